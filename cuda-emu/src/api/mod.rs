@@ -1,0 +1,137 @@
+//! The driver's entry points. Each is a method of `State` with the export's own name.
+
+#![allow(non_snake_case)]
+
+mod contexts;
+mod devices;
+mod events;
+mod memory;
+mod modules;
+mod streams;
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+
+use cuda_sys::*;
+
+use crate::slots;
+use crate::state::{Outcome, State, misuse};
+
+/// A pointer through which the caller expects a result.
+pub(crate) struct Out<T>(*mut T);
+
+impl<T> From<*mut T> for Out<T> {
+    fn from(pointer: *mut T) -> Self {
+        Self(pointer)
+    }
+}
+
+impl<T> Out<T> {
+    fn set(self, value: T) -> Outcome {
+        if self.0.is_null() {
+            return Err(misuse(
+                CUresult::CUDA_ERROR_INVALID_VALUE,
+                "a null pointer for the result",
+            ));
+        }
+        // SAFETY: only entry points make an `Out`, and their callers pass pointers fit to write.
+        unsafe { self.0.write(value) };
+        Ok(())
+    }
+}
+
+#[inline(never)]
+fn enter(slot: usize, name: &'static str, body: &mut dyn FnMut(&mut State) -> Outcome) -> CUresult {
+    slots::lock(slot)
+        .as_mut()
+        .map_or(CUresult::CUDA_ERROR_DEINITIALIZED, |state| state.call(name, body))
+}
+
+macro_rules! exports {
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+        /// The address of the export `name` for the emulator in `SLOT`, or null.
+        pub(crate) fn export<const SLOT: usize>(name: &str) -> *const c_void {
+            match name {
+                $(stringify!($name) => entry::$name::<SLOT> as *const c_void,)*
+                _ => std::ptr::null(),
+            }
+        }
+
+        #[allow(clippy::too_many_arguments)]
+        mod entry {
+            use super::*;
+            $(pub(super) unsafe extern "C" fn $name<const SLOT: usize>($($argument: $type),*) -> CUresult {
+                // SAFETY: the caller keeps the export's contract.
+                unsafe { shared::$name(SLOT, $($argument),*) }
+            })*
+        }
+
+        /// The part of each entry point that all the slots share.
+        #[allow(clippy::too_many_arguments, unused_unsafe)]
+        mod shared {
+            use super::*;
+            $(#[inline(never)]
+            pub(super) unsafe fn $name(slot: usize, $($argument: $type),*) -> CUresult {
+                // SAFETY: the caller keeps the export's contract, which is the method's too.
+                enter(slot, stringify!($name), &mut |state| unsafe { state.$name($($argument.into()),*) })
+            })*
+        }
+
+        // Each signature is the one in the table.
+        const _: fn(DriverApi) = |api| {
+            $(let _: Option<unsafe extern "C" fn($($type),*) -> CUresult> = api.$name.into();)*
+        };
+    };
+}
+
+exports! {
+    cuInit(flags: c_uint);
+    cuDriverGetVersion(version: *mut c_int);
+    cuGetErrorName(code: CUresult, text: *mut *const c_char);
+    cuGetErrorString(code: CUresult, text: *mut *const c_char);
+
+    cuDeviceGet(device: *mut CUdevice, ordinal: c_int);
+    cuDeviceGetCount(count: *mut c_int);
+    cuDeviceGetName(name: *mut c_char, capacity: c_int, device: CUdevice);
+    cuDeviceGetAttribute(value: *mut c_int, attribute: CUdevice_attribute, device: CUdevice);
+    cuDeviceGetUuid_v2(uuid: *mut CUuuid, device: CUdevice);
+    cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice);
+    cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
+    cuDevicePrimaryCtxRelease_v2(device: CUdevice);
+
+    cuCtxPushCurrent_v2(context: CUcontext);
+    cuCtxPopCurrent_v2(context: *mut CUcontext);
+    cuCtxGetCurrent(context: *mut CUcontext);
+
+    cuStreamCreate(stream: *mut CUstream, flags: c_uint);
+    cuStreamDestroy_v2(stream: CUstream);
+    cuStreamGetId(stream: CUstream, id: *mut u64);
+    cuStreamSynchronize(stream: CUstream);
+    cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: c_uint);
+
+    cuEventCreate(event: *mut CUevent, flags: c_uint);
+    cuEventDestroy_v2(event: CUevent);
+    cuEventRecord(event: CUevent, stream: CUstream);
+    cuEventQuery(event: CUevent);
+    cuEventSynchronize(event: CUevent);
+    cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
+
+    cuMemAlloc_v2(address: *mut CUdeviceptr, bytes: usize);
+    cuMemFree_v2(address: CUdeviceptr);
+    cuMemHostAlloc(pointer: *mut *mut c_void, bytes: usize, flags: c_uint);
+    cuMemFreeHost(pointer: *mut c_void);
+    cuMemcpyAsync(to: CUdeviceptr, from: CUdeviceptr, bytes: usize, stream: CUstream);
+    cuMemcpy2DAsync_v2(copy: *const CUDA_MEMCPY2D, stream: CUstream);
+    cuMemsetD8Async(to: CUdeviceptr, value: u8, bytes: usize, stream: CUstream);
+
+    cuModuleLoadDataEx(
+        module: *mut CUmodule, image: *const c_void,
+        option_count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void
+    );
+    cuModuleUnload(module: CUmodule);
+    cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);
+    cuLaunchKernel(
+        function: CUfunction, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+        block_x: c_uint, block_y: c_uint, block_z: c_uint, shared_bytes: c_uint,
+        stream: CUstream, parameters: *mut *mut c_void, extra: *mut *mut c_void
+    );
+}

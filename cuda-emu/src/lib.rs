@@ -1,0 +1,132 @@
+//! A CUDA driver in software, for tests and for machines without a GPU.
+//!
+//! It is strict where a GPU is merely lucky. Stream work runs as late as it may, and the emulator
+//! tracks what happens before what, so two conflicting accesses with no wait between them are
+//! reported on every run. So are a wrong or missing current context, a stale handle, an access
+//! outside an allocation, and a release of something still in use.
+//!
+//! ```
+//! let emulator = cuda_emu::Emulator::new();
+//! let cuda = emulator.api()?;
+//! let mut address = 0;
+//! // SAFETY: the emulator is alive, and the pointer is valid.
+//! unsafe {
+//!     (cuda.cuInit)(0);
+//!     (cuda.cuMemAlloc_v2)(&mut address, 16);
+//! }
+//! assert_eq!(emulator.violations(), ["cuMemAlloc_v2: no context is current"]);
+//! # Ok::<(), cuda_sys::LoadError>(())
+//! ```
+
+mod api;
+mod clock;
+mod kernel;
+mod memory;
+mod slots;
+mod state;
+mod work;
+
+use std::fmt;
+use std::sync::{Arc, MutexGuard};
+
+use cuda_sys::{CUresult, DriverApi, LoadError};
+
+pub use kernel::Kernel;
+use slots::Slot;
+use state::State;
+
+/// What the emulated machine has.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Config {
+    /// The number of devices. One by default.
+    pub devices: usize,
+    /// Each device's memory in bytes. 8 GiB by default.
+    pub memory: usize,
+    /// Exports that the driver lacks. None by default.
+    pub missing_exports: Vec<&'static str>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { devices: 1, memory: 8 << 30, missing_exports: Vec::new() }
+    }
+}
+
+/// One emulated driver, independent of all others. Clones share it.
+///
+/// At most 64 exist at once; creating another waits for one to be dropped.
+#[derive(Clone)]
+pub struct Emulator(Arc<Slot>);
+
+impl Emulator {
+    /// Creates a driver with one device.
+    pub fn new() -> Self {
+        Self::with_config(Config::default())
+    }
+
+    /// Creates a driver for the given machine.
+    pub fn with_config(config: Config) -> Self {
+        Self(Arc::new(Slot::claim(State::new(config))))
+    }
+
+    /// The driver's functions. Call them only while this emulator is alive.
+    pub fn api(&self) -> Result<DriverApi, LoadError> {
+        let missing = self.with_state(|state| state.config.missing_exports.clone());
+        let resolve = |name: &std::ffi::CStr| {
+            let name = name.to_str().ok().filter(|name| !missing.contains(name));
+            name.map_or(std::ptr::null(), |name| self.0.export(name))
+        };
+        // SAFETY: `api::export` checks each signature against the table's as it is compiled.
+        unsafe { DriverApi::from_fn(resolve) }
+    }
+
+    /// Makes `kernel` stand for the PTX entry of the same name. Other PTX is "not supported".
+    pub fn add_kernel(&self, kernel: &'static Kernel) {
+        self.with_state(|state| state.kernels.push(kernel));
+    }
+
+    /// How often the export `name` has been called.
+    pub fn calls(&self, name: &str) -> u64 {
+        self.with_state(|state| state.calls.get(name).copied().unwrap_or(0))
+    }
+
+    /// Makes one call fail with `code`: the one after `skip` more calls of the export `name`, or of
+    /// any export if there is no name.
+    pub fn fail_call(&self, name: Option<&'static str>, skip: u64, code: CUresult) {
+        self.with_state(|state| {
+            state.planned_failure = Some(state::PlannedFailure { name, skip, code })
+        });
+    }
+
+    /// Runs all queued work, and lists every broken rule so far.
+    pub fn violations(&self) -> Vec<String> {
+        self.with_state(|state| {
+            state.run_everything();
+            state.violations.clone()
+        })
+    }
+
+    /// Lists the contexts, allocations, streams, events and modules that exist, one name for each.
+    /// After everything has been dropped, these are leaks.
+    pub fn live_objects(&self) -> Vec<&'static str> {
+        self.with_state(|state| state.live_objects())
+    }
+
+    fn with_state<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {
+        let mut state: MutexGuard<'_, _> = self.0.lock();
+        action(state.as_mut().expect("a claimed slot holds a state"))
+    }
+}
+
+impl Default for Emulator {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Emulator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Emulator").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,191 @@
+//! Everything that one emulated driver knows, and the checks that its functions share.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, ThreadId};
+use std::time::Instant;
+
+use cuda_sys::{CUcontext, CUevent, CUresult, CUstream};
+
+use crate::Config;
+use crate::clock::{Clock, StreamId};
+use crate::kernel::{Constants, Kernel, Stacks};
+use crate::memory::Memory;
+use crate::work::Queue;
+
+/// The value of an opaque pointer that was given to the caller.
+pub(crate) type Handle = usize;
+
+/// A call's error, and the rule that the caller broke, if it broke one.
+pub(crate) struct Failure {
+    pub(crate) code: CUresult,
+    pub(crate) violation: Option<String>,
+}
+
+pub(crate) type Outcome<T = ()> = Result<T, Failure>;
+
+impl From<CUresult> for Failure {
+    fn from(code: CUresult) -> Self {
+        Self { code, violation: None }
+    }
+}
+
+pub(crate) fn misuse(code: CUresult, violation: impl Into<String>) -> Failure {
+    Failure { code, violation: Some(violation.into()) }
+}
+
+pub(crate) fn stale(what: &str) -> Failure {
+    misuse(CUresult::CUDA_ERROR_INVALID_HANDLE, format!("a stale or unknown {what}"))
+}
+
+pub(crate) struct PlannedFailure {
+    pub(crate) name: Option<&'static str>,
+    pub(crate) skip: u64,
+    pub(crate) code: CUresult,
+}
+
+pub(crate) struct Context {
+    pub(crate) device: usize,
+    pub(crate) references: usize,
+}
+
+pub(crate) struct Event {
+    pub(crate) context: Handle,
+    pub(crate) timed: bool,
+    /// The work before its last record.
+    pub(crate) clock: Clock,
+    pub(crate) reached: Arc<OnceLock<Instant>>,
+    pub(crate) polled: bool,
+}
+
+pub(crate) struct Module {
+    pub(crate) context: Handle,
+    pub(crate) constants: Arc<Constants>,
+    pub(crate) functions: Vec<(Handle, &'static Kernel)>,
+    pub(crate) launches: Clock,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub(crate) config: Config,
+    pub(crate) initialised: bool,
+    pub(crate) calls: HashMap<&'static str, u64>,
+    pub(crate) planned_failure: Option<PlannedFailure>,
+    pub(crate) violations: Vec<String>,
+    pub(crate) kernels: Vec<&'static Kernel>,
+    pub(crate) stacks: Stacks,
+
+    pub(crate) contexts: HashMap<Handle, Context>,
+    pub(crate) context_stacks: HashMap<ThreadId, Vec<Handle>>,
+    pub(crate) streams: BTreeMap<Handle, StreamId>,
+    pub(crate) events: HashMap<Handle, Event>,
+    pub(crate) modules: HashMap<Handle, Module>,
+    pub(crate) memory: Memory,
+
+    /// By stream id. A destroyed stream's work still runs.
+    pub(crate) queues: Vec<Queue>,
+    /// The work that the CPU has waited for.
+    pub(crate) host: Clock,
+    handles_made: usize,
+}
+
+impl State {
+    pub(crate) fn new(config: Config) -> Self {
+        Self { config, ..Self::default() }
+    }
+
+    /// Counts one call of the export `name`, fails it if that was planned, and runs it.
+    pub(crate) fn call(
+        &mut self,
+        name: &'static str,
+        body: &mut dyn FnMut(&mut Self) -> Outcome,
+    ) -> CUresult {
+        *self.calls.entry(name).or_default() += 1;
+        if let Some(plan) = &mut self.planned_failure
+            && plan.name.is_none_or(|planned| planned == name)
+        {
+            let code = plan.code;
+            if plan.skip == 0 {
+                self.planned_failure = None;
+                return code;
+            }
+            plan.skip -= 1;
+        }
+        let needs_init = !matches!(
+            name,
+            "cuInit" | "cuDriverGetVersion" | "cuGetErrorName" | "cuGetErrorString"
+        );
+        let outcome = match needs_init && !self.initialised {
+            true => Err(misuse(CUresult::CUDA_ERROR_NOT_INITIALIZED, "called before cuInit")),
+            false => body(self),
+        };
+        let Err(Failure { code, violation }) = outcome else { return CUresult::CUDA_SUCCESS };
+        if let Some(violation) = violation {
+            self.report(format!("{name}: {violation}"));
+        }
+        code
+    }
+
+    pub(crate) fn report(&mut self, violation: String) {
+        eprintln!("cuda-emu: {violation}");
+        self.violations.push(violation);
+    }
+
+    pub(crate) fn new_handle(&mut self) -> Handle {
+        self.handles_made += 1;
+        (1 << 24) + 16 * self.handles_made
+    }
+
+    pub(crate) fn top_context(&self) -> Option<Handle> {
+        self.context_stacks.get(&thread::current().id())?.last().copied()
+    }
+
+    pub(crate) fn current_context(&self) -> Outcome<Handle> {
+        let top = self.top_context();
+        let top = top
+            .ok_or_else(|| misuse(CUresult::CUDA_ERROR_INVALID_CONTEXT, "no context is current"))?;
+        self.context(top as CUcontext).map(|_| top)
+    }
+
+    pub(crate) fn context(&self, context: CUcontext) -> Outcome<&Context> {
+        self.contexts.get(&context.addr()).ok_or_else(|| stale("context"))
+    }
+
+    pub(crate) fn require_current(&self, owner: Handle, what: &str) -> Outcome {
+        if self.current_context()? == owner {
+            return Ok(());
+        }
+        Err(misuse(
+            CUresult::CUDA_ERROR_INVALID_CONTEXT,
+            format!("the {what}'s context is not current"),
+        ))
+    }
+
+    /// A stream of the current context.
+    pub(crate) fn stream(&self, stream: CUstream) -> Outcome<StreamId> {
+        let id = *self.streams.get(&stream.addr()).ok_or_else(|| stale("stream"))?;
+        self.require_current(self.queues[id].context, "stream")?;
+        Ok(id)
+    }
+
+    /// An event of the current context.
+    pub(crate) fn event(&mut self, event: CUevent) -> Outcome<&mut Event> {
+        let owner = self.events.get(&event.addr()).ok_or_else(|| stale("event"))?.context;
+        self.require_current(owner, "event")?;
+        self.events.get_mut(&event.addr()).ok_or_else(|| stale("event"))
+    }
+
+    /// Each object that a context owns, as (kind, context).
+    pub(crate) fn owned_objects(&self) -> impl Iterator<Item = (&'static str, Handle)> {
+        let streams = self.streams.values().map(|&id| ("stream", self.queues[id].context));
+        let events = self.events.values().map(|event| ("event", event.context));
+        let modules = self.modules.values().map(|module| ("module", module.context));
+        let memory = self.memory.allocations().map(|it| (it.kind.name(), it.context));
+        streams.chain(events).chain(modules).chain(memory)
+    }
+
+    pub(crate) fn live_objects(&self) -> Vec<&'static str> {
+        let contexts = self.contexts.keys().map(|_| "context");
+        contexts.chain(self.owned_objects().map(|(kind, _)| kind)).collect()
+    }
+}

@@ -1,0 +1,167 @@
+//! Streams' queues. Work runs only when the CPU waits for it or for something behind it, which is
+//! the order most likely to expose a missing wait.
+
+use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hasher};
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use crate::clock::{Clock, Moment, StreamId};
+use crate::kernel::Launch;
+use crate::memory::Access;
+use crate::state::{Handle, State};
+
+/// A longer queue starts to drain, as a GPU's does.
+const MAX_QUEUED: usize = 1024;
+
+/// `count` rows of `bytes` bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows {
+    pub(crate) start: u64,
+    pub(crate) pitch: usize,
+    pub(crate) bytes: usize,
+    pub(crate) count: usize,
+}
+
+impl Rows {
+    pub(crate) fn one(start: u64, bytes: usize) -> Self {
+        Self { start, pitch: bytes, bytes, count: 1 }
+    }
+
+    pub(crate) fn addresses(&self) -> Range<u64> {
+        let len =
+            self.count.saturating_sub(1).saturating_mul(self.pitch).saturating_add(self.bytes);
+        self.start..self.start.saturating_add(len as u64)
+    }
+
+    fn pointers(&self) -> impl Iterator<Item = *mut u8> {
+        (0..self.count).map(|row| (self.start + (row * self.pitch) as u64) as *mut u8)
+    }
+
+    /// # Safety
+    ///
+    /// The rows lie inside an allocation.
+    pub(crate) unsafe fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        // SAFETY: by this function's contract.
+        self.pointers()
+            .for_each(|row| hasher.write(unsafe { std::slice::from_raw_parts(row, self.bytes) }));
+        hasher.finish()
+    }
+}
+
+pub(crate) enum Work {
+    Wait(Clock),
+    Mark(Arc<OnceLock<Instant>>),
+    Fill(Rows, u8),
+    /// The CPU's writes cannot be seen, so a pinned source is fingerprinted when the copy is queued.
+    Copy {
+        from: Rows,
+        to: Rows,
+        fingerprint: Option<u64>,
+    },
+    Launch(Launch),
+}
+
+pub(crate) struct Queue {
+    pub(crate) context: Handle,
+    /// The last operation queued, and all that happens before it.
+    pub(crate) clock: Clock,
+    pending: VecDeque<(Clock, Work)>,
+    finished: u64,
+}
+
+impl Queue {
+    pub(crate) fn new(context: Handle) -> Self {
+        Self { context, clock: Clock::default(), pending: VecDeque::new(), finished: 0 }
+    }
+}
+
+impl State {
+    pub(crate) fn enqueue(&mut self, stream: StreamId, work: Work) -> Moment {
+        let queue = &mut self.queues[stream];
+        let moment = Moment { stream, tick: queue.clock.ticks(stream) + 1 };
+        queue.clock.add(moment);
+        queue.clock.join(&self.host);
+        if let Work::Wait(clock) = &work {
+            queue.clock.join(clock);
+        }
+        queue.pending.push_back((queue.clock.clone(), work));
+        if queue.pending.len() > MAX_QUEUED {
+            self.run_until(Moment { stream, tick: moment.tick - MAX_QUEUED as u64 });
+        }
+        moment
+    }
+
+    /// The CPU waits for the work in `clock`.
+    pub(crate) fn synchronize(&mut self, clock: &Clock) {
+        clock.moments().for_each(|moment| self.run_until(moment));
+        self.host.join(clock);
+    }
+
+    /// Runs all work without the CPU learning of it.
+    pub(crate) fn run_everything(&mut self) {
+        (0..self.queues.len()).for_each(|stream| self.run_until(Moment { stream, tick: u64::MAX }));
+    }
+
+    fn run_until(&mut self, Moment { stream, tick }: Moment) {
+        while self.queues[stream].finished < tick {
+            let queue = &mut self.queues[stream];
+            let Some((before, work)) = queue.pending.pop_front() else { return };
+            queue.finished += 1;
+            let moment = Moment { stream, tick: queue.finished };
+            self.run(work, moment, &before);
+        }
+    }
+
+    fn run(&mut self, work: Work, moment: Moment, before: &Clock) {
+        // Says whether the memory exists, so that the work can be carried out.
+        let access = |state: &mut Self, addresses: Range<u64>, write, operation| {
+            let exists = state.memory.holding(&addresses).is_some();
+            if let Err(violation) =
+                state.memory.record(Access { addresses, write, moment, operation }, before)
+            {
+                state.report(violation);
+            }
+            exists
+        };
+        match work {
+            Work::Wait(clock) => clock.moments().for_each(|moment| self.run_until(moment)),
+            Work::Mark(reached) => drop(reached.set(Instant::now())),
+            Work::Fill(rows, value) => {
+                if access(self, rows.addresses(), true, "a fill") {
+                    // SAFETY: the rows lie inside an allocation.
+                    rows.pointers().for_each(|row| unsafe { row.write_bytes(value, rows.bytes) });
+                }
+            }
+            Work::Copy { from, to, fingerprint } => {
+                if access(self, from.addresses(), false, "a copy")
+                    && access(self, to.addresses(), true, "a copy")
+                {
+                    // SAFETY: both sets of rows lie inside allocations.
+                    unsafe {
+                        if fingerprint.is_some_and(|queued| queued != from.fingerprint()) {
+                            self.report(
+                                "the CPU changed pinned memory that a queued copy reads".into(),
+                            );
+                        }
+                        from.pointers()
+                            .zip(to.pointers())
+                            .for_each(|(src, dst)| src.copy_to(dst, from.bytes));
+                    }
+                }
+            }
+            Work::Launch(launch) => {
+                let trace =
+                    launch.run(&self.memory, self.queues[moment.stream].context, &mut self.stacks);
+                for (addresses, write) in trace.accesses {
+                    access(self, addresses, write, launch.kernel.name());
+                }
+                if let Some(fault) = trace.fault {
+                    self.report(format!("{}: {fault}", launch.kernel.name()));
+                }
+            }
+        }
+    }
+}

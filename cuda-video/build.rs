@@ -1,0 +1,32 @@
+//! With the `emulator` feature, compiles the kernels' source for the host. Otherwise does nothing.
+
+fn main() {
+    println!("cargo::rerun-if-changed=kernels");
+    #[cfg(feature = "emulator")]
+    compile_kernels_for_the_host();
+}
+
+#[cfg(feature = "emulator")]
+fn compile_kernels_for_the_host() {
+    use std::{env, fs, path::PathBuf};
+
+    let variable = |name| PathBuf::from(env::var_os(name).expect(name));
+    let header = variable("DEP_CUDA_EMU_INCLUDE");
+    println!("cargo::rerun-if-changed={}", header.display());
+
+    let mut build = cc::Build::new();
+    for kernel in ["same_size", "scale"] {
+        // The namespace keeps each kernel's helpers apart from the other's.
+        let source = format!(
+            "#include <cuda_emu.h>\nnamespace {{\n#include \"{kernel}.cu\"\n}}\nCUDA_EMU_KERNEL(cuda_video_{kernel});\n"
+        );
+        let path = variable("OUT_DIR").join(kernel).with_extension("cpp");
+        fs::write(&path, source).expect("OUT_DIR is writable");
+        build.file(path);
+    }
+    build.cpp(true).std("c++17").include(header).include("kernels");
+    // The kernels use nothing of the C++ library, and are too slow to test unoptimised.
+    build.cpp_link_stdlib(None).flag_if_supported("-fno-exceptions").opt_level(2).debug(false);
+    build.flag_if_supported("-fno-strict-aliasing").flag_if_supported("-Wno-unknown-pragmas");
+    build.compile("emulated_kernels");
+}

@@ -1,0 +1,129 @@
+// How the host describes a conversion. src/convert/abi.rs has the same structs.
+//
+// The kernels know no format by name. They see up to four channels in the order in which they are
+// stored; the host puts the component order into the matrix.
+#pragma once
+
+#include "intrinsics.cuh"
+
+constexpr int CHANNELS = 4;
+
+// Each thread writes a tile of this many samples on a side.
+constexpr int TILE = 4;
+constexpr int WARPS_PER_BLOCK = 4;
+
+// The grid on which a channel's samples lie, along one axis.
+struct Grid {
+    int sub;      // log2 of the pixels for each sample
+    int centred;  // whether a sample lies at the centre of those pixels, not on the first
+};
+
+struct Format {
+    int channels;
+    int planes;  // 1 if packed, `channels` if planar, 2 if channels 1 and 2 share a plane
+    int bytes;   // of one stored sample
+    int depth;
+    int shift;
+    Grid chroma_x, chroma_y;
+
+    bool subsampled() const { return chroma_x.sub | chroma_y.sub; }
+    int plane_of(int channel) const { return min(channel, planes - 1); }
+    int channels_in(int plane) const { return plane == planes - 1 ? channels - plane : 1; }
+};
+
+#define FORMAT(side)                                                                        \
+    Format {                                                                                \
+        SPEC(side##_CHANNELS), SPEC(side##_PLANES), SPEC(side##_BYTES), SPEC(side##_DEPTH), \
+            SPEC(side##_SHIFT), {SPEC(side##_SUB_X), SPEC(side##_CENTRED_X)},               \
+            {SPEC(side##_SUB_Y), SPEC(side##_CENTRED_Y)},                                   \
+    }
+
+// Planes and channels 1 and 2 are the ones that can be subsampled.
+constexpr bool is_chroma(int index) { return index == 1 || index == 2; }
+
+struct alignas(16) Surface {
+    u64 base[CHANNELS];
+    u32 pitch[CHANNELS];
+};
+
+struct Job {
+    Surface src, dst;
+};
+
+struct Conversion {
+    Job job;   // the only one, unless `jobs` is set
+    u64 jobs;  // an array, indexed by blockIdx.z
+    int src_width, src_height, dst_width, dst_height;
+    // Destination channel i is matrix[i] · (source channels as a `Tile` has them, 1).
+    float matrix[CHANNELS][CHANNELS + 1];
+};
+
+struct Plane {
+    u64 base;
+    u32 pitch;
+    int width, height;
+    int step;  // bytes from one sample of a channel to the next
+
+    u64 at(int x, int y) const { return base + u32(x * step) + u64(u32(y)) * pitch; }
+};
+
+struct Image {
+    Format format;
+    Surface surface;
+    int width, height;
+    // Every row starts on 16 bytes and can be read in whole tiles.
+    bool aligned;
+
+    Grid grid_x(int index) const { return is_chroma(index) ? format.chroma_x : Grid{}; }
+    Grid grid_y(int index) const { return is_chroma(index) ? format.chroma_y : Grid{}; }
+
+    Plane plane(int index) const {
+        // The mask changes nothing, but it proves the alignment to the driver's compiler, which
+        // then merges neighbouring words into loads and stores of up to 16 bytes.
+        const int mask = aligned ? -16 : -1;
+        return {pick(surface.base, CHANNELS, index) & mask,
+                pick(surface.pitch, CHANNELS, index) & mask, ((width - 1) >> grid_x(index).sub) + 1,
+                ((height - 1) >> grid_y(index).sub) + 1,
+                once(format.channels_in(index) * format.bytes)};
+    }
+};
+
+struct Images {
+    Image src, dst;
+};
+
+__forceinline__ Surface load_surface(u64 address) {
+    const auto low = load<ulonglong2>(address), high = load<ulonglong2>(address + 16);
+    const auto pitch = load<uint4>(address + 32);
+    return {{low.x, low.y, high.x, high.y}, {pitch.x, pitch.y, pitch.z, pitch.w}};
+}
+
+// The pair of frames that this block works on.
+__forceinline__ Images images_of(const Conversion& conversion) {
+    Job job = conversion.job;
+    if (conversion.jobs) {
+        const u64 address = conversion.jobs + blockIdx.z * u32(sizeof(Job));
+        job = {load_surface(address), load_surface(address + sizeof(Surface))};
+    }
+    const bool aligned = SPEC(ALIGNED);
+    return {{FORMAT(SRC), job.src, conversion.src_width, conversion.src_height, aligned},
+            {FORMAT(DST), job.dst, conversion.dst_width, conversion.dst_height, aligned}};
+}
+
+// Converting a code to a float takes no instruction: its bits, taken as a float, are the denormal
+// number code · 2^-149. The first filter's weights are multiplied by LIFT, which makes it normal.
+constexpr float LIFT = 0x1p126f;
+
+// A byte placed in the mantissa of BIAS is a normal number at once, which saves that multiplication
+// where there is no filter. The sum keeps only eight bits of fraction, too few for long filters.
+constexpr float BIAS = 0x1p15f;
+
+// Samples as [row][column]: codes times 2^-23 if they were lifted, or plus BIAS.
+struct Tile {
+    float at[TILE][TILE];
+};
+
+// One bit for each matrix entry that is not zero, a nibble to a row.
+__forceinline__ bool depends_on(int dst_channel, int src_channel) {
+    return SPEC(TERMS) >> (dst_channel * CHANNELS + src_channel) & 1;
+}

@@ -1,0 +1,79 @@
+// Reads one channel of any format. Channels that share a plane ask for the same words, and the
+// driver's compiler merges those loads.
+#pragma once
+
+#include "image.cuh"
+
+// `count` samples of one channel from column x, in any row. x is a multiple of `count` inside the
+// plane. Samples past the row's end are finite, but arbitrary.
+class Run {
+public:
+    Run(const Image& image, int channel, int x, int count)
+        : plane(image.plane(image.format.plane_of(channel))), x(x) {
+        last = image.aligned ? count - 1 : min(count - 1, plane.width - 1 - x);
+        const Format& format = image.format;
+        offset = (channel - format.plane_of(channel)) * format.bytes;
+        unit = once(!image.aligned ? format.bytes : count * plane.step % 4 == 0 ? 4 : 2);
+        shift = format.shift;
+        depth = format.depth;
+    }
+
+    int last_row() const { return plane.height - 1; }
+
+    // Reads N samples of each of the rows, from place `first` of the run, as denormals (see
+    // LIFT), or with BIAS added if they are bytes and BYTES_BIASED is set.
+    template <bool BYTES_BIASED, int ROWS, int N>
+    void read(const int (&rows)[ROWS], int first, float (&samples)[ROWS][N]) const {
+        u32 bytes[N], units[ROWS][N];
+        UNROLL for (int i = 0; i < N; i++) {
+            bytes[i] = once(min(first + i, last) * plane.step + offset);
+        }
+        auto load_all = [&](auto type) {
+            UNROLL for (int r = 0; r < ROWS; r++) {
+                const u64 start = plane.at(x, rows[r]);
+                UNROLL for (int i = 0; i < N; i++) {
+                    units[r][i] = load<decltype(type)>(start + (bytes[i] & -unit));
+                }
+            }
+        };
+        if (unit == 4) load_all(u32{});
+        else if (unit == 2) load_all(u16{});
+        else load_all(u8{});
+
+        UNROLL for (int i = 0; i < N; i++) {
+            const int bit = once(8 * (bytes[i] & (unit - 1)) + shift);
+            if (BYTES_BIASED && depth == 8) {
+                UNROLL for (int r = 0; r < ROWS; r++) {
+                    samples[r][i] = __uint_as_float(
+                        __byte_perm(__float_as_int(BIAS), units[r][i], 0x3040 + 2 * bit));
+                }
+            } else {
+                UNROLL for (int r = 0; r < ROWS; r++) {
+                    samples[r][i] = __uint_as_float(bit_field(units[r][i], bit, depth));
+                }
+            }
+        }
+    }
+
+private:
+    Plane plane;
+    int x;
+    int last;    // the last place that may be read
+    int offset;  // of the channel within a pixel, in bytes
+    int unit;    // the bytes that one load takes
+    int shift, depth;
+};
+
+// Has the warp ask for the rectangle that lies some way below this one, at most 16 rows of it, so
+// that a later block finds it in L2. Registers limit the loads that can be in flight, and those
+// alone do not cover the memory's latency.
+__forceinline__ void prefetch_below(const Plane& plane, int x, int y, int width, int height) {
+    constexpr int ROWS_AHEAD = 256, LINE = 128, ROWS = 16;
+    const int row = threadIdx.x % ROWS;
+    if (row >= height || y + ROWS_AHEAD + row >= plane.height) return;
+    const u64 start = plane.at(x, y + ROWS_AHEAD + row);
+    const u32 bytes = min(width, plane.width - x) * plane.step;
+    NO_UNROLL for (u32 at = threadIdx.x / ROWS * LINE; at < bytes; at += WARP / ROWS * LINE) {
+        prefetch_to_l2(start + at);
+    }
+}

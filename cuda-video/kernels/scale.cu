@@ -1,0 +1,206 @@
+// Converts between frames of any two sizes, with separable filters whose weights the host
+// tabulates.
+//
+// A warp makes a strip of TILE rows on one grid of the destination. For each source channel it
+// filters down the columns from global memory into shared memory, then along the rows from there.
+// Warps share nothing, so none waits for another.
+
+#include "write.cuh"
+
+// The source columns that a warp holds at once. The host narrows the strips to fit; only past a
+// ratio of about 50 does a strip need several spans.
+constexpr int SPAN = 256;
+// The host pads every filter to a multiple of this many taps.
+constexpr int TAPS_AT_ONCE = 2;
+// Added to alpha where it weights colour, so that with no alpha at all the plain weights remain.
+constexpr float LEAST_ALPHA = 0x1p-80f;
+
+// Output i is the sum over t < taps of weights[t * stride + i] · input[first[i] + t].
+struct Axis {
+    u32 first, weights;  // byte offsets into the tables
+    u32 stride;          // in bytes
+    int taps;
+};
+
+struct Filter {
+    Axis across, down;
+};
+
+// The work on one grid of the destination.
+struct Pass {
+    int width, height;
+    int strip_width, strips_across;
+    Filter from[2];  // the source's luma grid, and its chroma grid
+};
+
+struct Scaling {
+    Conversion conversion;
+    u64 tables;
+    u32 luma_blocks;
+    Pass passes[2];  // luma, and chroma if it is subsampled
+};
+
+// The strip's TILE rows for each column of a span, and last a column of zeros. One place in nine is
+// skipped, which spreads the threads' accesses over the banks at the usual ratios.
+class Columns {
+public:
+    float4& operator[](u32 column) { return places[column + column / 8]; }
+
+private:
+    float4 places[SPAN + SPAN / 8 + 1];
+};
+
+struct Strip {
+    int left, right, y;
+    int x;  // of this thread's tile, which may lie past `right`
+};
+
+template <class Vector, class T>
+__forceinline__ void load_four(u64 address, T (&values)[TILE]) {
+    const auto v = load<Vector>(address);
+    values[0] = v.x, values[1] = v.y, values[2] = v.z, values[3] = v.w;
+}
+
+// Filters TILE columns down to the strip's rows. `alpha` weights the samples if `weighted`.
+__forceinline__ Tile filter_down(const Run& run, const Run& alpha, bool weighted, u64 tables,
+                                 const Axis& axis, int y) {
+    constexpr int ROWS = TAPS_AT_ONCE * TILE;
+    int first[TILE];
+    load_four<int4>(tables + (axis.first + 4 * y), first);
+    u64 next_weights = tables + (axis.weights + 4 * y);
+    Tile sums = {};
+    NO_UNROLL for (int tap = 0; tap < axis.taps; tap += TAPS_AT_ONCE) {
+        int rows[ROWS];
+        UNROLL for (int r = 0; r < ROWS; r++) {
+            rows[r] = min(first[r % TILE] + tap + r / TILE, run.last_row());
+        }
+        float samples[ROWS][TILE];
+        run.read<false>(rows, 0, samples);
+        if (weighted) {
+            float alphas[ROWS][TILE];
+            alpha.read<false>(rows, 0, alphas);
+            UNROLL for (int i = 0; i < ROWS * TILE; i++) {
+                float& sample = samples[i / TILE][i % TILE];
+                sample = sample * LIFT * fmaf(alphas[i / TILE][i % TILE], LIFT, LEAST_ALPHA);
+            }
+        }
+        UNROLL for (int t = 0; t < TAPS_AT_ONCE; t++, next_weights += axis.stride) {
+            float weights[TILE];
+            load_four<float4>(next_weights, weights);
+            UNROLL for (int r = 0; r < TILE; r++) {
+                const float weight = weighted ? weights[r] * (1 / LIFT) : weights[r];
+                UNROLL for (int i = 0; i < TILE; i++) {
+                    sums.at[r][i] = fmaf(weight, samples[t * TILE + r][i], sums.at[r][i]);
+                }
+            }
+        }
+    }
+    return sums;
+}
+
+// Adds to the tile at x its taps that lie in the span from `start`.
+__forceinline__ void filter_across(Columns& columns, int start, u64 tables, const Axis& axis, int x,
+                                   Tile& sums) {
+    int first[TILE];
+    load_four<int4>(tables + (axis.first + 4 * x), first);
+    const int end = min(axis.taps, start + SPAN - first[0]);
+    NO_UNROLL for (int tap = max(0, start - first[TILE - 1]); tap < end; tap++) {
+        float weights[TILE];
+        load_four<float4>(tables + (axis.weights + tap * axis.stride + 4 * x), weights);
+        UNROLL for (int i = 0; i < TILE; i++) {
+            const float4 column = columns[min(u32(first[i] - start + tap), u32(SPAN))];
+            const float rows[TILE] = {column.x, column.y, column.z, column.w};
+            UNROLL for (int r = 0; r < TILE; r++) {
+                sums.at[r][i] = fmaf(weights[i], rows[r], sums.at[r][i]);
+            }
+        }
+    }
+}
+
+__forceinline__ Tile resample(const Image& src, int channel, int alpha_channel, u64 tables,
+                              const Filter& filter, const Strip& strip, Columns& columns) {
+    const bool weighted = alpha_channel >= 0 && alpha_channel != channel;
+    const u64 firsts = tables + filter.across.first;
+    const int begin = load<int>(firsts + 4 * strip.left) & -TILE;
+    const int end = load<int>(firsts + 4 * (strip.right - 1)) + filter.across.taps;
+
+    if (channel < src.format.planes) {
+        const u64 rows = tables + (filter.down.first + 4 * strip.y);
+        const int top = load<int>(rows),
+                  bottom = load<int>(rows + 4 * (TILE - 1)) + filter.down.taps;
+        prefetch_below(src.plane(channel), begin, top, end - begin, bottom - top);
+    }
+
+    Tile tile = {};
+    NO_UNROLL for (int start = begin; start < end; start += SPAN) {
+        NO_UNROLL for (int column = threadIdx.x * TILE; column < min(end - start, SPAN);
+                       column += WARP * TILE) {
+            const int x = (start + column) & -TILE;
+            const Run run(src, channel, x, TILE), alpha(src, max(alpha_channel, 0), x, TILE);
+            const Tile sums = filter_down(run, alpha, weighted, tables, filter.down, strip.y);
+            float4* const places = &columns[column];
+            UNROLL for (int i = 0; i < TILE; i++) {
+                places[i] = {sums.at[0][i], sums.at[1][i], sums.at[2][i], sums.at[3][i]};
+            }
+        }
+        __syncwarp();
+        if (strip.x < strip.right) {
+            filter_across(columns, start, tables, filter.across, strip.x, tile);
+        }
+        __syncwarp();
+    }
+    return tile;
+}
+
+extern "C" __global__ void __launch_bounds__(WARP* WARPS_PER_BLOCK, 5)
+    cuda_video_scale(const __grid_constant__ Scaling scaling) {
+    const auto [src, dst] = images_of(scaling.conversion);
+    const bool subsampled = dst.format.subsampled();
+    const bool on_chroma = subsampled && blockIdx.x >= scaling.luma_blocks;
+    const Pass& pass = scaling.passes[on_chroma];
+
+    const u32 block = blockIdx.x - (on_chroma ? scaling.luma_blocks : 0);
+    Strip strip;
+    strip.left = block % pass.strips_across * pass.strip_width;
+    strip.right = min(strip.left + pass.strip_width, pass.width);
+    strip.x = (strip.left & -TILE) + threadIdx.x * TILE;
+    strip.y = (block / pass.strips_across * WARPS_PER_BLOCK + threadIdx.y) * TILE;
+    if (strip.y >= pass.height) return;
+
+    __shared__ Columns shared[WARPS_PER_BLOCK];
+    Columns& columns = shared[threadIdx.y];
+    if (threadIdx.x == 0) columns[SPAN] = {};
+
+    const int alpha = SPEC(WEIGHTING_ALPHA);  // a source channel, or -1
+    Tile tiles[CHANNELS] = {};
+    UNROLL for (int c = 0; c < CHANNELS; c++) {
+        const bool for_luma = depends_on(0, c) || depends_on(3, c);
+        const bool for_chroma = depends_on(1, c) || depends_on(2, c);
+        if (on_chroma ? for_chroma : for_luma || (for_chroma && !subsampled)) {
+            tiles[c] =
+                resample(src, c, alpha, scaling.tables, pass.from[is_chroma(c)], strip, columns);
+        }
+    }
+    if (strip.x >= strip.right) return;
+
+    if (alpha >= 0) {
+        UNROLL for (int i = 0; i < TILE * TILE; i++) {
+            float values[CHANNELS];
+            UNROLL for (int c = 0; c < CHANNELS; c++) values[c] = tiles[c].at[i / TILE][i % TILE];
+            const float scale = __fdividef(1, pick(values, CHANNELS, alpha) + LEAST_ALPHA);
+            UNROLL for (int c = 0; c < CHANNELS; c++) {
+                if (c != alpha) tiles[c].at[i / TILE][i % TILE] *= scale;
+            }
+        }
+    }
+
+    const Place place = {strip.x, strip.y, TILE, TILE};
+    if (!on_chroma) {
+        write_plane<0>(scaling.conversion, dst, tiles, place);
+        write_plane<3>(scaling.conversion, dst, tiles, place);
+    }
+    if (on_chroma || !subsampled) {
+        write_plane<1>(scaling.conversion, dst, tiles, place);
+        write_plane<2>(scaling.conversion, dst, tiles, place);
+    }
+}

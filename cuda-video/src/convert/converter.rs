@@ -1,0 +1,233 @@
+//! The converter: its caches, and the launch.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
+
+use super::abi::{self, TILE, WARP, WARPS_PER_BLOCK};
+use super::cache::Cache;
+use super::kernel::{Kernel, Specialisation};
+use super::plan::{Plan, Request};
+use crate::frame::{Access, Storage, Tracked, queue_for, submit};
+use crate::sync::Mutex;
+use crate::{Context, Error, FrameMut, FrameRef, Result, Stream, VideoInfo};
+
+const MAX_PLANS: usize = 64;
+const MAX_KERNELS: usize = 64;
+/// Also how many batches the CPU can queue before it waits for the GPU to start the first.
+const MAX_SPARE_BUFFERS: usize = 8;
+
+/// Converts frames' format, size, matrix, range and chroma siting in one pass, with one rounding.
+///
+/// The destination's [`VideoInfo`] says what to make. Scaling is bilinear and anti-aliased. The first
+/// use of a pair of formats compiles a kernel, so keep a converter; threads and streams can share one.
+///
+/// ```
+/// use cuda_video::{Converter, Format, Frame, Stream, VideoInfo};
+///
+/// # let gpu = cuda_video::Context::emulated()?;
+/// let (stream, converter) = (Stream::new(&gpu)?, Converter::new(&gpu));
+/// let mut yuv = Frame::new(&gpu, VideoInfo::new(Format::Y444, 1, 1)?)?;
+/// let mut rgb = Frame::new(&gpu, VideoInfo::new(Format::Rgb, 1, 1)?)?;
+/// yuv.upload(&stream, &[120, 90, 170])?;
+/// converter.convert(&stream, &yuv, &mut rgb)?;
+/// assert_eq!(*rgb.map_read()?, [188, 102, 44]);
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
+pub struct Converter {
+    context: Context,
+    plans: Mutex<Cache<Request, Arc<Loaded>, MAX_PLANS>>,
+    kernels: Mutex<Cache<Specialisation, Arc<Kernel>, MAX_KERNELS>>,
+    /// Device buffers for tables and job lists, the longest idle first. Each keeps its fences.
+    spare_buffers: Mutex<VecDeque<Storage>>,
+}
+
+/// A plan on the device.
+struct Loaded {
+    kernel: Arc<Kernel>,
+    tables: Option<Storage>,
+    parameter: abi::Scaling,
+    grid: [u32; 2],
+}
+
+impl Converter {
+    /// The most frames in a batch.
+    pub const MAX_BATCH: usize = 65_535;
+
+    /// Makes a converter for frames in `context`. This does no work yet.
+    pub fn new(context: &Context) -> Self {
+        let (plans, kernels, spare_buffers) = Default::default();
+        Self { context: context.clone(), plans, kernels, spare_buffers }
+    }
+
+    /// Queues the conversion of `source` into `destination`, whose tags then are those of
+    /// [`VideoInfo::converted_from`].
+    pub fn convert<'a>(
+        &self,
+        stream: &Stream,
+        source: impl Into<FrameRef<'a>>,
+        destination: impl Into<FrameMut<'a>>,
+    ) -> Result<()> {
+        self.launch(stream, &mut [(source.into(), destination.into())])
+    }
+
+    /// Queues one launch that converts each source into its destination. All the pairs must call for
+    /// the same conversion: the same formats, sizes and tags.
+    ///
+    /// ```
+    /// # use cuda_video::*;
+    /// # let gpu = Context::emulated()?;
+    /// # let (stream, converter) = (Stream::new(&gpu)?, Converter::new(&gpu));
+    /// # let frames = |format| (0..3).map(|_| Frame::new(&gpu, VideoInfo::new(format, 8, 8)?)).collect::<Result<Vec<_>>>();
+    /// # let (cameras, mut previews) = (frames(Format::Nv12)?, frames(Format::Rgb)?);
+    /// converter.convert_batch(&stream, cameras.iter().zip(&mut previews))?;
+    /// # Ok::<(), cuda_video::Error>(())
+    /// ```
+    pub fn convert_batch<'a>(
+        &self,
+        stream: &Stream,
+        pairs: impl IntoIterator<Item = (impl Into<FrameRef<'a>>, impl Into<FrameMut<'a>>)>,
+    ) -> Result<()> {
+        let pairs =
+            pairs.into_iter().map(|(source, destination)| (source.into(), destination.into()));
+        let mut pairs: Vec<_> = pairs.take(Self::MAX_BATCH + 1).collect();
+        if pairs.len() > Self::MAX_BATCH {
+            return Err(Error::invalid(format!("a batch has at most {} frames", Self::MAX_BATCH)));
+        }
+        self.launch(stream, &mut pairs)
+    }
+
+    fn launch(&self, stream: &Stream, pairs: &mut [(FrameRef<'_>, FrameMut<'_>)]) -> Result<()> {
+        let Some(request) = request_for(pairs)? else { return Ok(()) };
+        stream.context().require_same(&self.context, "converter")?;
+        let queue =
+            queue_for(stream, pairs.iter().flat_map(|(src, dst)| [src.storage, dst.storage]))?;
+        let plan = self.plan(&request)?;
+
+        let mut parameter = plan.parameter;
+        let mut jobs = pairs
+            .iter()
+            .map(|(src, dst)| abi::Job { src: surface(src.storage), dst: surface(dst.storage) });
+        // A launch's parameters end at 4 KiB, so a batch's jobs go through memory.
+        let job_list = if pairs.len() == 1 {
+            parameter.conversion.job = jobs.next().unwrap_or_default();
+            None
+        } else {
+            Some(self.buffer_of(&jobs.flat_map(abi::Job::to_bytes).collect::<Vec<_>>())?)
+        };
+        parameter.conversion.jobs = job_list.as_ref().map_or(0, Storage::address);
+
+        let frames = pairs.iter().flat_map(|(src, dst)| [src.tracked(), dst.tracked()]);
+        let buffers = plan.tables.iter().chain(&job_list).map(|buffer| buffer as &dyn Tracked);
+        let support =
+            buffers.chain([&plan.kernel.launches as _]).map(|resource| (resource, Access::Read));
+        let grid = [plan.grid[0], plan.grid[1], pairs.len() as u32];
+        let launched = submit(&queue, support.chain(frames), || {
+            // SAFETY: the kernel was planned for these frames' descriptions, so it stays inside their
+            // planes, and `submit` orders it and keeps alive all that it uses.
+            unsafe {
+                queue.launch(
+                    plan.kernel.module.function(),
+                    grid,
+                    [WARP, WARPS_PER_BLOCK, 1],
+                    &[(&raw const parameter).cast()],
+                )
+            }
+        });
+        job_list.into_iter().for_each(|buffer| self.keep_spare(buffer));
+        launched.map(|()| pairs.iter_mut().for_each(|(_, dst)| *dst.info = request.dst))
+    }
+
+    fn plan(&self, request: &Request) -> Result<Arc<Loaded>> {
+        if let Some(plan) = self.plans.lock().get(request) {
+            return Ok(plan);
+        }
+        let Plan { specialisation, mut parameter, grid, tables } = Plan::new(request);
+        let kernel = self.kernel(specialisation)?;
+        let tables = (!tables.is_empty()).then(|| self.buffer_of(&tables)).transpose()?;
+        parameter.tables = tables.as_ref().map_or(0, Storage::address);
+        let plan = Arc::new(Loaded { kernel, tables, parameter, grid });
+
+        let evicted = self.plans.lock().insert(*request, Arc::clone(&plan));
+        if let Some(buffer) = evicted.and_then(Arc::into_inner).and_then(|plan| plan.tables) {
+            self.keep_spare(buffer);
+        }
+        Ok(plan)
+    }
+
+    /// Compiles with no lock held, so that other threads' conversions go on meanwhile.
+    fn kernel(&self, specialisation: Specialisation) -> Result<Arc<Kernel>> {
+        if let Some(kernel) = self.kernels.lock().get(&specialisation) {
+            return Ok(kernel);
+        }
+        let kernel = Arc::new(Kernel::load(&self.context, &specialisation)?);
+        let _evicted = self.kernels.lock().insert(specialisation, Arc::clone(&kernel));
+        Ok(kernel)
+    }
+
+    /// Buffers are reused only once there are enough to go round, so that a refill seldom waits.
+    fn buffer_of(&self, bytes: &[u8]) -> Result<Storage> {
+        let spare = {
+            let mut spare = self.spare_buffers.lock();
+            let fitting = spare.iter().position(|buffer| buffer.capacity() >= bytes.len());
+            fitting
+                .filter(|_| spare.len() == MAX_SPARE_BUFFERS)
+                .and_then(|index| spare.remove(index))
+        };
+        let mut buffer = spare
+            .map_or_else(|| Storage::linear(&self.context, bytes.len().next_power_of_two()), Ok)?;
+        buffer.refill(bytes.len())?.copy_from_slice(bytes);
+        Ok(buffer)
+    }
+
+    fn keep_spare(&self, buffer: Storage) {
+        let _evicted = {
+            let mut spare = self.spare_buffers.lock();
+            spare.push_back(buffer);
+            (spare.len() > MAX_SPARE_BUFFERS).then(|| spare.pop_front())
+        };
+    }
+}
+
+/// The conversion that all the pairs call for, or none if there are no pairs.
+fn request_for(pairs: &[(FrameRef<'_>, FrameMut<'_>)]) -> Result<Option<Request>> {
+    let mut common: Option<Request> = None;
+    for (index, (source, destination)) in pairs.iter().enumerate() {
+        let src = source.info.guessed();
+        let dst = destination.declared.converted_from(src)?;
+        let request = common.get_or_insert(Request { src, dst, aligned: true });
+        if (request.src, request.dst) != (src, dst) {
+            return Err(Error::invalid(format!(
+                "pair {index} of the batch differs from the first in format, size or tags: {src} to {dst}, against {} to {}",
+                request.src, request.dst
+            )));
+        }
+        request.aligned &=
+            is_aligned(source.storage, &src) && is_aligned(destination.storage, &dst);
+    }
+    Ok(common)
+}
+
+fn is_aligned(storage: &Storage, info: &VideoInfo) -> bool {
+    let format = info.format();
+    storage.planes().zip(format.planes()).all(|(plane, components)| {
+        let tile_bytes = TILE as usize * components.len() * format.sample_bytes();
+        plane.address % 16 == 0
+            && plane.pitch % 16 == 0
+            && plane.row_bytes.next_multiple_of(tile_bytes) <= plane.pitch
+    })
+}
+
+fn surface(storage: &Storage) -> abi::Surface {
+    let mut surface = abi::Surface::default();
+    for (index, plane) in storage.planes().enumerate() {
+        (surface.base[index], surface.pitch[index]) = (plane.address, plane.pitch as u32);
+    }
+    surface
+}
+
+impl fmt::Debug for Converter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Converter").field("context", &self.context).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,109 @@
+//! Specialises the generic PTX for a pair of formats as it is loaded.
+//!
+//! A kernel for each pair would be megabytes. Instead each `SPEC_` name in the text is replaced with a
+//! number, and the driver's compiler, which caches its output on disk, drops the code that is not needed.
+
+use std::ffi::{CStr, CString};
+
+use super::filter::Grid;
+use crate::driver::Module;
+use crate::frame::Fences;
+use crate::sync::Mutex;
+use crate::{Context, Error, Result, Version, VideoInfo};
+
+const OLDEST_GPU: Version = Version { major: 7, minor: 5 };
+const PREFIX: &str = "SPEC_";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Program {
+    SameSize,
+    Scale,
+}
+
+impl Program {
+    pub(super) fn ptx(self) -> &'static str {
+        match self {
+            Self::SameSize => include_str!("../../kernels/same_size.ptx"),
+            Self::Scale => include_str!("../../kernels/scale.ptx"),
+        }
+    }
+
+    fn entry(self) -> &'static CStr {
+        match self {
+            Self::SameSize => c"cuda_video_same_size",
+            Self::Scale => c"cuda_video_scale",
+        }
+    }
+}
+
+/// Everything that a kernel is compiled for. No size or coefficient is among it, so changing those
+/// compiles nothing.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Specialisation {
+    program: Program,
+    values: Vec<(String, i32)>,
+}
+
+impl Specialisation {
+    pub(super) fn new(program: Program, src: &VideoInfo, dst: &VideoInfo) -> Self {
+        let mut this = Self { program, values: Vec::new() };
+        for (side, info) in [("SRC", src), ("DST", dst)] {
+            let format = info.format();
+            // The scaling kernel has the siting in its tables.
+            let [across, down] = Grid::chroma(info)
+                .map(|grid| Grid { centred: grid.centred && program == Program::SameSize, ..grid });
+            for (name, value) in [
+                ("CHANNELS", format.channels().count() as u32),
+                ("PLANES", format.planes().len() as u32),
+                ("BYTES", format.sample_bytes() as u32),
+                ("DEPTH", format.depth()),
+                ("SHIFT", format.shift()),
+                ("SUB_X", across.step.ilog2()),
+                ("CENTRED_X", across.centred.into()),
+                ("SUB_Y", down.step.ilog2()),
+                ("CENTRED_Y", down.centred.into()),
+            ] {
+                this.set(&format!("{side}_{name}"), value.cast_signed());
+            }
+        }
+        this
+    }
+
+    pub(super) fn set(&mut self, name: &str, value: i32) {
+        self.values.push((name.to_owned(), value));
+    }
+
+    /// The first line lists the values, for a reader of the driver's log or of a profile.
+    fn text(&self) -> Option<CString> {
+        let listed: String =
+            self.values.iter().map(|(name, value)| format!(" {PREFIX}{name}={value}")).collect();
+        let mut pieces = self.program.ptx().split(PREFIX);
+        let mut text = format!("//{listed}\n{}", pieces.next()?);
+        for piece in pieces {
+            let (name, rest) = piece.split_at(piece.find(';')?);
+            text += &self.values.iter().find(|(known, _)| known == name)?.1.to_string();
+            text += rest;
+        }
+        CString::new(text).ok()
+    }
+}
+
+pub(super) struct Kernel {
+    // Dropped first: it waits for the launches.
+    pub(super) launches: Mutex<Fences>,
+    pub(super) module: Module,
+}
+
+impl Kernel {
+    pub(super) fn load(context: &Context, specialisation: &Specialisation) -> Result<Self> {
+        let capability = context.device().compute_capability()?;
+        if capability < OLDEST_GPU {
+            return Err(Error::unsupported(format!(
+                "conversion needs compute capability {OLDEST_GPU} (Turing) or later, and this GPU has {capability}"
+            )));
+        }
+        let text = specialisation.text().expect("the plan gives a value to every name in the PTX");
+        let module = Module::load(context, &text, specialisation.program.entry())?;
+        Ok(Self { launches: Mutex::default(), module })
+    }
+}

@@ -1,0 +1,10 @@
+//! Conversion: a plan is worked out on the CPU once, and each use of it is one launch.
+
+mod abi;
+mod cache;
+mod converter;
+mod filter;
+mod kernel;
+mod plan;
+
+pub use converter::Converter;

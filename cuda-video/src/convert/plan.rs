@@ -1,0 +1,148 @@
+//! Works out all that a conversion needs besides the frames' addresses: the kernel, its matrix, its
+//! filter tables and its grid.
+
+use super::abi::{self, BIAS, CODE, LIFT, SPAN, TAPS_AT_ONCE, TILE, WARP, WARPS_PER_BLOCK};
+use super::filter::{Grid, Weights};
+use super::kernel::{Program, Specialisation};
+use crate::video::CodeMatrix;
+use crate::{Component, VideoInfo};
+
+const BLOCK_ROWS: u32 = TILE * WARPS_PER_BLOCK;
+
+/// What a plan is made for. Both descriptions have had their tags filled in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Request {
+    pub(super) src: VideoInfo,
+    pub(super) dst: VideoInfo,
+    /// Every row of every frame starts on 16 bytes and can be read in whole tiles.
+    pub(super) aligned: bool,
+}
+
+pub(super) struct Plan {
+    pub(super) specialisation: Specialisation,
+    /// With no addresses yet.
+    pub(super) parameter: abi::Scaling,
+    /// Blocks across and down, for one frame.
+    pub(super) grid: [u32; 2],
+    /// Empty if the kernel needs none.
+    pub(super) tables: Vec<u8>,
+}
+
+impl Plan {
+    pub(super) fn new(&Request { src, dst, aligned }: &Request) -> Self {
+        let resized = Grid::luma(&src) != Grid::luma(&dst);
+        // Only the tables can keep two fields apart.
+        let mixes_rows = Grid::chroma(&src)[1] != Grid::chroma(&dst)[1];
+        let needs_tables = resized || (mixes_rows && src.tags().is_interlaced());
+        let program = if needs_tables { Program::Scale } else { Program::SameSize };
+
+        let CodeMatrix(matrix) = CodeMatrix::between(&src, &dst);
+        let entries = matrix.iter().flat_map(|row| &row[..4]).enumerate();
+        let terms = entries.map(|(bit, &entry)| i32::from(entry != 0.0) << bit).sum();
+        let alpha = src.format().channels().position(|component| component == Component::A);
+        let weighting_alpha = alpha.filter(|_| resized && dst.format().has(Component::A));
+
+        let mut specialisation = Specialisation::new(program, &src, &dst);
+        specialisation.set("ALIGNED", aligned.into());
+        specialisation.set("TERMS", terms);
+        specialisation.set("WEIGHTING_ALPHA", weighting_alpha.map_or(-1, |channel| channel as i32));
+
+        // Undoes the form in which the kernel holds its samples.
+        let biased = program == Program::SameSize && src.format().depth() == 8;
+        let (unit, bias) = if biased { (1.0, BIAS) } else { (CODE, 0.0) };
+        let for_kernel = |[a, b, c, d, offset]: [f64; 5]| {
+            let [a, b, c, d] = [a, b, c, d].map(|entry| (entry / unit) as f32);
+            [a, b, c, d, (offset - bias * [a, b, c, d].map(f64::from).iter().sum::<f64>()) as f32]
+        };
+        let conversion = abi::Conversion {
+            src_size: [src.width(), src.height()],
+            dst_size: [dst.width(), dst.height()],
+            matrix: matrix.map(for_kernel),
+            ..Default::default()
+        };
+        let mut plan = Self {
+            specialisation,
+            parameter: abi::Scaling { conversion, ..Default::default() },
+            grid: [dst.width().div_ceil(WARP * TILE), dst.height().div_ceil(BLOCK_ROWS)],
+            tables: Vec::new(),
+        };
+        if needs_tables {
+            let blocks = |pass: &abi::Pass| pass.strips_across * pass.height.div_ceil(BLOCK_ROWS);
+            // Whether any of these channels of the destination needs the source's luma, and chroma.
+            let needs = |channels: &[usize]| {
+                [[0, 3], [1, 2]].map(|from| {
+                    channels.iter().any(|&to| from.iter().any(|&it| matrix[to][it] != 0.0))
+                })
+            };
+            let [luma, chroma] = match dst.format().subsampling() {
+                (1, 1) => [
+                    plan.add_pass(&src, Grid::luma(&dst), needs(&[0, 1, 2, 3])),
+                    abi::Pass::default(),
+                ],
+                _ => [
+                    plan.add_pass(&src, Grid::luma(&dst), needs(&[0, 3])),
+                    plan.add_pass(&src, Grid::chroma(&dst), needs(&[1, 2])),
+                ],
+            };
+            plan.parameter.passes = [luma, chroma];
+            plan.parameter.luma_blocks = blocks(&luma);
+            plan.grid = [blocks(&luma) + blocks(&chroma), 1];
+        }
+        plan
+    }
+
+    /// Tabulates the filters from those of the source's grids that are `needed` to one of the
+    /// destination's.
+    fn add_pass(
+        &mut self,
+        src: &VideoInfo,
+        [across, down]: [Grid; 2],
+        needed: [bool; 2],
+    ) -> abi::Pass {
+        let mut widest = WARP * TILE;
+        let mut from = [abi::Filter::default(); 2];
+        for (index, [from_across, from_down]) in
+            [Grid::luma(src), Grid::chroma(src)].into_iter().enumerate()
+        {
+            if needed[index] {
+                let along = Weights::new(from_across, across, false);
+                widest = widest.min(widest_strip(&along));
+                let down = Weights::new(from_down, down, src.tags().is_interlaced());
+                from[index] = abi::Filter {
+                    across: self.add_axis(&along, along.taps, 1.0),
+                    down: self.add_axis(&down, down.taps.next_multiple_of(TAPS_AT_ONCE), LIFT),
+                };
+            }
+        }
+        let (width, height) = (across.len(), down.len());
+        // Strips of equal width leave no nearly empty one at the end.
+        let strip_width = width.div_ceil(width.div_ceil(widest)).next_multiple_of(TILE);
+        abi::Pass { width, height, strip_width, strips_across: width.div_ceil(strip_width), from }
+    }
+
+    /// Appends one filter, padded to `taps` taps and to whole tiles of outputs.
+    fn add_axis(&mut self, weights: &Weights, taps: usize, gain: f64) -> abi::Axis {
+        let outputs = weights.first.len().next_multiple_of(TILE as usize);
+        let first = self.tables.len() as u32;
+        let firsts = (0..outputs).map(|output| weights.first[output.min(weights.first.len() - 1)]);
+        self.tables.extend(firsts.flat_map(u32::to_ne_bytes));
+        for tap in 0..taps {
+            let row = (0..outputs).map(|output| (weights.weight(output, tap) * gain) as f32);
+            self.tables.extend(row.flat_map(f32::to_ne_bytes));
+        }
+        let stride = 4 * outputs as u32;
+        abi::Axis { first, weights: first + stride, stride, taps: taps as u32 }
+    }
+}
+
+/// The most outputs, in whole tiles, whose inputs always fit one span; or one tile if none do.
+fn widest_strip(weights: &Weights) -> u32 {
+    let fits = |&width: &u32| {
+        let strips =
+            weights.first.windows(weights.first.len().min(width as usize)).step_by(TILE as usize);
+        let mut spans = strips
+            .map(|strip| strip[strip.len() - 1] + weights.taps as u32 - strip[0] / TILE * TILE);
+        spans.all(|span| span <= SPAN)
+    };
+    (1..=WARP).rev().map(|tiles| tiles * TILE).find(fits).unwrap_or(TILE)
+}

@@ -1,0 +1,85 @@
+//! What can be asked of a GPU without starting it.
+
+use std::ffi::{CStr, c_int};
+
+use cuda_sys::{CUdevice, CUdevice_attribute, CUuuid};
+
+use super::{Context, Driver, Version};
+use crate::{Error, Result};
+
+/// A GPU.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Device {
+    driver: Driver,
+    raw: CUdevice,
+    ordinal: u32,
+}
+
+impl Device {
+    pub(super) fn open(driver: &Driver, ordinal: u32) -> Result<Self> {
+        // SAFETY: the call only writes its result.
+        let raw = unsafe { get!(driver, cuDeviceGet(_, ordinal.cast_signed())) }?;
+        Ok(Self { driver: driver.clone(), raw, ordinal })
+    }
+
+    /// The context that every library in the process shares on this device. Its flags stay as they are.
+    pub fn primary_context(&self) -> Result<Context> {
+        Context::retain_primary(self)
+    }
+
+    /// The driver that it belongs to.
+    pub fn driver(&self) -> &Driver {
+        &self.driver
+    }
+
+    /// Its number in this process, from 0.
+    pub fn ordinal(&self) -> u32 {
+        self.ordinal
+    }
+
+    /// The product's name.
+    pub fn name(&self) -> Result<String> {
+        let mut name = [0u8; 256];
+        // SAFETY: the driver writes no more than it is told, which leaves the last zero.
+        unsafe { call!(self.driver, cuDeviceGetName(name.as_mut_ptr().cast(), 255, self.raw)) }?;
+        Ok(CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned())
+    }
+
+    /// The identifier that is the same in every process and graphics API.
+    pub fn uuid(&self) -> Result<[u8; 16]> {
+        let function = self.driver.api().cuDeviceGetUuid_v2;
+        let function =
+            function.ok_or_else(|| Error::unsupported("the driver lacks cuDeviceGetUuid_v2"))?;
+        let mut uuid = CUuuid::default();
+        // SAFETY: the call only writes its result.
+        self.driver.check("cuDeviceGetUuid_v2", unsafe { function(&mut uuid, self.raw) })?;
+        Ok(uuid.bytes.map(|byte| byte as _))
+    }
+
+    /// Its memory in bytes.
+    pub fn total_memory(&self) -> Result<usize> {
+        // SAFETY: the call only writes its result.
+        unsafe { get!(self.driver, cuDeviceTotalMem_v2(_, self.raw)) }
+    }
+
+    /// Its generation. Conversion needs 7.5 or later.
+    pub fn compute_capability(&self) -> Result<Version> {
+        Ok(Version {
+            major: self
+                .attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+            minor: self
+                .attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+        })
+    }
+
+    /// The driver's handle.
+    pub fn as_raw(&self) -> CUdevice {
+        self.raw
+    }
+
+    fn attribute(&self, attribute: CUdevice_attribute) -> Result<u32> {
+        // SAFETY: the call only writes its result.
+        unsafe { get!(self.driver, cuDeviceGetAttribute(_, attribute, self.raw)) }
+            .map(c_int::cast_unsigned)
+    }
+}

@@ -1,0 +1,113 @@
+//! Events, for callers who time work or order their own.
+
+use std::time::Duration;
+
+use cuda_sys::{CUevent, CUevent_flags, CUevent_st, CUresult};
+
+use super::context::Current;
+use super::{Context, Handle, Queue};
+use crate::error::log;
+use crate::{Error, ErrorKind, Result};
+
+/// An event that someone else owns, and keeps alive while this is used.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RawEvent(pub(super) Handle<CUevent_st>);
+
+impl RawEvent {
+    pub(super) fn create(current: &Current<'_>, flags: &[CUevent_flags]) -> Result<Self> {
+        let flags = flags.iter().fold(0, |all, flag| all | flag.0);
+        // SAFETY: a context is current.
+        Ok(Self(Handle(unsafe { get!(current, cuEventCreate(_, flags as _)) }?)))
+    }
+
+    /// Spins, unless the event was made to block.
+    pub(super) fn wait(self, current: &Current<'_>) -> Result<()> {
+        // SAFETY: the event is alive.
+        unsafe { call!(current, cuEventSynchronize(self.0.0)) }
+    }
+
+    pub(super) fn is_done(self, current: &Current<'_>) -> Result<bool> {
+        // SAFETY: the event is alive.
+        match unsafe { (current.api().cuEventQuery)(self.0.0) } {
+            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            status => current.check("cuEventQuery", status).map(|()| true),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The event is not used again.
+    pub(super) unsafe fn destroy(self, current: &Current<'_>) -> Result<()> {
+        // SAFETY: by this function's contract. Queued records and waits stay valid.
+        unsafe { call!(current, cuEventDestroy_v2(self.0.0)) }
+    }
+}
+
+/// A point in a stream's work, made by [`Stream::record`](super::Stream::record).
+///
+/// ```
+/// # let stream = cuda_video::Stream::new(&cuda_video::Context::emulated()?)?;
+/// let start = stream.record()?;
+/// // Queue some work.
+/// let took = stream.record()?.duration_since(&start)?;
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
+#[derive(Debug)]
+#[doc(alias = "CUevent")]
+pub struct Event {
+    context: Context,
+    raw: RawEvent,
+}
+
+impl Event {
+    pub(super) fn record(queue: &Queue<'_>) -> Result<Self> {
+        let event = Self {
+            context: queue.context().clone(),
+            raw: RawEvent::create(queue.current(), &[CUevent_flags::CU_EVENT_BLOCKING_SYNC])?,
+        };
+        queue.record(event.raw).map(|()| event)
+    }
+
+    pub(super) fn hold_back(&self, queue: &Queue<'_>) -> Result<()> {
+        if queue.context().driver() != self.context.driver() {
+            return Err(Error::new(ErrorKind::WrongContext, "the event belongs to another driver"));
+        }
+        queue.wait_for_event(self.raw)
+    }
+
+    /// Whether the stream has reached this point.
+    pub fn is_done(&self) -> Result<bool> {
+        self.raw.is_done(&self.context.enter()?)
+    }
+
+    /// Sleeps until the stream reaches this point.
+    pub fn synchronize(&self) -> Result<()> {
+        self.raw.wait(&self.context.enter()?)
+    }
+
+    /// Waits for both events, and gives the GPU's time from `earlier` to this one, or zero if this
+    /// one came first.
+    #[doc(alias = "cuEventElapsedTime")]
+    pub fn duration_since(&self, earlier: &Self) -> Result<Duration> {
+        self.context.require_same(&earlier.context, "earlier event")?;
+        let current = self.context.enter()?;
+        earlier.raw.wait(&current)?;
+        self.raw.wait(&current)?;
+        // SAFETY: both events are alive.
+        let milliseconds =
+            unsafe { get!(current, cuEventElapsedTime(_, earlier.as_raw(), self.as_raw())) }?;
+        Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
+    }
+
+    /// The driver's handle, valid while this event lives.
+    pub fn as_raw(&self) -> CUevent {
+        self.raw.0.0
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: this is the event's only owner.
+        log(self.context.enter().and_then(|current| unsafe { self.raw.destroy(&current) }));
+    }
+}

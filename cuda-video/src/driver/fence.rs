@@ -1,0 +1,160 @@
+//! Fences: the events with which frames remember the work that uses them. One is recorded for each
+//! operation and shared by all its frames, so they are recycled, and steady work allocates nothing.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use cuda_sys::CUevent_flags;
+
+use super::context::Current;
+use super::event::RawEvent;
+use super::{Context, Queue};
+use crate::Result;
+use crate::error::log;
+use crate::sync::Mutex;
+
+const MAX_SPARE: usize = 256;
+/// Polling does not sleep for this long, as the system's shortest sleep is about as long.
+const SPIN: Duration = Duration::from_micros(50);
+const LONGEST_SLEEP: Duration = Duration::from_millis(1);
+
+/// Who is likely to wait for a fence. Either can, and the CPU sleeps in both cases.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Waiter {
+    /// The CPU has to poll, but the record costs the stream nothing.
+    Gpu,
+    /// The driver wakes the CPU, but the record costs the stream about 2 µs.
+    Cpu,
+}
+
+struct Slot {
+    event: RawEvent,
+    waiter: Waiter,
+    /// The fences that share this slot. The `Arc`'s own count cannot say which drop is the last.
+    holders: AtomicUsize,
+    known_done: AtomicBool,
+}
+
+/// A context's events that no fence is using.
+#[derive(Default)]
+pub(super) struct SpareEvents(Mutex<[Vec<Arc<Slot>>; 2]>);
+
+impl SpareEvents {
+    pub(super) fn destroy(&self, current: &Current<'_>) {
+        for slot in std::mem::take(&mut *self.0.lock()).into_iter().flatten() {
+            // SAFETY: no fence holds a spare slot.
+            log(unsafe { slot.event.destroy(current) });
+        }
+    }
+}
+
+/// The end of some work on one stream.
+pub(crate) struct Fence {
+    context: Context,
+    slot: Arc<Slot>,
+    stream: u64,
+    ticket: u64,
+}
+
+impl Fence {
+    pub(super) fn record(queue: &Queue<'_>, waiter: Waiter) -> Result<Self> {
+        static TICKETS: AtomicU64 = AtomicU64::new(0);
+
+        let spare = queue.context().spare_events().0.lock()[waiter as usize].pop();
+        let blocking = match waiter {
+            Waiter::Gpu => CUevent_flags::CU_EVENT_DEFAULT,
+            Waiter::Cpu => CUevent_flags::CU_EVENT_BLOCKING_SYNC,
+        };
+        let slot = match spare {
+            Some(slot) => slot,
+            None => Arc::new(Slot {
+                event: RawEvent::create(
+                    queue.current(),
+                    &[CUevent_flags::CU_EVENT_DISABLE_TIMING, blocking],
+                )?,
+                waiter,
+                holders: AtomicUsize::new(0),
+                known_done: AtomicBool::new(false),
+            }),
+        };
+        slot.holders.store(1, Ordering::Relaxed);
+        slot.known_done.store(false, Ordering::Relaxed);
+        // Drawn after the work is queued and before the record: see `covers`.
+        let ticket = TICKETS.fetch_add(1, Ordering::AcqRel);
+        let fence = Self { context: queue.context().clone(), slot, stream: queue.id(), ticket };
+        queue.record(fence.slot.event).map(|()| fence)
+    }
+
+    /// The id of the stream that it was recorded on.
+    pub(crate) fn stream(&self) -> u64 {
+        self.stream
+    }
+
+    /// Whether this fence comes after the work that `other` was recorded for, on the same stream.
+    ///
+    /// Threads may record in another order than they drew their tickets. But `other`'s work was
+    /// queued before its ticket was drawn, and this fence was recorded after its own.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        self.stream == other.stream && self.ticket >= other.ticket
+    }
+
+    /// Makes later work on `queue` wait for this fence, unless it would anyway.
+    pub(crate) fn hold_back(&self, queue: &Queue<'_>) -> Result<()> {
+        if self.stream == queue.id() || self.known_done() {
+            return Ok(());
+        }
+        queue.wait_for_event(self.slot.event)
+    }
+
+    /// Sleeps until the work is done.
+    pub(crate) fn wait(&self) -> Result<()> {
+        if self.slot.waiter == Waiter::Cpu && !self.known_done() {
+            self.slot.event.wait(&self.context.enter()?)?;
+            self.slot.known_done.store(true, Ordering::Release);
+        }
+        let start = Instant::now();
+        while !self.is_done()? {
+            match start.elapsed() {
+                waited if waited < SPIN => thread::yield_now(),
+                waited => thread::sleep((waited / 16).min(LONGEST_SLEEP)),
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_done(&self) -> Result<bool> {
+        if !self.known_done() && self.slot.event.is_done(&self.context.enter()?)? {
+            self.slot.known_done.store(true, Ordering::Release);
+        }
+        Ok(self.known_done())
+    }
+
+    fn known_done(&self) -> bool {
+        self.slot.known_done.load(Ordering::Acquire)
+    }
+}
+
+impl Clone for Fence {
+    fn clone(&self) -> Self {
+        self.slot.holders.fetch_add(1, Ordering::Relaxed);
+        Self { context: self.context.clone(), slot: Arc::clone(&self.slot), ..*self }
+    }
+}
+
+impl Drop for Fence {
+    fn drop(&mut self) {
+        if self.slot.holders.fetch_sub(1, Ordering::AcqRel) > 1 {
+            return;
+        }
+        // Recording the event again does not affect the waits that are already queued on it.
+        let mut spare = self.context.spare_events().0.lock();
+        if spare[self.slot.waiter as usize].len() < MAX_SPARE {
+            return spare[self.slot.waiter as usize].push(Arc::clone(&self.slot));
+        }
+        drop(spare);
+        // SAFETY: this was the slot's last holder.
+        log(self.context.enter().and_then(|current| unsafe { self.slot.event.destroy(&current) }));
+    }
+}

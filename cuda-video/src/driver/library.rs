@@ -1,0 +1,128 @@
+//! Loading and starting the driver.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use cuda_sys::{DRIVER_LIBRARY, DriverApi, LoadError};
+
+use super::Device;
+use crate::{Error, ErrorKind, Result};
+
+/// A version of CUDA, or a device's compute capability.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Version {
+    /// The number before the dot.
+    pub major: u32,
+    /// The number after it.
+    pub minor: u32,
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+/// A started CUDA driver. Clones share it.
+#[derive(Clone)]
+pub struct Driver(Arc<Functions>);
+
+struct Functions {
+    api: DriverApi,
+    _owner: Box<dyn Any + Send + Sync>,
+}
+
+impl Driver {
+    /// Loads and starts NVIDIA's driver, the first time that it succeeds.
+    ///
+    /// Fails with [`ErrorKind::NoDriver`] only if none is installed.
+    #[doc(alias = "gst_cuda_load_library", alias = "cuInit")]
+    pub fn load() -> Result<Self> {
+        static SYSTEM: OnceLock<Driver> = OnceLock::new();
+        if let Some(driver) = SYSTEM.get() {
+            return Ok(driver.clone());
+        }
+        // SAFETY: the library of that name is NVIDIA's driver, and it is never unloaded.
+        let driver = unsafe { Self::from_api(DriverApi::open(DRIVER_LIBRARY)?, Box::new(())) }?;
+        Ok(SYSTEM.get_or_init(|| driver).clone())
+    }
+
+    /// # Safety
+    ///
+    /// The functions keep the driver's contracts for as long as `owner` lives.
+    pub(crate) unsafe fn from_api(
+        api: DriverApi,
+        owner: Box<dyn Any + Send + Sync>,
+    ) -> Result<Self> {
+        let driver = Self(Arc::new(Functions { api, _owner: owner }));
+        // SAFETY: zero is the only valid value of the flags.
+        unsafe { call!(driver, cuInit(0)) }?;
+        Ok(driver)
+    }
+
+    /// The newest version of CUDA that the driver supports.
+    pub fn version(&self) -> Result<Version> {
+        // SAFETY: the call only writes its result.
+        let version = unsafe { get!(self, cuDriverGetVersion(_)) }?.cast_unsigned();
+        Ok(Version { major: version / 1000, minor: version % 1000 / 10 })
+    }
+
+    /// Every device. This starts none of them.
+    pub fn devices(&self) -> Result<Vec<Device>> {
+        (0..self.device_count()?).map(|ordinal| Device::open(self, ordinal)).collect()
+    }
+
+    /// The device with this number, from 0.
+    pub fn device(&self, ordinal: u32) -> Result<Device> {
+        match self.device_count()? {
+            count if ordinal < count => Device::open(self, ordinal),
+            count => {
+                Err(Error::invalid(format!("there is no GPU {ordinal}: the driver sees {count}")))
+            }
+        }
+    }
+
+    /// The raw functions.
+    pub fn api(&self) -> &DriverApi {
+        &self.0.api
+    }
+
+    fn device_count(&self) -> Result<u32> {
+        // SAFETY: the call only writes its result.
+        Ok(unsafe { get!(self, cuDeviceGetCount(_)) }?.cast_unsigned())
+    }
+}
+
+impl PartialEq for Driver {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+            || std::ptr::fn_addr_eq(self.api().cuInit, other.api().cuInit)
+    }
+}
+
+impl Eq for Driver {}
+
+impl fmt::Debug for Driver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Driver").finish_non_exhaustive()
+    }
+}
+
+impl From<LoadError> for Error {
+    fn from(error: LoadError) -> Self {
+        match error {
+            LoadError::NotFound { .. } => Self::new(
+                ErrorKind::NoDriver,
+                format!(
+                    "{error}. Install NVIDIA's driver; in a container, pass the GPU in and put \
+                     `compute` in NVIDIA_DRIVER_CAPABILITIES"
+                ),
+            ),
+            LoadError::MissingSymbol(_) => Self::unsupported(format!(
+                "NVIDIA's driver is too old, as {error}. Install 525 or later"
+            )),
+            _ => Self::new(ErrorKind::Other, format!("{error}. Reinstall NVIDIA's driver")),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The checked layer over the driver: devices, contexts, streams, events, buffers and modules.
+
+/// Calls the driver, and turns its status into a `Result` whose error names the call.
+macro_rules! call {
+    ($driver:expr, $function:ident($($argument:expr),* $(,)?)) => {
+        $driver.check(stringify!($function), ($driver.api().$function)($($argument),*))
+    };
+}
+
+/// Calls a driver function whose first argument receives its result.
+macro_rules! get {
+    ($driver:expr, $function:ident(_ $(, $argument:expr)* $(,)?)) => {{
+        let mut result = std::mem::zeroed();
+        call!($driver, $function(&raw mut result $(, $argument)*)).map(|()| result)
+    }};
+}
+
+mod buffer;
+mod context;
+mod device;
+mod event;
+mod fence;
+mod library;
+mod module;
+mod queue;
+mod status;
+mod stream;
+
+pub(crate) use buffer::{DeviceBuffer, PinnedBuffer};
+pub use context::Context;
+pub use device::Device;
+pub use event::Event;
+pub(crate) use fence::{Fence, Waiter};
+pub use library::{Driver, Version};
+pub(crate) use module::Module;
+pub(crate) use queue::{Queue, Rows};
+pub use stream::Stream;
+
+/// A pointer to something that the driver made.
+#[derive(Debug, PartialEq, Eq)]
+struct Handle<T>(*mut T);
+
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Handle<T> {}
+
+// SAFETY: it is only an address, and what the driver makes may be used from any thread.
+unsafe impl<T> Send for Handle<T> {}
+// SAFETY: the driver locks its own objects, and any other use of the address is `unsafe`.
+unsafe impl<T> Sync for Handle<T> {}

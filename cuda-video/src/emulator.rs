@@ -1,0 +1,44 @@
+//! A driver in software, for tests and machines without a GPU. It runs this crate's own kernels on
+//! the CPU, and reports races, leaks and misuse that a GPU would let pass.
+//!
+//! ```
+//! use cuda_video::emulator::Emulator;
+//! use cuda_video::{Driver, Format, Frame, VideoInfo};
+//!
+//! let emulator = Emulator::new();
+//! {
+//!     let gpu = Driver::emulated(&emulator)?.device(0)?.primary_context()?;
+//!     let frame = Frame::new(&gpu, VideoInfo::new(Format::Gray8, 2, 1)?)?;
+//!     assert_eq!(*frame.map_read()?, [0, 0]);
+//! }
+//! assert!(emulator.violations().is_empty() && emulator.live_objects().is_empty());
+//! # Ok::<(), cuda_video::Error>(())
+//! ```
+
+use cuda_emu::Kernel;
+pub use cuda_emu::{Config, Emulator};
+
+use crate::{Context, Driver, Result};
+
+// The build script compiles these from `kernels/`.
+unsafe extern "C" {
+    safe static emulated_cuda_video_same_size: Kernel;
+    safe static emulated_cuda_video_scale: Kernel;
+}
+
+impl Driver {
+    /// The driver that `emulator` implements.
+    pub fn emulated(emulator: &Emulator) -> Result<Self> {
+        emulator.add_kernel(&emulated_cuda_video_same_size);
+        emulator.add_kernel(&emulated_cuda_video_scale);
+        // SAFETY: the functions keep the driver's contracts while the emulator, their owner, lives.
+        unsafe { Self::from_api(emulator.api()?, Box::new(emulator.clone())) }
+    }
+}
+
+impl Context {
+    /// The primary context of a new emulator's only device.
+    pub fn emulated() -> Result<Self> {
+        Driver::emulated(&Emulator::new())?.device(0)?.primary_context()
+    }
+}

@@ -1,0 +1,76 @@
+//! The one error type, sorted by what the caller can do about it.
+
+/// The result of this crate's fallible calls.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, as far as it decides what to do next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// NVIDIA's driver is not installed.
+    NoDriver,
+    /// Device or pinned memory ran out. Free some and try again.
+    OutOfMemory,
+    /// The driver, the device or this crate cannot do that.
+    Unsupported,
+    /// An argument is wrong, and nothing was done.
+    InvalidArgument,
+    /// Objects of different contexts were used together, and nothing was done.
+    WrongContext,
+    /// The other side has shut down.
+    Closed,
+    /// The time allowed ran out. Try again.
+    TimedOut,
+    /// The context has faulted, and all work in it fails from now on.
+    DeviceLost,
+    /// Any other error of the driver.
+    Other,
+}
+
+/// An error. Its message names the cause and, if the driver failed, the call.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    driver_code: Option<u32>,
+    message: String,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, driver_code: None, message: message.into() }
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidArgument, message)
+    }
+
+    pub(crate) fn unsupported(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Unsupported, message)
+    }
+
+    pub(crate) fn with_driver_code(self, code: u32) -> Self {
+        Self { driver_code: Some(code), ..self }
+    }
+
+    pub(crate) fn with_detail(self, detail: &str) -> Self {
+        Self { message: format!("{}\n{detail}", self.message), ..self }
+    }
+
+    /// The class of the error.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The `CUresult` that the driver returned, if it was the driver that failed.
+    pub fn driver_code(&self) -> Option<u32> {
+        self.driver_code
+    }
+}
+
+/// Reports an error that has no caller to go to, as in `Drop`.
+pub(crate) fn log(result: Result<()>) {
+    if let Err(error) = result {
+        tracing::warn!(%error, "cleaning up failed");
+    }
+}

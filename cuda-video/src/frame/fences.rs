@@ -1,0 +1,110 @@
+//! The ordering rules. A read waits for the last write; a write waits for that and for the last read
+//! on each stream. The waits are on the GPU, and work on one stream needs none.
+
+use crate::Result;
+use crate::driver::{Fence, Queue, Waiter};
+use crate::error::log;
+use crate::sync::Mutex;
+
+/// From this many readers on, a new one first drops those that have finished.
+const READERS_BEFORE_PRUNING: usize = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+}
+
+/// The unfinished work on one resource. Dropping it waits for that work, so it goes before the
+/// resource among its owner's fields.
+#[derive(Default)]
+pub(crate) struct Fences {
+    write: Option<Fence>,
+    /// At most one for each stream, each after `write`.
+    reads: Vec<Fence>,
+}
+
+impl Fences {
+    pub(super) fn last_write(&self) -> Option<&Fence> {
+        self.write.as_ref()
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &Fence> {
+        self.write.iter().chain(&self.reads)
+    }
+
+    /// Makes later work on `queue` wait for what conflicts with `access`.
+    pub(super) fn hold_back(&self, queue: &Queue<'_>, access: Access) -> Result<()> {
+        let has_waited = self.reads.iter().any(|read| read.stream() == queue.id());
+        if let Some(write) = self.write.as_ref().filter(|_| !has_waited) {
+            write.hold_back(queue)?;
+        }
+        if access == Access::Write {
+            self.reads.iter().try_for_each(|read| read.hold_back(queue))?;
+        }
+        Ok(())
+    }
+
+    /// Remembers work that was held back as `access` requires.
+    pub(super) fn add(&mut self, fence: &Fence, access: Access) {
+        if access == Access::Write {
+            self.reads.clear();
+            self.write = Some(fence.clone());
+        } else if let Some(read) =
+            self.reads.iter_mut().find(|read| read.stream() == fence.stream())
+        {
+            if fence.covers(read) {
+                *read = fence.clone();
+            }
+        } else {
+            if self.reads.len() >= READERS_BEFORE_PRUNING {
+                self.reads.retain(|read| !read.is_done().unwrap_or(false));
+            }
+            self.reads.push(fence.clone());
+        }
+    }
+}
+
+impl Drop for Fences {
+    fn drop(&mut self) {
+        self.all().for_each(|fence| log(fence.wait()));
+    }
+}
+
+/// Something that GPU work uses.
+pub(crate) trait Tracked {
+    /// Makes it ready for `access` by the next work on `queue`.
+    fn before(&self, queue: &Queue<'_>, access: Access) -> Result<()>;
+
+    /// Remembers that work.
+    fn after(&self, fence: &Fence, access: Access);
+}
+
+impl Tracked for Mutex<Fences> {
+    fn before(&self, queue: &Queue<'_>, access: Access) -> Result<()> {
+        self.lock().hold_back(queue, access)
+    }
+
+    fn after(&self, fence: &Fence, access: Access) {
+        self.lock().add(fence, access);
+    }
+}
+
+/// Runs `work`, which queues GPU work on `uses`, between their waits and one fence for them all.
+///
+/// No lock is held in between. None is needed: the caller has each resource that it writes borrowed
+/// exclusively, and reads do not conflict.
+pub(crate) fn submit<'a, T>(
+    queue: &Queue<'_>,
+    uses: impl Iterator<Item = (&'a dyn Tracked, Access)> + Clone,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    uses.clone().try_for_each(|(resource, access)| resource.before(queue, access))?;
+    // Work that fails or panics may have been queued in part, so it is fenced too.
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+    let fenced = queue
+        .fence(Waiter::Gpu)
+        .map(|fence| uses.for_each(|(resource, access)| resource.after(&fence, access)));
+    let value = outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    fenced.map(|()| value)
+}

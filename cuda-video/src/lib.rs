@@ -1,0 +1,58 @@
+//! Video frames on NVIDIA GPUs: safe to use from any stream or thread, right to the last code value,
+//! and converted at memory speed. It needs NVIDIA's driver and nothing else.
+//!
+//! ```
+//! use cuda_video::{Context, Converter, Format, Frame, FramePool, Stream, VideoInfo};
+//!
+//! # let bytes = vec![128; 1920 * 1080 * 3 / 2];
+//! # /*
+//! let gpu = Context::primary(0)?;
+//! # */ let gpu = Context::emulated()?;
+//! let stream = Stream::new(&gpu)?;
+//! let converter = Converter::new(&gpu);
+//! let pool = FramePool::new(&gpu, VideoInfo::new(Format::Rgba, 1280, 720)?, 4)?;
+//!
+//! let mut camera = Frame::new(&gpu, VideoInfo::new(Format::Nv12, 1920, 1080)?)?;
+//! camera.upload(&stream, &bytes)?;
+//! let mut preview = pool.acquire()?;
+//! converter.convert(&stream, &camera, &mut preview)?;
+//! let pixels = preview.map_read()?; // the only call that waits for the GPU
+//! assert_eq!(pixels[..4], [130, 130, 130, 255]);
+//! # Ok::<(), cuda_video::Error>(())
+//! ```
+//!
+//! # Ordering
+//!
+//! Whatever safe code does with frames, on any streams and threads, the result is that of program
+//! order. Each [`Frame`] remembers the work that is using it, and later work waits for that on the
+//! GPU. The CPU waits only to see the bytes, to refill staging memory that is still being copied, or
+//! to release what is still in use.
+//!
+//! # Features
+//!
+//! - `emulator`: a driver in software, for tests and machines without a GPU. It needs a C++ compiler.
+
+mod convert;
+mod driver;
+#[cfg(feature = "emulator")]
+pub mod emulator;
+mod error;
+mod frame;
+mod sync;
+mod video;
+
+/// The raw bindings, for use with the handles that `as_raw` methods give.
+pub use cuda_sys as sys;
+
+pub use convert::Converter;
+pub use driver::{Context, Device, Driver, Event, Stream, Version};
+pub use error::{Error, ErrorKind, Result};
+pub use frame::{DevicePlane, Frame, FrameMut, FramePool, FrameRef, HostMap, HostMapMut};
+pub use video::{
+    Component, FieldOrder, Format, Layout, Matrix, PlaneLayout, Primaries, Range, Siting, Tags,
+    Transfer, VideoInfo,
+};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

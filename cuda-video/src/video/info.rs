@@ -1,0 +1,153 @@
+//! A frame's format, size and tags, and the rules for tags that were not given.
+
+use std::fmt;
+
+use super::{Component, FieldOrder, Format, Layout, Matrix, Range, Siting, Tags};
+use crate::{Error, Result};
+
+/// A frame's format, size and tags.
+///
+/// ```
+/// use cuda_video::{Format, Matrix, Range, Tags, VideoInfo};
+///
+/// let jpeg = Tags { matrix: Some(Matrix::Bt601), range: Some(Range::Full), ..Tags::default() };
+/// let info = VideoInfo::new(Format::I420, 321, 241)?.with_tags(jpeg)?;
+/// assert_eq!(info.packed_size(), 116_323);
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[doc(alias = "GstVideoInfo")]
+pub struct VideoInfo {
+    format: Format,
+    width: u32,
+    height: u32,
+    tags: Tags,
+}
+
+impl VideoInfo {
+    /// The most pixels on a side.
+    pub const MAX_SIDE: u32 = 32_768;
+    /// The most pixels in a frame.
+    pub const MAX_PIXELS: u64 = 1 << 28;
+
+    /// Describes an untagged frame. Fails if it is empty or past the limits.
+    pub fn new(format: Format, width: u32, height: u32) -> Result<Self> {
+        let problem = if width == 0 || height == 0 {
+            "is empty".to_owned()
+        } else if width.max(height) > Self::MAX_SIDE {
+            format!("is too large: the limit is {} pixels a side", Self::MAX_SIDE)
+        } else if u64::from(width) * u64::from(height) > Self::MAX_PIXELS {
+            format!("is too large: the limit is {} (2^28) pixels a frame", Self::MAX_PIXELS)
+        } else {
+            return Ok(Self { format, width, height, tags: Tags::default() });
+        };
+        Err(Error::invalid(format!("a frame of {width}x{height} {problem}")))
+    }
+
+    /// Replaces the tags. RGB drops a matrix and a siting, and fails with limited range.
+    pub fn with_tags(self, tags: Tags) -> Result<Self> {
+        if !self.format.is_rgb() {
+            return Ok(Self { tags, ..self });
+        }
+        if tags.range == Some(Range::Limited) {
+            return Err(Error::unsupported(format!(
+                "{} is full range, never limited",
+                self.format
+            )));
+        }
+        Ok(Self { tags: Tags { matrix: None, siting: None, ..tags }, ..self })
+    }
+
+    /// The pixel format.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// The width in pixels.
+    pub fn width(&self) -> u32 {
+        self.width
+    }
+
+    /// The height in pixels.
+    pub fn height(&self) -> u32 {
+        self.height
+    }
+
+    /// The tags.
+    pub fn tags(&self) -> Tags {
+        self.tags
+    }
+
+    /// The bytes of a frame with no padding.
+    pub fn packed_size(&self) -> usize {
+        Layout::packed(self).size()
+    }
+
+    /// Fills in the tags that a conversion assumes of an untagged source.
+    ///
+    /// YUV is limited range and left-sited; it is BT.709 from 1280 wide or above 576 high, and else
+    /// BT.601. RGB and grey are full range. Primaries and transfer are never guessed.
+    #[must_use]
+    pub fn guessed(self) -> Self {
+        let is_hd = self.width >= 1280 || self.height > 576;
+        let is_yuv = !self.format.is_rgb();
+        let guess = Tags {
+            matrix: is_yuv.then_some(if is_hd { Matrix::Bt709 } else { Matrix::Bt601 }),
+            range: Some(if self.format.has(Component::Cb) { Range::Limited } else { Range::Full }),
+            siting: is_yuv.then_some(Siting::Left),
+            field_order: Some(FieldOrder::Progressive),
+            ..Tags::default()
+        };
+        Self { tags: self.tags.or(guess), ..self }
+    }
+
+    /// What a frame of this description holds after a conversion from `source`.
+    ///
+    /// Tags that were not given come from the [guessed](Self::guessed) source; between RGB and YUV,
+    /// the matrix, range and siting are guessed instead. Pixels are never relabelled, so this fails
+    /// if it asks for other primaries, transfer or field order than the source's.
+    pub fn converted_from(self, source: Self) -> Result<Self> {
+        let mut offered = source.guessed().tags;
+        unchanged("primaries", offered.primaries, self.tags.primaries)?;
+        unchanged("transfer", offered.transfer, self.tags.transfer)?;
+        unchanged("field order", offered.field_order, self.tags.field_order)?;
+        if self.format.is_rgb() != source.format.is_rgb() {
+            offered = Tags { matrix: None, range: None, siting: None, ..offered };
+        }
+        Ok(Self { tags: self.tags.or(offered), ..self }.guessed())
+    }
+
+    /// The samples across and down in `plane`. Chroma sizes round up.
+    pub(crate) fn plane_size(&self, plane: usize) -> (u32, u32) {
+        let (across, down) = self.format.plane_subsampling(plane);
+        (self.width.div_ceil(across), self.height.div_ceil(down))
+    }
+
+    /// Whether the two differ at most in their tags.
+    pub(crate) fn same_shape(&self, other: &Self) -> bool {
+        (self.format, self.width, self.height) == (other.format, other.width, other.height)
+    }
+}
+
+fn unchanged<T: PartialEq + fmt::Display>(
+    what: &str,
+    source: Option<T>,
+    wanted: Option<T>,
+) -> Result<()> {
+    match (source, wanted) {
+        (Some(source), Some(wanted)) if source != wanted => Err(Error::unsupported(format!(
+            "converting the {what} from {source} to {wanted} is not supported"
+        ))),
+        (None, Some(wanted)) => Err(Error::invalid(format!(
+            "cannot convert to {what} {wanted}: the source has no such tag, and it is never guessed"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+impl fmt::Display for VideoInfo {
+    /// As in `1920x1080 NV12`.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}x{} {}", self.width, self.height, self.format)
+    }
+}

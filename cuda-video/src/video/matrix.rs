@@ -1,0 +1,91 @@
+//! The affine map from one frame's codes to another's, in double precision.
+
+use super::{Component, Matrix, Range, VideoInfo};
+
+/// Red, green and blue, or luma and the two chromas; then alpha; then the constant 1.
+type Vector = [f64; 5];
+const ALPHA: usize = 3;
+const ONE: usize = 4;
+
+/// Below this, a coefficient is the rounding error of an exact zero.
+const NEGLIGIBLE: f64 = 1e-9;
+
+/// Row i gives the destination's channel i from the source's channels and 1. Channels are in the
+/// order in which they are stored.
+pub(crate) struct CodeMatrix(pub(crate) [Vector; 4]);
+
+impl CodeMatrix {
+    /// Both descriptions have had their tags filled in.
+    pub(crate) fn between(src: &VideoInfo, dst: &VideoInfo) -> Self {
+        // Each value as a function of the source's codes. Missing chroma is zero; alpha, opaque.
+        let mut values = [[0.0; 5]; 4];
+        values[ALPHA][ONE] = 1.0;
+        for (channel, component) in src.format().channels().enumerate() {
+            let (zero, span) = quantisation(src, component);
+            let value = &mut values[place(component)];
+            (value[channel], value[ONE]) = (1.0 / span, -zero / span);
+        }
+        let [a, b, c, alpha] = values;
+        let rgb = src.tags().matrix.map_or([a, b, c], |matrix| to_rgb(matrix, [a, b, c]));
+        let [a, b, c] = dst.tags().matrix.map_or(rgb, |matrix| to_yuv(matrix, rgb));
+        let values = [a, b, c, alpha];
+
+        let mut rows = [[0.0; 5]; 4];
+        for (row, component) in rows.iter_mut().zip(dst.format().channels()) {
+            let (zero, span) = quantisation(dst, component);
+            *row = mix([(span, values[place(component)])]);
+            row[ONE] += zero;
+            *row = row.map(|entry| if entry.abs() < NEGLIGIBLE { 0.0 } else { entry });
+        }
+        Self(rows)
+    }
+}
+
+fn place(component: Component) -> usize {
+    match component {
+        Component::Y | Component::R => 0,
+        Component::Cb | Component::G => 1,
+        Component::Cr | Component::B => 2,
+        Component::A => ALPHA,
+    }
+}
+
+/// The code of the value 0, and the codes that a value of 1 spans.
+fn quantisation(info: &VideoInfo, component: Component) -> (f64, f64) {
+    let unit = f64::from(1 << (info.format().depth() - 8));
+    let full = 256.0 * unit - 1.0;
+    let limited = info.tags().range == Some(Range::Limited);
+    match component {
+        Component::Y if limited => (16.0 * unit, 219.0 * unit),
+        Component::Cb | Component::Cr => (128.0 * unit, if limited { 224.0 * unit } else { full }),
+        _ => (0.0, full),
+    }
+}
+
+/// The shares of red, green and blue in luma.
+fn luma_weights(matrix: Matrix) -> (f64, f64, f64) {
+    let (red, blue) = match matrix {
+        Matrix::Bt601 => (0.299, 0.114),
+        Matrix::Bt709 => (0.2126, 0.0722),
+        Matrix::Bt2020 => (0.2627, 0.0593),
+    };
+    (red, 1.0 - red - blue, blue)
+}
+
+fn to_rgb(matrix: Matrix, [y, cb, cr]: [Vector; 3]) -> [Vector; 3] {
+    let (kr, kg, kb) = luma_weights(matrix);
+    let r = mix([(1.0, y), (2.0 * (1.0 - kr), cr)]);
+    let b = mix([(1.0, y), (2.0 * (1.0 - kb), cb)]);
+    [r, mix([(1.0 / kg, y), (-kr / kg, r), (-kb / kg, b)]), b]
+}
+
+fn to_yuv(matrix: Matrix, [r, g, b]: [Vector; 3]) -> [Vector; 3] {
+    let (kr, kg, kb) = luma_weights(matrix);
+    let y = mix([(kr, r), (kg, g), (kb, b)]);
+    let difference = |colour, k: f64| mix([(0.5 / (1.0 - k), colour), (-0.5 / (1.0 - k), y)]);
+    [y, difference(b, kb), difference(r, kr)]
+}
+
+fn mix<const N: usize>(terms: [(f64, Vector); N]) -> Vector {
+    std::array::from_fn(|i| terms.iter().map(|(weight, vector)| weight * vector[i]).sum())
+}

@@ -1,0 +1,22 @@
+//! Formats, colour and layout: plain data, with no CUDA in it.
+
+mod format;
+mod info;
+mod layout;
+mod matrix;
+mod tags;
+
+pub use format::{Component, Format};
+pub use info::VideoInfo;
+pub(crate) use layout::MAX_PLANES;
+pub use layout::{Layout, PlaneLayout};
+pub(crate) use matrix::CodeMatrix;
+pub use tags::{FieldOrder, Matrix, Primaries, Range, Siting, Tags, Transfer};
+
+use crate::Error;
+
+/// The error for a name that is none of `known`.
+fn unknown_name(what: &str, name: &str, known: impl Iterator<Item = &'static str>) -> Error {
+    let known: Vec<_> = known.collect();
+    Error::invalid(format!("unknown {what} `{name}`; expected one of {}", known.join(", ")))
+}

@@ -1,0 +1,160 @@
+//! What a frame's samples mean, as a few independent enums.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{Error, Result};
+
+macro_rules! tag {
+    ($(#[$doc:meta])* $type:ident, $what:literal { $($(#[$variant_doc:meta])* $variant:ident = $name:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum $type {
+            $($(#[$variant_doc])* $variant,)*
+        }
+
+        impl $type {
+            /// Every value.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The name that it displays as and parses from.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl FromStr for $type {
+            type Err = Error;
+
+            fn from_str(name: &str) -> Result<Self> {
+                let found = Self::ALL.iter().copied().find(|it| it.name().eq_ignore_ascii_case(name));
+                found.ok_or_else(|| super::unknown_name($what, name, [$($name),*].into_iter()))
+            }
+        }
+    };
+}
+
+tag! {
+    /// How luma and chroma derive from red, green and blue.
+    Matrix, "matrix" {
+        /// ITU-R BT.601: standard definition, and JPEG.
+        Bt601 = "bt601",
+        /// ITU-R BT.709: high definition.
+        Bt709 = "bt709",
+        /// ITU-R BT.2020, non-constant luminance.
+        Bt2020 = "bt2020",
+    }
+}
+
+tag! {
+    /// Which codes span black to white.
+    Range, "range" {
+        /// At 8 bits, 16 to 235 for luma and 16 to 240 for chroma.
+        Limited = "limited",
+        /// All of them.
+        Full = "full",
+    }
+}
+
+tag! {
+    /// Where a subsampled chroma sample lies among the pixels that share it.
+    Siting, "siting" {
+        /// On the left column, and halfway down: MPEG-2, H.264 and HEVC.
+        Left = "left",
+        /// At their centre: JPEG and MPEG-1.
+        Center = "center",
+        /// On the top left pixel: BT.2020.
+        TopLeft = "top-left",
+    }
+}
+
+tag! {
+    /// The colours of red, green, blue and white.
+    Primaries, "primaries" {
+        /// BT.601 for 525 lines (SMPTE 170M).
+        Bt601Ntsc = "bt601-525",
+        /// BT.601 for 625 lines (BT.470 B and G).
+        Bt601Pal = "bt601-625",
+        /// BT.709 and sRGB.
+        Bt709 = "bt709",
+        /// BT.2020 and BT.2100.
+        Bt2020 = "bt2020",
+        /// Display P3, with a D65 white.
+        P3 = "p3",
+    }
+}
+
+tag! {
+    /// How values relate to light.
+    Transfer, "transfer" {
+        /// BT.709, which BT.601 and BT.2020 share.
+        Bt709 = "bt709",
+        /// IEC 61966-2-1.
+        Srgb = "srgb",
+        /// Proportional to light.
+        Linear = "linear",
+        /// The perceptual quantiser of SMPTE ST 2084.
+        Pq = "pq",
+        /// Hybrid log-gamma, of BT.2100.
+        Hlg = "hlg",
+    }
+}
+
+tag! {
+    /// Whether the rows are one picture, or two fields that must not be blended.
+    FieldOrder, "field order" {
+        /// One picture.
+        Progressive = "progressive",
+        /// Two fields, the even rows first.
+        TopFirst = "top-first",
+        /// Two fields, the odd rows first.
+        BottomFirst = "bottom-first",
+    }
+}
+
+/// A frame's tags. `None` means not given: a source's tag is then [guessed](crate::VideoInfo::guessed),
+/// and a destination's is [taken from the source](crate::VideoInfo::converted_from).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[doc(alias = "GstVideoColorimetry")]
+pub struct Tags {
+    /// Has no meaning for RGB.
+    pub matrix: Option<Matrix>,
+    /// RGB is always full range.
+    pub range: Option<Range>,
+    /// Has no meaning for RGB.
+    pub siting: Option<Siting>,
+    /// Never guessed.
+    pub primaries: Option<Primaries>,
+    /// Never guessed.
+    pub transfer: Option<Transfer>,
+    /// Progressive unless given.
+    pub field_order: Option<FieldOrder>,
+}
+
+impl Tags {
+    /// These tags, with those not given taken from `other`.
+    #[must_use]
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            matrix: self.matrix.or(other.matrix),
+            range: self.range.or(other.range),
+            siting: self.siting.or(other.siting),
+            primaries: self.primaries.or(other.primaries),
+            transfer: self.transfer.or(other.transfer),
+            field_order: self.field_order.or(other.field_order),
+        }
+    }
+
+    pub(crate) fn is_interlaced(self) -> bool {
+        self.field_order.is_some_and(|order| order != FieldOrder::Progressive)
+    }
+}

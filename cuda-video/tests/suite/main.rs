@@ -1,0 +1,11 @@
+//! The library's suite. It runs on the emulator, or on GPU 0 with `CUDA_VIDEO_TEST_DEVICE=gpu`.
+
+mod colour;
+mod contexts;
+mod conversion;
+mod descriptions;
+mod frames;
+mod pools;
+mod races;
+mod sizes;
+mod support;

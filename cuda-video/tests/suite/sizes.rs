@@ -1,0 +1,196 @@
+//! Odd sizes, pitches and padding.
+
+use cuda_video::sys::CUresult;
+use cuda_video::{Format, Frame, Layout, Matrix, Range, Siting, VideoInfo};
+use fastrand::Rng;
+
+use crate::support::picture::Picture;
+use crate::support::{Rig, info, randomly_tagged, reference, tagged, with_rig};
+
+const PADDING: u8 = 0xA5;
+
+/// Each plane gets its own pitch and a gap before it, both multiples of `unit` bytes.
+fn scattered(info: VideoInfo, unit: usize, random: &mut Rng) -> Layout {
+    let mut end = 0;
+    let packed = Layout::packed(&info);
+    let places = packed.planes().iter().enumerate().map(|(index, plane)| {
+        let offset = end + unit * random.usize(usize::from(index > 0)..4);
+        let pitch = plane.row_bytes.next_multiple_of(unit) + unit * random.usize(..4);
+        end = offset + pitch * plane.rows;
+        (offset, pitch)
+    });
+    Layout::new(&info, &places.collect::<Vec<_>>()).unwrap()
+}
+
+/// A frame whose memory, padding included, starts as `PADDING`.
+fn padded_frame(rig: &Rig, info: VideoInfo, layout: Layout) -> Frame {
+    let mut frame = Frame::with_layout(&rig.gpu, info, layout).unwrap();
+    let fill = rig.gpu.driver().api().cuMemsetD8Async;
+    let start = layout.planes()[0].offset as u64;
+    // SAFETY: the frame's allocation has this layout, and the work is on the stream that it was lent to.
+    let status = frame.view_mut().write_on(&rig.stream, |planes| unsafe {
+        fill(planes[0].address - start, PADDING, layout.size(), rig.stream.as_raw())
+    });
+    assert_eq!(status.unwrap(), CUresult::CUDA_SUCCESS);
+    frame
+}
+
+fn assert_padding_untouched(rig: &Rig, frame: &Frame, layout: Layout) {
+    let flat = info(Format::Gray8, 128, layout.size().div_ceil(128) as u32);
+    let mut all = Frame::with_layout(&rig.gpu, flat, Layout::packed(&flat)).unwrap();
+    let (copy, start) = (rig.gpu.driver().api().cuMemcpyAsync, layout.planes()[0].offset as u64);
+    let status = frame.view().read_on(&rig.stream, |from| {
+        // SAFETY: as in `padded_frame`, and `all` is large enough.
+        all.view_mut().write_on(&rig.stream, |to| unsafe {
+            copy(to[0].address, from[0].address - start, layout.size(), rig.stream.as_raw())
+        })
+    });
+    assert_eq!(status.unwrap().unwrap(), CUresult::CUDA_SUCCESS);
+
+    let mut bytes = all.map_read().unwrap()[..layout.size()].to_vec();
+    for plane in layout.planes() {
+        (0..plane.rows).for_each(|row| {
+            bytes[plane.offset + row * plane.pitch..][..plane.row_bytes].fill(PADDING)
+        });
+    }
+    assert_eq!(
+        bytes.iter().position(|&byte| byte != PADDING),
+        None,
+        "{:?} {layout:?}",
+        frame.info()
+    );
+}
+
+fn check_padded(rig: &Rig, from: VideoInfo, to: VideoInfo, aligned: bool, random: &mut Rng) {
+    let [from_layout, layout] = [from, to].map(|info| {
+        scattered(info, if aligned { 48 } else { info.format().sample_bytes() }, random)
+    });
+    let (mut source, mut result) =
+        (padded_frame(rig, from, from_layout), padded_frame(rig, to, layout));
+    let picture = Picture::noise(from, random);
+    source.upload(&rig.stream, &picture.to_bytes()).unwrap();
+    rig.converter.convert(&rig.stream, &source, &mut result).unwrap();
+    reference::check(&picture, to, &result.map_read().unwrap());
+    assert_padding_untouched(rig, &source, from_layout);
+    assert_padding_untouched(rig, &result, layout);
+}
+
+/// Every pair at its own odd pitches and plane starts, by turns at the same size and scaled.
+fn pairs_at_odd_pitches(part: usize) {
+    let random = &mut Rng::with_seed(part as u64);
+    with_rig(|rig| {
+        for (row, &source) in Format::ALL.iter().enumerate().skip(part).step_by(4) {
+            for (column, &destination) in Format::ALL.iter().enumerate() {
+                let (width, height) = if (row + column) % 2 == 0 { (23, 11) } else { (13, 17) };
+                let from = randomly_tagged(info(source, 23, 11), random);
+                check_padded(
+                    rig,
+                    from,
+                    randomly_tagged(info(destination, width, height), random),
+                    false,
+                    random,
+                );
+            }
+        }
+    });
+}
+
+mod every_pair_at_odd_pitches {
+    macro_rules! parts {
+        ($($name:ident = $part:literal),*) => {$(
+            #[test]
+            fn $name() {
+                super::pairs_at_odd_pitches($part);
+            }
+        )*};
+    }
+
+    parts!(part_1 = 0, part_2 = 1, part_3 = 2, part_4 = 3);
+}
+
+#[test]
+fn every_width_leaves_the_padding_alone() {
+    let random = &mut Rng::with_seed(7);
+    let hd = |format, width, height| {
+        tagged(info(format, width, height), Matrix::Bt709, Range::Limited, Siting::Center)
+    };
+    with_rig(|rig| {
+        for (source, destination) in [(Format::I420, Format::Rgb), (Format::Bgra, Format::P010)] {
+            for (width, aligned) in
+                (1..=67).chain([128, 129, 256]).flat_map(|width| [(width, false), (width, true)])
+            {
+                let height = 1 + width % 9;
+                check_padded(
+                    rig,
+                    hd(source, width, height),
+                    hd(destination, width, height),
+                    aligned,
+                    random,
+                );
+                check_padded(
+                    rig,
+                    hd(source, width + 5, 6),
+                    hd(destination, width, height),
+                    aligned,
+                    random,
+                );
+            }
+        }
+    });
+}
+
+#[test]
+fn a_flat_colour_is_flat_at_any_size() {
+    with_rig(|rig| {
+        for (width, height) in [(1, 1), (2, 1), (3, 3), (5, 3), (321, 241)] {
+            let from = info(Format::Rgb, width, height);
+            let source = rig.frame_of(from, &[191, 0, 191].repeat((width * height) as usize));
+            for &format in Format::ALL {
+                let to = info(format, width, height);
+                let result =
+                    Picture::from_bytes(to, &rig.converted(&source, to).map_read().unwrap());
+                assert!(
+                    result
+                        .planes
+                        .iter()
+                        .all(|plane| plane.codes.iter().all(|&code| code == plane.codes[0])),
+                    "{to}"
+                );
+                if let (Some(u), 8) = (result.plane('U'), result.bits()) {
+                    assert_eq!(u.codes[0], 184.0, "{to}");
+                }
+            }
+        }
+    });
+}
+
+#[test]
+fn rows_of_padding_do_not_tint_the_last_row() {
+    with_rig(|rig| {
+        let hd = info(Format::Nv12, 1920, 1080);
+        let layout = Layout::padded(&hd, 1920, 1088).unwrap();
+        let mut stored = vec![0; 1920 * 1088 * 3 / 2];
+        stored[..1920 * 1080].fill(126);
+        stored[1920 * 1088..][..1920 * 540].fill(128);
+        let mut source = Frame::with_layout(&rig.gpu, hd, layout).unwrap();
+        source.upload_with_layout(&rig.stream, &stored, &layout).unwrap();
+        crate::support::assert_all(&rig.converted(&source, info(Format::Rgb, 100, 67)), 128);
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU: too slow to emulate"]
+fn the_largest_frames() {
+    with_rig(|rig| {
+        for (width, height) in [(32_768, 8192), (8192, 32_768)] {
+            let mut source = rig.frame(info(Format::Gray8, width, height));
+            source.map_overwrite().unwrap().fill(77);
+            let deep = rig.converted(&source, info(Format::Y444P10, width, height));
+            let rgb = rig.converted(&deep, info(Format::Rgb, width - 1, height - 1));
+            crate::support::assert_all(
+                &rig.converted(&rgb, info(Format::Gray8, width, height)),
+                77,
+            );
+        }
+    });
+}

@@ -1,0 +1,114 @@
+//! What the tests share: a device to run on, pictures, and the reference conversion.
+
+mod delay;
+pub(crate) mod picture;
+pub(crate) mod reference;
+
+use std::sync::OnceLock;
+
+use cuda_video::emulator::{Config, Emulator};
+use cuda_video::{
+    Context, Converter, Device, Driver, Format, Frame, Matrix, Range, Siting, Stream, Tags,
+    VideoInfo,
+};
+
+pub(crate) use delay::Delay;
+
+pub(crate) fn on_real_gpu() -> bool {
+    match std::env::var("CUDA_VIDEO_TEST_DEVICE").as_deref() {
+        Ok("gpu") => true,
+        Ok("emulator") | Err(_) => false,
+        Ok(other) => panic!("CUDA_VIDEO_TEST_DEVICE is `gpu` or `emulator`, not `{other}`"),
+    }
+}
+
+/// Runs `test` on a new emulator, and then fails if it broke a rule or leaked.
+pub(crate) fn on_emulator(config: Config, test: impl FnOnce(&Driver, &Emulator)) {
+    let emulator = Emulator::with_config(config);
+    test(&Driver::emulated(&emulator).unwrap(), &emulator);
+    assert_eq!(emulator.violations(), [""; 0]);
+    assert_eq!(emulator.live_objects(), [""; 0], "leaked");
+}
+
+/// Runs `test` on the device under test.
+pub(crate) fn on_device(test: impl FnOnce(&Device)) {
+    // Kept, so that the GPU is not started again for each test.
+    static GPU: OnceLock<Context> = OnceLock::new();
+    match on_real_gpu() {
+        true => test(GPU.get_or_init(|| Context::primary(0).unwrap()).device()),
+        false => on_emulator(Config::default(), |driver, _| test(&driver.device(0).unwrap())),
+    }
+}
+
+/// Runs `test` with a rig on the device under test.
+pub(crate) fn with_rig(test: impl FnOnce(&Rig)) {
+    on_device(|device| test(&Rig::new(device)));
+}
+
+/// Runs `test` with a rig on an emulator, whatever the device under test, to count or fail calls.
+pub(crate) fn with_emulated_rig(test: impl FnOnce(&Rig, &Emulator)) {
+    on_emulator(Config::default(), |driver, emulator| {
+        test(&Rig::new(&driver.device(0).unwrap()), emulator)
+    });
+}
+
+pub(crate) struct Rig {
+    pub(crate) gpu: Context,
+    pub(crate) stream: Stream,
+    pub(crate) converter: Converter,
+}
+
+impl Rig {
+    pub(crate) fn new(device: &Device) -> Self {
+        let gpu = device.primary_context().unwrap();
+        Self { stream: Stream::new(&gpu).unwrap(), converter: Converter::new(&gpu), gpu }
+    }
+
+    pub(crate) fn streams<const N: usize>(&self) -> [Stream; N] {
+        std::array::from_fn(|_| Stream::new(&self.gpu).unwrap())
+    }
+
+    pub(crate) fn frame(&self, info: VideoInfo) -> Frame {
+        Frame::new(&self.gpu, info).unwrap()
+    }
+
+    pub(crate) fn frame_of(&self, info: VideoInfo, bytes: &[u8]) -> Frame {
+        let mut frame = self.frame(info);
+        frame.upload(&self.stream, bytes).unwrap();
+        frame
+    }
+
+    pub(crate) fn converted(&self, source: &Frame, info: VideoInfo) -> Frame {
+        let mut frame = self.frame(info);
+        self.converter.convert(&self.stream, source, &mut frame).unwrap();
+        frame
+    }
+
+    pub(crate) fn convert(&self, from: VideoInfo, bytes: &[u8], to: VideoInfo) -> Vec<u8> {
+        self.converted(&self.frame_of(from, bytes), to).map_read().unwrap().to_vec()
+    }
+}
+
+pub(crate) fn info(format: Format, width: u32, height: u32) -> VideoInfo {
+    VideoInfo::new(format, width, height).unwrap()
+}
+
+/// `info` with these tags if it is YUV; RGB takes none of them.
+pub(crate) fn tagged(info: VideoInfo, matrix: Matrix, range: Range, siting: Siting) -> VideoInfo {
+    let tags =
+        Tags { matrix: Some(matrix), range: Some(range), siting: Some(siting), ..Tags::default() };
+    if info.format().is_rgb() { info } else { info.with_tags(tags).unwrap() }
+}
+
+pub(crate) fn randomly_tagged(info: VideoInfo, random: &mut fastrand::Rng) -> VideoInfo {
+    let (matrix, range) = (random.choice(Matrix::ALL).unwrap(), random.choice(Range::ALL).unwrap());
+    tagged(info, *matrix, *range, *random.choice(Siting::ALL).unwrap())
+}
+
+/// Does not print megabytes when it fails.
+#[track_caller]
+pub(crate) fn assert_all(frame: &Frame, value: u8) {
+    let wrong =
+        frame.map_read().unwrap().iter().copied().enumerate().find(|&(_, byte)| byte != value);
+    assert_eq!(wrong, None, "expected every byte to be {value}");
+}

@@ -1,0 +1,120 @@
+//! `cuda-video bench`. docs/performance.md has the method.
+
+mod conversions;
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::builder::PossibleValuesParser;
+use cuda_video::{Context, Format, Frame, Stream, VideoInfo};
+use serde_json::json;
+
+use crate::device::DeviceChoice;
+use conversions::CASES;
+
+const WARM_UP_RUNS: usize = 3;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Run only these cases
+    #[arg(value_parser = PossibleValuesParser::new(CASES.iter().map(|case| case.name)))]
+    cases: Vec<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// The device, and how much work to time on it.
+struct Bench {
+    gpu: Context,
+    stream: Stream,
+    frames: usize,
+    runs: usize,
+    /// Every side is divided by this.
+    shrink: u32,
+}
+
+pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
+    let chosen = choice.open()?;
+    let gpu = chosen.device.primary_context()?;
+    let (frames, runs, shrink) = if chosen.emulated { (2, 1, 60) } else { (64, 21, 1) };
+    if chosen.emulated {
+        note!("these are the emulator's times on tiny frames; they say nothing of a GPU");
+    }
+    let bench = Bench { stream: Stream::new(&gpu)?, gpu, frames, runs, shrink };
+
+    let (name, copy_rate) = (chosen.device.name()?, bench.copy_rate()?);
+    let mut out = io::stdout().lock();
+    if !options.json {
+        writeln!(
+            out,
+            "{name} copies {:.0} GB/s. Microseconds a frame, and share of that limit:",
+            copy_rate / 1e9
+        )?;
+        writeln!(out, "{:16} {:>7} {:>13} {:>13}", "case", "limit", "batch", "single")?;
+    }
+    let mut cases = serde_json::Map::new();
+    for case in CASES
+        .iter()
+        .filter(|case| options.cases.is_empty() || options.cases.iter().any(|it| it == case.name))
+    {
+        let times = case.time(&bench)?;
+        let [limit, batch, single] = [times.bytes as f64 / copy_rate, times.batch, times.single]
+            .map(|seconds| seconds * 1e6);
+        if !options.json {
+            let cell = |time: f64| format!("{time:8.2} {:3.0}%", 100.0 * limit / time);
+            writeln!(out, "{:16} {limit:7.2} {} {}", case.name, cell(batch), cell(single))?;
+        }
+        let [limit, batch, single] =
+            [limit, batch, single].map(|time| (time * 100.0).round() / 100.0);
+        cases.insert(
+            case.name.into(),
+            json!({ "batch_us": batch, "single_us": single, "limit_us": limit }),
+        );
+    }
+    if options.json {
+        writeln!(
+            out,
+            "{:#}",
+            json!({ "gpu": name, "copy_gbps": (copy_rate / 1e8).round() / 10.0, "cases": cases })
+        )?;
+    }
+    Ok(())
+}
+
+impl Bench {
+    fn info(&self, (format, width, height): (Format, u32, u32)) -> Result<VideoInfo> {
+        Ok(VideoInfo::new(format, width / self.shrink, height / self.shrink)?)
+    }
+
+    /// The median time of `work` on the GPU, in seconds. The runs are queued back to back.
+    fn median(&self, mut work: impl FnMut() -> cuda_video::Result<()>) -> Result<f64> {
+        let run = |_| work().and_then(|()| self.stream.record());
+        let ends = (0..WARM_UP_RUNS + self.runs).map(run).collect::<Result<Vec<_>, _>>()?;
+        let runs = ends[WARM_UP_RUNS - 1..].windows(2).map(|pair| pair[1].duration_since(&pair[0]));
+        let mut times = runs.collect::<Result<Vec<_>, _>>()?;
+        times.sort();
+        Ok(times[times.len() / 2].as_secs_f64())
+    }
+
+    /// Frames of noise that are on the GPU alone. Zeros can be moved faster than real pictures.
+    fn noise(&self, info: VideoInfo, count: usize) -> Result<Vec<Frame>> {
+        let mut random = fastrand::Rng::with_seed(0);
+        let mut staged = Frame::new(&self.gpu, info)?;
+        let fill = |_| {
+            random.fill(&mut staged.map_overwrite()?);
+            let mut frame = Frame::new(&self.gpu, info)?;
+            frame.copy_from(&self.stream, &staged)?;
+            Ok(frame)
+        };
+        (0..count).map(fill).collect()
+    }
+
+    /// Bytes read and written each second by a device-to-device copy of 1 GiB.
+    fn copy_rate(&self) -> Result<f64> {
+        let info = self.info((Format::Rgba, 16_384, 16_384))?;
+        let (from, mut to) = (self.noise(info, 1)?, Frame::new(&self.gpu, info)?);
+        Ok(2.0 * info.packed_size() as f64
+            / self.median(|| to.copy_from(&self.stream, &from[0]))?)
+    }
+}

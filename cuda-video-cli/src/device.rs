@@ -1,0 +1,53 @@
+//! The `--device` option.
+
+use std::str::FromStr;
+
+use anyhow::Result;
+use cuda_video::emulator::Emulator;
+use cuda_video::{Device, Driver, ErrorKind};
+
+#[derive(Clone, Copy)]
+pub(crate) enum DeviceChoice {
+    Auto,
+    Emulator,
+    Gpu(u32),
+}
+
+pub(crate) struct Chosen {
+    pub(crate) device: Device,
+    pub(crate) emulated: bool,
+}
+
+impl DeviceChoice {
+    pub(crate) fn open(self) -> Result<Chosen> {
+        let (driver, ordinal, emulated) = match self {
+            Self::Gpu(ordinal) => (Driver::load()?, ordinal, false),
+            Self::Emulator => (Driver::emulated(&Emulator::new())?, 0, true),
+            Self::Auto => match Driver::load() {
+                Err(error) if error.kind() == ErrorKind::NoDriver => {
+                    note!(
+                        "NVIDIA's driver is not installed, so the emulator does the work, slowly, on the CPU"
+                    );
+                    return Self::Emulator.open();
+                }
+                driver => (driver?, 0, false),
+            },
+        };
+        Ok(Chosen { device: driver.device(ordinal)?, emulated })
+    }
+}
+
+impl FromStr for DeviceChoice {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            "emulator" => Ok(Self::Emulator),
+            _ => text
+                .parse()
+                .map(Self::Gpu)
+                .map_err(|_| "expected `auto`, `emulator` or a GPU's number"),
+        }
+    }
+}

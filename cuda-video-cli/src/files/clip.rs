@@ -1,0 +1,83 @@
+//! What a file says about all its frames.
+
+use std::fmt;
+use std::str::FromStr;
+
+use cuda_video::VideoInfo;
+
+/// Readers keep a ratio's terms in a signed 32-bit integer.
+const MAX_TERM: u64 = i32::MAX as u64;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Clip {
+    pub(crate) info: VideoInfo,
+    /// Frames a second.
+    pub(crate) rate: Option<Ratio>,
+    /// A pixel's width over its height.
+    pub(crate) aspect: Option<Ratio>,
+}
+
+impl Clip {
+    /// The clip as it is after stretching to `info`: the pixels change shape, so the picture does not.
+    pub(crate) fn converted_to(self, info: VideoInfo) -> Self {
+        let wider = u64::from(self.info.width()) * u64::from(info.height());
+        let taller = u64::from(self.info.height()) * u64::from(info.width());
+        let aspect = self.aspect.map(|Ratio(width, height)| {
+            Ratio::reduced(u64::from(width) * wider, u64::from(height) * taller)
+        });
+        Self { info, aspect, ..self }
+    }
+}
+
+/// Neither term is zero.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Ratio(pub(crate) u32, pub(crate) u32);
+
+impl Ratio {
+    fn reduced(top: u64, bottom: u64) -> Self {
+        let (mut common, mut rest) = (top, bottom);
+        while rest != 0 {
+            (common, rest) = (rest, common % rest);
+        }
+        let divisor = common * (top.max(bottom) / common).div_ceil(MAX_TERM);
+        Self((top / divisor).max(1) as u32, (bottom / divisor).max(1) as u32)
+    }
+}
+
+impl fmt::Display for Ratio {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.0, self.1)
+    }
+}
+
+impl FromStr for Ratio {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (top, bottom) = text.split_once([':', '/']).unwrap_or((text, "1"));
+        match (top.parse(), bottom.parse()) {
+            (Ok(top @ 1..), Ok(bottom @ 1..)) => Ok(Self(top, bottom)),
+            _ => Err("expected a positive whole number or a ratio, such as 25 or 30000/1001"),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Size {
+    pub(crate) width: u32,
+    pub(crate) height: u32,
+}
+
+impl FromStr for Size {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text
+            .split_once(['x', 'X', '×'])
+            .map(|(width, height)| (width.parse(), height.parse()))
+        {
+            Some((Ok(width), Ok(height))) => Ok(Self { width, height }),
+            _ => Err("expected WxH in pixels, such as 1920x1080, with at most 32768 a side"),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! What a name on the command line refers to, and which formats each kind of file can hold.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use cuda_video::{Component, Format};
+
+use super::{png, y4m};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Y4m,
+    Raw,
+    Png,
+}
+
+#[derive(Clone)]
+pub(crate) struct Location {
+    pub(crate) kind: Kind,
+    /// None for standard input or output.
+    pub(super) path: Option<PathBuf>,
+}
+
+impl Location {
+    pub(crate) fn new(name: &Path) -> Result<Self> {
+        if name == Path::new("-") {
+            return Ok(Self { kind: Kind::Y4m, path: None });
+        }
+        let kind = match name.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("y4m") => Kind::Y4m,
+            Some("yuv" | "rgb" | "raw") => Kind::Raw,
+            Some("png") => Kind::Png,
+            _ => bail!(
+                "cannot tell the type of {}: name a .y4m, .yuv, .rgb, .raw or .png file, or - for a Y4M pipe",
+                name.display()
+            ),
+        };
+        Ok(Self { kind, path: Some(name.to_owned()) })
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.path {
+            Some(path) => path.display().fmt(f),
+            None => f.write_str("the pipe"),
+        }
+    }
+}
+
+impl Kind {
+    /// The format to write: the one asked for, or else the one that keeps the most of `source`.
+    pub(crate) fn format_for(self, asked: Option<Format>, source: Format) -> Result<Format> {
+        let (name, held): (_, Vec<_>) = match self {
+            Self::Raw => return Ok(asked.unwrap_or(source)),
+            Self::Y4m => ("Y4M", y4m::formats().collect()),
+            Self::Png => ("PNG", png::formats().collect()),
+        };
+        let is_grey = |format: Format| !format.is_rgb() && !format.has(Component::Cb);
+        let difference = |format: &&Format| {
+            (
+                is_grey(**format) != is_grey(source),
+                format.has(Component::A) != source.has(Component::A),
+                format.subsampling() != source.subsampling(),
+                format.depth().abs_diff(source.depth()),
+            )
+        };
+        match asked.or(held.iter().min_by_key(difference).copied()) {
+            Some(format) if held.contains(&format) => Ok(format),
+            _ => {
+                let held: Vec<_> = held.iter().map(|format| format.name()).collect();
+                bail!(
+                    "{name} cannot hold {}; use one of {}, or write a .raw file",
+                    asked.unwrap_or(source),
+                    held.join(", ")
+                )
+            }
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Writes a clip as Y4M, raw frames or PNG pictures.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::iter;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use cuda_video::VideoInfo;
+use same_file::Handle;
+
+use super::staging::{Staging, require_distinct};
+use super::{Clip, Kind, Location, png, y4m};
+
+pub(crate) struct Output {
+    location: Location,
+    clip: Clip,
+    target: Target,
+    frames: u64,
+}
+
+enum Target {
+    /// A pipe or a device, which has no earlier contents to protect.
+    Stream(BufWriter<File>),
+    File(BufWriter<File>, PathBuf, Staging),
+    Sequence(Pattern, Staging),
+}
+
+impl Output {
+    pub(crate) fn create(location: &Location, clip: Clip, input: Handle) -> Result<Self> {
+        let target = Target::open(location, input)?;
+        Ok(Self { location: location.clone(), clip, target, frames: 0 })
+    }
+
+    pub(crate) fn info(&self) -> VideoInfo {
+        self.clip.info
+    }
+
+    pub(crate) fn write(&mut self, pixels: &[u8]) -> Result<()> {
+        self.frames += 1;
+        self.try_write(pixels).with_context(|| format!("cannot write {}", self.location))
+    }
+
+    /// Until this succeeds, no existing file has changed.
+    pub(crate) fn finish(self) -> Result<()> {
+        match self.target {
+            Target::Stream(_) => Ok(()),
+            Target::File(file, path, staging) => {
+                drop(file);
+                staging.commit(iter::once(path))
+            }
+            Target::Sequence(pattern, staging) => {
+                staging.commit((1..=self.frames).map(|frame| pattern.path(frame)))
+            }
+        }
+        .with_context(|| format!("cannot write {}", self.location))
+    }
+
+    fn try_write(&mut self, pixels: &[u8]) -> Result<()> {
+        let file = match &mut self.target {
+            Target::Stream(file) | Target::File(file, ..) => {
+                ensure!(
+                    self.location.kind != Kind::Png || self.frames == 1,
+                    "a PNG holds one frame, and the input has more: put %04d in the name, or give --frames 1"
+                );
+                file
+            }
+            Target::Sequence(pattern, staging) => {
+                &mut BufWriter::new(staging.create(&pattern.path(self.frames))?)
+            }
+        };
+        match self.location.kind {
+            Kind::Png => png::write(&mut *file, &self.clip, pixels)?,
+            Kind::Raw => file.write_all(pixels)?,
+            Kind::Y4m => {
+                if self.frames == 1 {
+                    file.write_all(y4m::header(&self.clip).as_bytes())?;
+                }
+                writeln!(file, "{}", y4m::FRAME)?;
+                file.write_all(pixels)?;
+            }
+        }
+        Ok(file.flush()?)
+    }
+}
+
+impl Target {
+    fn open(location: &Location, input: Handle) -> Result<Self> {
+        let Some(path) = &location.path else {
+            ensure!(
+                !io::stdout().is_terminal(),
+                "standard output is a terminal; pipe or redirect it"
+            );
+            let stdout = Handle::stdout()?;
+            require_distinct(&stdout, &input)?;
+            return Ok(Self::Stream(BufWriter::new(stdout.as_file().try_clone()?)));
+        };
+        if let Some(pattern) = Pattern::find(path).filter(|_| location.kind == Kind::Png) {
+            return Ok(Self::Sequence(pattern, Staging::beside(path, input)?));
+        }
+        if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
+            return Ok(Self::Stream(BufWriter::new(File::options().write(true).open(path)?)));
+        }
+        // A symbolic link stays, and what it points to is replaced.
+        let path = fs::canonicalize(path).unwrap_or_else(|_| path.clone());
+        let staging = Staging::beside(&path, input)?;
+        Ok(Self::File(BufWriter::new(staging.create(&path)?), path, staging))
+    }
+}
+
+/// A file name with `%d` or `%04d` in it. Frames are numbered from 1.
+struct Pattern {
+    folder: PathBuf,
+    before: String,
+    digits: u8,
+    after: String,
+}
+
+impl Pattern {
+    fn find(path: &Path) -> Option<Self> {
+        let name = path.file_name()?.to_str()?;
+        name.match_indices('%').find_map(|(at, _)| {
+            let (digits, after) = name[at + 1..].split_once('d')?;
+            // `%20d` is more likely part of a URL's name than a request for padding with spaces.
+            let digits =
+                if digits.is_empty() { 0 } else { digits.strip_prefix('0')?.parse().ok()? };
+            Some(Self {
+                folder: path.parent()?.to_owned(),
+                before: name[..at].to_owned(),
+                digits,
+                after: after.to_owned(),
+            })
+        })
+    }
+
+    fn path(&self, frame: u64) -> PathBuf {
+        self.folder.join(format!("{}{frame:02$}{}", self.before, self.after, self.digits.into()))
+    }
+}

@@ -1,0 +1,78 @@
+//! Output is written in a hidden folder beside its target and renamed into place once all of it is
+//! whole, so that a failure or an interrupt harms no existing file and leaves nothing behind.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result, ensure};
+use same_file::Handle;
+use tempfile::TempDir;
+
+/// What a shell reports for a program that an interrupt ended.
+const INTERRUPTED: i32 = 130;
+
+/// The folder that an interrupt removes. It is locked while files are added or moved into place.
+static FOLDER: Mutex<Option<PathBuf>> = Mutex::new(None);
+
+pub(super) struct Staging {
+    folder: TempDir,
+    input: Handle,
+}
+
+impl Staging {
+    /// A process makes at most one.
+    pub(super) fn beside(target: &Path, input: Handle) -> Result<Self> {
+        ctrlc::set_handler(|| {
+            let folder = FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
+            let _ = folder.as_ref().map(fs::remove_dir_all);
+            process::exit(INTERRUPTED);
+        })?;
+        let parent = target
+            .parent()
+            .filter(|parent| !parent.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
+        ensure!(parent.is_dir(), "there is no folder {}", parent.display());
+        let mut registered = FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
+        let folder = tempfile::Builder::new().prefix(".cuda-video-").tempdir_in(parent)?;
+        *registered = Some(folder.path().to_owned());
+        Ok(Self { folder, input })
+    }
+
+    /// Creates the file that will become `target`.
+    pub(super) fn create(&self, target: &Path) -> Result<File> {
+        let _no_interrupt = FOLDER.lock();
+        let file = File::create(self.staged(target))?;
+        if let Ok(existing) = fs::metadata(target) {
+            ensure!(existing.is_file(), "{} is not a regular file", target.display());
+            require_distinct(&Handle::from_path(target)?, &self.input)?;
+            ensure!(!existing.permissions().readonly(), "{} is read-only", target.display());
+            file.set_permissions(existing.permissions())?;
+        }
+        Ok(file)
+    }
+
+    /// Moves the files that were created for `targets` into place.
+    pub(super) fn commit(self, mut targets: impl Iterator<Item = PathBuf> + Clone) -> Result<()> {
+        // Otherwise a crash could leave neither the old file's bytes nor the new one's.
+        for target in targets.clone().filter(|target| target.exists()) {
+            File::options().write(true).open(self.staged(&target))?.sync_all()?;
+        }
+        let _no_interrupt = FOLDER.lock();
+        targets.try_for_each(|target| {
+            fs::rename(self.staged(&target), &target)
+                .with_context(|| format!("cannot replace {}", target.display()))
+        })
+    }
+
+    fn staged(&self, target: &Path) -> PathBuf {
+        self.folder.path().join(target.file_name().unwrap_or_default())
+    }
+}
+
+/// A terminal or a socket may be both; a file may not, by any name.
+pub(super) fn require_distinct(output: &Handle, input: &Handle) -> Result<()> {
+    ensure!(output != input || !input.as_file().metadata()?.is_file(), "the output is the input");
+    Ok(())
+}

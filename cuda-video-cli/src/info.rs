@@ -1,0 +1,64 @@
+//! `cuda-video info`.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use cuda_video::{Device, Format, sys};
+use serde_json::{Value, json};
+
+use crate::device::DeviceChoice;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
+    let chosen = choice.open()?;
+    let driver = chosen.device.driver();
+    let (version, cuda) = (env!("CARGO_PKG_VERSION"), driver.version()?);
+    let headers = format!("{}.{}", sys::CUDA_VERSION / 1000, sys::CUDA_VERSION % 1000 / 10);
+    let formats: Vec<_> = Format::ALL.iter().map(|format| format.name()).collect();
+
+    let mut out = io::stdout().lock();
+    if options.json {
+        let report = json!({
+            "version": version,
+            "bindings": { "route": sys::BINDINGS_ROUTE, "cuda": headers },
+            "driver": { "emulated": chosen.emulated, "cuda": cuda.to_string() },
+            "devices": driver.devices()?.iter().map(describe).collect::<Result<Vec<_>>>()?,
+            "formats": formats,
+        });
+        return Ok(writeln!(out, "{report:#}")?);
+    }
+    writeln!(out, "cuda-video {version}")?;
+    writeln!(out, "bindings: {}, from the headers of CUDA {headers}", sys::BINDINGS_ROUTE)?;
+    writeln!(
+        out,
+        "driver:   {}, for CUDA {cuda}",
+        if chosen.emulated { "the emulator" } else { "NVIDIA's" }
+    )?;
+    for device in driver.devices()? {
+        let (name, capability, memory) =
+            (device.name()?, device.compute_capability()?, device.total_memory()? >> 20);
+        writeln!(
+            out,
+            "GPU {}:    {name}, compute capability {capability}, {memory} MiB",
+            device.ordinal()
+        )?;
+    }
+    Ok(writeln!(out, "formats:  {}", formats.join(" "))?)
+}
+
+fn describe(device: &Device) -> Result<Value> {
+    let uuid = device.uuid().ok().map(|uuid| format!("{:032x}", u128::from_be_bytes(uuid)));
+    Ok(json!({
+        "ordinal": device.ordinal(),
+        "name": device.name()?,
+        "uuid": uuid,
+        "compute_capability": device.compute_capability()?.to_string(),
+        "memory_bytes": device.total_memory()?,
+    }))
+}

@@ -1,0 +1,70 @@
+//! The `cuda-video` program.
+
+/// Prints to standard error. Unlike `eprintln!`, it does not panic if nobody is listening.
+macro_rules! note {
+    ($($text:tt)*) => {{
+        let _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("{}\n", format_args!($($text)*)));
+    }};
+}
+
+mod bench;
+mod convert;
+mod device;
+mod files;
+mod info;
+mod progress;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use device::DeviceChoice;
+
+/// Converts and scales video on an NVIDIA GPU.
+#[derive(Parser)]
+#[command(name = "cuda-video", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+
+    /// `auto` takes GPU 0, or the emulator if NVIDIA's driver is not installed
+    #[arg(long, global = true, default_value = "auto", value_name = "auto|emulator|N")]
+    device: DeviceChoice,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Describe the driver, the GPUs and this build
+    Info(info::Options),
+    /// Convert a clip's format, size and colour
+    Convert(Box<convert::Options>),
+    /// Time conversions against the GPU's memory rate
+    Bench(bench::Options),
+}
+
+fn main() -> ExitCode {
+    let Arguments { command, device } = Arguments::parse();
+    let result = match command {
+        Command::Info(options) => info::run(&options, device),
+        Command::Convert(options) => convert::run(&options, device),
+        Command::Bench(options) => bench::run(&options, device),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever was reading has had enough, as with `| head`.
+        Err(error)
+            if error.chain().filter_map(|cause| cause.downcast_ref()).any(is_closed_pipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            note!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn is_closed_pipe(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::BrokenPipe
+}

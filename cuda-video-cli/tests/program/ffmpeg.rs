@@ -1,0 +1,120 @@
+//! FFmpeg as an outside witness: of byte layouts, of our Y4M headers, and, through zimg, of pixels.
+
+use std::process::Command;
+
+use cuda_video::Format;
+
+use crate::support::{Folder, y4m};
+
+/// Returns the messages.
+fn ffmpeg(folder: &Folder, arguments: &str) -> String {
+    let mut command = Command::new("ffmpeg");
+    let output = command
+        .current_dir(folder.path(""))
+        .args(["-nostdin", "-y"])
+        .args(arguments.split(' '))
+        .output()
+        .unwrap();
+    let messages = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert!(output.status.success(), "{arguments}: {messages}");
+    messages
+}
+
+/// The largest difference between two 8-bit planes, `margin` samples or more from the edge.
+fn inner_difference(ours: &[u8], theirs: &[u8], width: usize, margin: usize) -> u8 {
+    let inside = |i: &usize| {
+        (margin..width - margin).contains(&(i % width))
+            && (margin..ours.len() / width - margin).contains(&(i / width))
+    };
+    (0..ours.len()).filter(inside).map(|i| ours[i].abs_diff(theirs[i])).max().unwrap()
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn zscale_agrees_within_one_code() {
+    let folder = Folder::new();
+    let mut noise = vec![0; 96 * 64 * 3 / 2];
+    fastrand::Rng::with_seed(0).fill(&mut noise);
+    folder.write("in.yuv", noise);
+    for (matrix, range, siting, width, height) in [
+        (("bt709", "709"), "limited", "left", 96, 64),
+        (("bt601", "170m"), "full", "center", 96, 64),
+        (("bt2020", "2020_ncl"), "limited", "top-left", 96, 64),
+        (("bt709", "709"), "full", "left", 48, 32),
+        (("bt601", "170m"), "limited", "center", 30, 22),
+    ] {
+        let tags = format!("--in-matrix {} --in-range {range} --in-siting {siting}", matrix.0);
+        let convert = format!(
+            "convert in.yuv ours.raw --in-format i420 --in-size 96x64 {tags} --size {width}x{height}"
+        );
+        let (matrix, siting) = (matrix.1, siting.replace('-', ""));
+        let zscale = format!(
+            "-f rawvideo -pix_fmt yuv420p -s 96x64 -i in.yuv -f rawvideo -vf zscale=w={width}:h={height}:f=bilinear:d=none:min={matrix}:rin={range}:cin={siting}"
+        );
+
+        folder.succeed(&format!("{convert} --format rgb"));
+        ffmpeg(&folder, &format!("{zscale}:m=gbr:r=full,format=gbrp,format=rgb24 theirs.raw"));
+        assert!(
+            inner_difference(&folder.read("ours.raw"), &folder.read("theirs.raw"), 3 * width, 9)
+                <= 1,
+            "{convert}"
+        );
+
+        folder.succeed(&convert);
+        ffmpeg(
+            &folder,
+            &format!("{zscale}:m={matrix}:r={range}:c={siting},format=yuv420p theirs.raw"),
+        );
+        let (ours, theirs, luma) =
+            (folder.read("ours.raw"), folder.read("theirs.raw"), width * height);
+        for (plane, width) in [
+            (0..luma, width),
+            (luma..luma * 5 / 4, width / 2),
+            (luma * 5 / 4..luma * 3 / 2, width / 2),
+        ] {
+            assert!(
+                inner_difference(&ours[plane.clone()], &theirs[plane], width, 2) <= 1,
+                "{convert}"
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn every_format_has_ffmpegs_layout() {
+    let folder = Folder::for_files();
+    folder.write("in.rgb", [200, 120, 40].repeat(16 * 8));
+    for (format, name) in
+        Format::ALL.iter().filter_map(|format| Some((format, format.ffmpeg_name()?)))
+    {
+        folder.succeed(&format!(
+            "convert in.rgb ours.raw --in-format rgb --in-size 16x8 --format {format}"
+        ));
+        ffmpeg(
+            &folder,
+            &format!(
+                "-f rawvideo -pix_fmt {name} -s 16x8 -i ours.raw -f rawvideo -pix_fmt rgb24 back.rgb"
+            ),
+        );
+        // Its default scaler is a few codes off, but a wrong order or shift is off by dozens.
+        let expected = if name.starts_with("gray") { [135; 3] } else { [200, 120, 40] };
+        let back = folder.read("back.rgb");
+        assert!(
+            back.len() == 3 * 16 * 8
+                && back.iter().zip(expected.repeat(16 * 8)).all(|(a, b)| a.abs_diff(b) <= 3),
+            "{format}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn ffmpeg_reads_the_longest_header() {
+    let folder = Folder::for_files();
+    folder.write("in.y4m", y4m("W2 H2 F120000:1001 It A32767:32768 C420mpeg2", &[&[9; 6]]));
+    folder.succeed("convert in.y4m out.y4m --size 1000x1000 --in-primaries p3 --in-transfer hlg");
+    let messages = ffmpeg(&folder, "-i out.y4m -f rawvideo back.yuv");
+    assert!(messages.contains("yuv420p(tv, top first), 1000x1000"), "{messages}");
+    assert!(folder.read("back.yuv") == [9; 1_500_000]);
+}

@@ -1,0 +1,8 @@
+//! The program as a user runs it: on the emulator, or on GPU 0 with `CUDA_VIDEO_TEST_DEVICE=gpu`.
+
+mod conversion;
+mod failures;
+mod ffmpeg;
+mod reports;
+mod support;
+mod y4m;

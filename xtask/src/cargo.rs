@@ -1,0 +1,53 @@
+//! Runs Cargo and reads what it built.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use xshell::Cmd;
+
+/// The messages of one Cargo run.
+pub(crate) struct Build(Vec<Value>);
+
+impl Build {
+    pub(crate) fn run(cargo: Cmd<'_>) -> Result<Self> {
+        eprintln!("$ {cargo}");
+        let output = Command::from(cargo.arg("--message-format=json-render-diagnostics"))
+            .stderr(Stdio::inherit())
+            .output()?;
+        ensure!(output.status.success(), "cargo failed");
+        let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
+        Ok(Self(messages.collect::<Result<_, _>>()?))
+    }
+
+    /// The bindings that a `-sys` crate's build script wrote, which must have come by `route`.
+    pub(crate) fn bindings(&self, package: &str, route: &str) -> Result<PathBuf> {
+        let id = format!("/{package}#");
+        let script = self
+            .of_kind("build-script-executed")
+            .find(|message| message["package_id"].as_str().is_some_and(|it| it.contains(&id)))
+            .with_context(|| format!("the build script of {package} did not run"))?;
+        let variables = script["env"].as_array().context("no variables in Cargo's message")?;
+        ensure!(
+            variables.contains(&serde_json::json!(["BINDINGS_ROUTE", route])),
+            "{package} did not take the route `{route}`: {variables:?}"
+        );
+        let out_dir = script["out_dir"].as_str().context("no out_dir in Cargo's message")?;
+        Ok(PathBuf::from(out_dir).join("bindings.rs"))
+    }
+
+    /// The programs that were built, of the given kind of target: `bin`, `test` or `example`.
+    pub(crate) fn executables(&self, kind: &str) -> impl Iterator<Item = (&str, &str)> {
+        self.of_kind("compiler-artifact")
+            .filter(move |message| message["target"]["kind"][0] == kind)
+            .filter(move |message| message["profile"]["test"] == (kind == "test"))
+            .filter_map(|message| {
+                message["target"]["name"].as_str().zip(message["executable"].as_str())
+            })
+    }
+
+    fn of_kind(&self, reason: &str) -> impl Iterator<Item = &Value> {
+        self.0.iter().filter(move |message| message["reason"] == reason)
+    }
+}

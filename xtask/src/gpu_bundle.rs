@@ -1,0 +1,33 @@
+//! Gathers the program, the tests and a script into a folder that needs only NVIDIA's driver.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+use crate::cargo::Build;
+
+const MAX_BYTES: u64 = 25 << 20;
+
+pub(crate) fn run(sh: &Shell) -> Result<PathBuf> {
+    let packages = ["--package=cuda-video", "--package=cuda-video-cli"];
+    let build =
+        Build::run(cmd!(sh, "cargo build --release {packages...} --bins --tests --examples"))?;
+
+    let bundle = sh.current_dir().join("target/gpu-bundle");
+    sh.remove_path(&bundle)?;
+    let mut bytes = 0;
+    for (kind, folder) in [("bin", ""), ("test", "tests"), ("example", "examples")] {
+        for (name, executable) in build.executables(kind) {
+            let stripped = sh.create_dir(bundle.join(folder))?.join(name);
+            cmd!(sh, "strip -o {stripped} {executable}").quiet().run()?;
+            bytes += stripped.metadata()?.len();
+        }
+    }
+    sh.copy_file("ci/gpu-run", bundle.join("run"))?;
+
+    let size = format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20));
+    ensure!(bytes < MAX_BYTES, "the bundle is {size}, over its limit of {} MiB", MAX_BYTES >> 20);
+    eprintln!("wrote {} ({size})", bundle.display());
+    Ok(bundle)
+}

@@ -1,0 +1,53 @@
+//! Code generation and GPU test runs: `cargo xtask --help`.
+
+mod cargo;
+mod check_bindings;
+mod generated;
+mod gpu_bundle;
+mod gpu_test;
+mod regenerate_bindings;
+mod regenerate_kernels;
+mod regenerate_sample;
+mod wheels;
+
+use std::path::Path;
+
+use clap::Parser;
+use xshell::Shell;
+
+use generated::Mode;
+
+/// Code generation and GPU test runs for cuda-video.
+#[derive(Parser)]
+#[command(name = "cargo xtask", bin_name = "cargo xtask")]
+enum Command {
+    /// Rewrite the committed bindings from the CUDA 12.0 headers
+    RegenerateBindings(Mode),
+    /// Rewrite the committed PTX from the kernels' source, with NVRTC 12.0
+    RegenerateKernels(Mode),
+    /// Rewrite samples/bars.y4m
+    RegenerateSample(Mode),
+    /// Build the bindings from the 12.0 headers, the 13.0 headers and none, and check their layout
+    CheckBindings,
+    /// Run the suite on this machine's GPU, and fail if there is none
+    GpuTest {
+        /// Arguments for the test programs, such as a name filter
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
+    /// Write target/gpu-bundle/, which runs the suite on a GPU machine that has no Rust
+    GpuBundle,
+}
+
+fn main() -> anyhow::Result<()> {
+    let sh = Shell::new()?;
+    sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(""));
+    match Command::parse() {
+        Command::RegenerateBindings(mode) => regenerate_bindings::run(&sh, mode),
+        Command::RegenerateKernels(mode) => regenerate_kernels::run(&sh, mode),
+        Command::RegenerateSample(mode) => regenerate_sample::run(&sh, mode),
+        Command::CheckBindings => check_bindings::run(&sh),
+        Command::GpuTest { args } => gpu_test::run(&sh, &args),
+        Command::GpuBundle => gpu_bundle::run(&sh).map(drop),
+    }
+}

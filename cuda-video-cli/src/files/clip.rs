@@ -6,7 +6,7 @@ use std::str::FromStr;
 use cuda_video::VideoInfo;
 
 /// Readers keep a ratio's terms in a signed 32-bit integer.
-const MAX_TERM: u64 = i32::MAX as u64;
+const MAX_TERM: u32 = i32::MAX as u32;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Clip {
@@ -23,7 +23,7 @@ impl Clip {
         let wider = u64::from(self.info.width()) * u64::from(info.height());
         let taller = u64::from(self.info.height()) * u64::from(info.width());
         let aspect = self.aspect.map(|Ratio(width, height)| {
-            Ratio::reduced(u64::from(width) * wider, u64::from(height) * taller)
+            Ratio::nearest(u64::from(width) * wider, u64::from(height) * taller, MAX_TERM)
         });
         Self { info, aspect, ..self }
     }
@@ -34,13 +34,22 @@ impl Clip {
 pub(crate) struct Ratio(pub(crate) u32, pub(crate) u32);
 
 impl Ratio {
-    fn reduced(top: u64, bottom: u64) -> Self {
-        let (mut common, mut rest) = (top, bottom);
-        while rest != 0 {
-            (common, rest) = (rest, common % rest);
+    /// The last convergent of the continued fraction whose terms are at most `most`: the ratio itself,
+    /// in lowest terms, if that fits.
+    pub(super) fn nearest(mut top: u64, mut bottom: u64, most: u32) -> Self {
+        let (mut before, mut best) = ((0, 1), (1, 0));
+        while let Some(whole) = top.checked_div(bottom) {
+            let next = (whole * best.0 + before.0, whole * best.1 + before.1);
+            if next.0.max(next.1) > most.into() {
+                break;
+            }
+            (before, best, top, bottom) = (best, next, bottom, top % bottom);
         }
-        let divisor = common * (top.max(bottom) / common).div_ceil(MAX_TERM);
-        Self((top / divisor).max(1) as u32, (bottom / divisor).max(1) as u32)
+        match best {
+            (_, 0) => Self(most, 1),
+            (0, _) => Self(1, most),
+            (top, bottom) => Self(top as u32, bottom as u32),
+        }
     }
 }
 

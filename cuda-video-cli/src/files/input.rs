@@ -119,7 +119,9 @@ impl Input {
     }
 
     fn try_advance(&mut self) -> Result<bool> {
-        if self.frame == self.limit || self.reader.fill_buf()?.is_empty() {
+        // In a file, the marker after the last frame wanted still shows whether that frame was whole.
+        let finished = self.frame == self.limit;
+        if (finished && self.length.is_none()) || self.reader.fill_buf()?.is_empty() {
             ensure!(self.frame > 0, "it holds no frames");
             return Ok(false);
         }
@@ -128,7 +130,7 @@ impl Input {
             let line = read_line(&mut self.reader)?;
             match line.strip_prefix(y4m::FRAME.as_bytes()) {
                 Some([b'\n'] | [b' ' | b'\r', .., b'\n']) => {}
-                _ if y4m::FRAME.as_bytes().starts_with(&line) => return Err(self.cut_off()),
+                _ if y4m::FRAME.as_bytes().starts_with(&line) => ensure!(finished, self.cut_off()),
                 _ => bail!(
                     "frame {} does not start with `FRAME`. The file is damaged, or its frames are not the {} bytes \
                      that {} takes: some writers pad rows, or cut odd-sized chroma, without saying so",
@@ -138,7 +140,7 @@ impl Input {
                 ),
             }
         }
-        Ok(true)
+        Ok(!finished)
     }
 
     fn try_read(&mut self, mut pixels: &mut [u8]) -> io::Result<()> {

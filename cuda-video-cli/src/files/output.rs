@@ -12,6 +12,8 @@ use same_file::Handle;
 use super::staging::{Staging, require_distinct};
 use super::{Clip, Kind, Location, png, y4m};
 
+const MAX_LINKS: usize = 40;
+
 pub(crate) struct Output {
     location: Location,
     clip: Clip,
@@ -101,8 +103,11 @@ impl Target {
         if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
             return Ok(Self::Stream(BufWriter::new(File::options().write(true).open(path)?)));
         }
-        // A symbolic link stays, and what it points to is replaced.
-        let path = fs::canonicalize(path).unwrap_or_else(|_| path.clone());
+        // A symbolic link stays, and what it points to is written, whether or not that exists yet.
+        let links = iter::successors(Some(path.clone()), |link| {
+            Some(link.with_file_name("").join(link.read_link().ok()?))
+        });
+        let path = links.take(MAX_LINKS).last().unwrap_or_default();
         let staging = Staging::beside(&path, input)?;
         Ok(Self::File(BufWriter::new(staging.create(&path)?), path, staging))
     }

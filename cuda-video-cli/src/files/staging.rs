@@ -24,11 +24,7 @@ pub(super) struct Staging {
 impl Staging {
     /// A process makes at most one.
     pub(super) fn beside(target: &Path, input: Handle) -> Result<Self> {
-        ctrlc::set_handler(|| {
-            let folder = FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
-            let _ = folder.as_ref().map(fs::remove_dir_all);
-            process::exit(INTERRUPTED);
-        })?;
+        remove_folder_on_interrupt()?;
         let parent = target
             .parent()
             .filter(|parent| !parent.as_os_str().is_empty())
@@ -44,7 +40,7 @@ impl Staging {
     pub(super) fn create(&self, target: &Path) -> Result<File> {
         let _no_interrupt = FOLDER.lock();
         let file = File::create(self.staged(target))?;
-        if let Ok(existing) = fs::metadata(target) {
+        if let Ok(existing) = fs::symlink_metadata(target) {
             ensure!(existing.is_file(), "{} is not a regular file", target.display());
             require_distinct(&Handle::from_path(target)?, &self.input)?;
             ensure!(!existing.permissions().readonly(), "{} is read-only", target.display());
@@ -69,6 +65,26 @@ impl Staging {
     fn staged(&self, target: &Path) -> PathBuf {
         self.folder.path().join(target.file_name().unwrap_or_default())
     }
+}
+
+fn remove_folder_on_interrupt() -> Result<()> {
+    // `nohup`, and a shell's `&`, ask for some signals to be ignored, which the handler would undo.
+    #[cfg(unix)]
+    // SAFETY: ignoring a signal runs no code.
+    let ignore = |signal| unsafe { libc::signal(signal, libc::SIG_IGN) };
+    #[cfg(unix)]
+    let ignored = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP]
+        .map(|signal| (ignore(signal) == libc::SIG_IGN).then_some(signal));
+    ctrlc::set_handler(|| {
+        let folder = FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
+        let _ = folder.as_ref().map(fs::remove_dir_all);
+        process::exit(INTERRUPTED);
+    })?;
+    #[cfg(unix)]
+    for signal in ignored.into_iter().flatten() {
+        ignore(signal);
+    }
+    Ok(())
 }
 
 /// A terminal or a socket may be both; a file may not, by any name.

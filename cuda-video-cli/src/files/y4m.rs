@@ -12,6 +12,7 @@ use super::{Clip, Ratio};
 
 pub(super) const SIGNATURE: &str = "YUV4MPEG2";
 pub(super) const FRAME: &str = "FRAME";
+const LONGEST_HEADER: usize = 96;
 
 /// The values of the `C` tag. The first for each format and siting is the one written.
 const COLOUR_SPACES: &[(&str, Format, Option<Siting>)] = &[
@@ -98,8 +99,19 @@ fn parse_codes(text: &str) -> Option<Tags> {
     Some(Tags { primaries, transfer, matrix, siting, ..Tags::default() })
 }
 
-/// The whole first line. The clip's format is one of [`formats`].
-pub(super) fn header(Clip { info, rate, aspect }: &Clip) -> String {
+/// The whole first line. The clip's format is one of [`formats`]. If an exact aspect would make the
+/// line too long for FFmpeg, it is approximated.
+pub(super) fn header(clip: &Clip) -> String {
+    let with_terms_up_to = |most| {
+        let aspect =
+            clip.aspect.map(|Ratio(top, bottom)| Ratio::nearest(top.into(), bottom.into(), most));
+        line(&Clip { aspect, ..*clip })
+    };
+    let mut lines = [u32::MAX, 99_999].into_iter().map(with_terms_up_to);
+    lines.find(|line| line.len() <= LONGEST_HEADER).unwrap_or_else(|| with_terms_up_to(999))
+}
+
+fn line(Clip { info, rate, aspect }: &Clip) -> String {
     let tags = info.tags();
     let holds = |space: &&(_, _, Option<_>)| {
         space.1 == info.format() && (space.2.is_none() || space.2 == tags.siting)

@@ -42,6 +42,15 @@ fn a_bad_y4m_file_is_explained() {
 }
 
 #[test]
+fn stopping_early_does_not_hide_frames_of_the_wrong_size() {
+    let folder = folder();
+    folder.write("bad.y4m", y4m(GREY, &[&[1, 2, 0], &[3, 4, 0]]));
+    folder.refuse("convert bad.y4m out.png --frames 1", "frame 2 does not start with `FRAME`");
+    folder.write("cut.y4m", y4m(GREY, &[&[1, 2], &[3]]));
+    folder.succeed("convert cut.y4m out.png --frames 1");
+}
+
+#[test]
 fn a_bad_option_is_explained() {
     let folder = folder();
     folder.write("in.yuv", [0; 13]);
@@ -141,6 +150,36 @@ mod unix {
     }
 
     #[test]
+    fn a_link_is_never_replaced() {
+        let folder = folder();
+        symlink("new.y4m", folder.path("dangling.y4m")).unwrap();
+        folder.succeed("convert in.y4m dangling.y4m");
+        assert!(folder.path("dangling.y4m").is_symlink() && folder.path("new.y4m").is_file());
+        symlink("out.png", folder.path("out-2.png")).unwrap();
+        folder.refuse("convert in.y4m out-%d.png", "out-2.png is not a regular file");
+    }
+
+    #[test]
+    fn a_signal_that_was_ignored_stays_ignored() {
+        let folder = folder();
+        let wait = "until ls -d .cuda-video-* > /dev/null 2>&1; do sleep 0.01; done";
+        let script = format!(
+            "trap '' HUP; mkfifo live.y4m; \"$0\" convert live.y4m out.y4m --device emulator & exec 3> live.y4m; cat in.y4m >&3; {wait}; kill -HUP $!; sleep 0.1; exec 3>&-; wait $!"
+        );
+        let mut shell = Command::new("sh");
+        let output = shell
+            .args(["-c", &script])
+            .arg(crate::support::program())
+            .current_dir(folder.path(""))
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success() && folder.read("out.y4m").starts_with(b"YUV4MPEG2"),
+            "{output:?}"
+        );
+    }
+
+    #[test]
     fn an_interrupt_leaves_nothing_behind() {
         let folder = folder();
         let before = folder.names();
@@ -153,7 +192,7 @@ mod unix {
         }
         assert!(
             Command::new("sh")
-                .args(["-c", &format!("kill -INT {}", child.id())])
+                .args(["-c", &format!("kill -TERM {}", child.id())])
                 .status()
                 .unwrap()
                 .success()

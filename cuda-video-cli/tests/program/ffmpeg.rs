@@ -4,7 +4,7 @@ use std::process::Command;
 
 use cuda_video::Format;
 
-use crate::support::{Folder, y4m};
+use crate::support::{Folder, first_line, y4m};
 
 /// Returns the messages.
 fn ffmpeg(folder: &Folder, arguments: &str) -> String {
@@ -112,9 +112,21 @@ fn every_format_has_ffmpegs_layout() {
 #[ignore = "needs FFmpeg"]
 fn ffmpeg_reads_the_longest_header() {
     let folder = Folder::for_files();
-    folder.write("in.y4m", y4m("W2 H2 F120000:1001 It A32767:32768 C420mpeg2", &[&[9; 6]]));
+    folder.write("in.y4m", y4m("W2 H2 F120000:1001 It A705395327:680595840 C420mpeg2", &[&[9; 6]]));
     folder.succeed("convert in.y4m out.y4m --size 1000x1000 --in-primaries p3 --in-transfer hlg");
     let messages = ffmpeg(&folder, "-i out.y4m -f rawvideo back.yuv");
     assert!(messages.contains("yuv420p(tv, top first), 1000x1000"), "{messages}");
+    let clip = folder.read("out.y4m");
+    let (top, bottom) = first_line(&clip)
+        .split(" A")
+        .nth(1)
+        .and_then(|rest| rest.split(' ').next()?.split_once(':'))
+        .unwrap();
+    assert!(
+        (top.parse::<f64>().unwrap() / bottom.parse::<f64>().unwrap()
+            - 705_395_327.0 / 680_595_840.0)
+            .abs()
+            < 1e-8
+    );
     assert!(folder.read("back.yuv") == [9; 1_500_000]);
 }

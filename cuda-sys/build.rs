@@ -6,7 +6,9 @@ fn main() {
         allow: &[
             "CUDA_VERSION",
             "CUdevice(ptr)?",
-            "CUDA_MEMCPY2D",
+            "CUDA_(MEMCPY2D|MEMCPY3D_PEER|RESOURCE_DESC|TEXTURE_DESC|RESOURCE_VIEW_DESC)",
+            "CU(texObject|memAllocationProp|memAccessDesc|memGenericAllocationHandle)",
+            "CU_TRSF_.*",
             "CU(ctx|event|stream)_flags",
             "CU_MEMHOSTALLOC_.*",
             "CUgraphics(Resource|RegisterFlags|MapResourceFlags)",

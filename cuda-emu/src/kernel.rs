@@ -54,10 +54,11 @@ pub(crate) struct Launch {
 /// What a launch did to memory.
 #[derive(Default)]
 pub(crate) struct Trace {
-    /// The extent of its reads, and of its writes (`true`), in each allocation.
+    /// The extent of its reads, and of its writes (`true`), in each allocation. Each layer of the
+    /// grid has its own, as a batch's frames may lie far apart in one allocation.
     pub(crate) accesses: Vec<(Range<u64>, bool)>,
-    /// The bounds of the allocation behind each of those.
-    allocations: Vec<Range<u64>>,
+    /// The bounds of the allocation behind each of those, and the layer.
+    allocations: Vec<(Range<u64>, u32)>,
     pub(crate) fault: Option<String>,
 }
 
@@ -159,10 +160,12 @@ extern "C" fn may_access(thread: &Thread<'_>, address: u64, bytes: usize, write:
         return refuse("is misaligned");
     }
 
-    let mut known = accesses.iter_mut().zip(&*allocations).rev();
+    let layer = thread.block_index[2];
+    let mut known =
+        accesses.iter_mut().zip(&*allocations).rev().take_while(|(_, it)| it.1 == layer);
     let holds = |bounds: &Range<u64>| bounds.start <= wanted.start && wanted.end <= bounds.end;
     if let Some(((extent, _), _)) =
-        known.find(|((_, wrote), bounds)| *wrote == write && holds(bounds))
+        known.find(|((_, wrote), (bounds, _))| *wrote == write && holds(bounds))
     {
         *extent = extent.start.min(wanted.start)..extent.end.max(wanted.end);
         return true;
@@ -173,7 +176,7 @@ extern "C" fn may_access(thread: &Thread<'_>, address: u64, bytes: usize, write:
             refuse("is in another context's memory")
         }
         Some(allocation) => {
-            allocations.push(allocation.addresses.clone());
+            allocations.push((allocation.addresses.clone(), layer));
             accesses.push((wanted, write));
             true
         }

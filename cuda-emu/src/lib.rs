@@ -19,6 +19,7 @@
 //! ```
 
 mod api;
+mod callbacks;
 mod clock;
 mod kernel;
 mod memory;
@@ -43,13 +44,15 @@ pub struct Config {
     pub devices: usize,
     /// Each device's memory in bytes. 8 GiB by default.
     pub memory: usize,
+    /// Whether the devices can address each other's memory. They can by default.
+    pub peer_access: bool,
     /// Exports that the driver lacks. None by default.
     pub missing_exports: Vec<&'static str>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { devices: 1, memory: 8 << 30, missing_exports: Vec::new() }
+        Self { devices: 1, memory: 8 << 30, peer_access: true, missing_exports: Vec::new() }
     }
 }
 
@@ -99,6 +102,17 @@ impl Emulator {
         });
     }
 
+    /// Acts as after a kernel's fault: from now on, queueing work and waiting for it fail, and
+    /// callbacks get the error.
+    pub fn lose_device(&self) {
+        self.with_state(|state| state.lost = true);
+    }
+
+    /// Whether this thread is inside an emulator, for a test that counts its own code's allocations.
+    pub fn is_running_on_this_thread() -> bool {
+        api::IN_DRIVER.get()
+    }
+
     /// Runs all queued work, and lists every broken rule so far.
     pub fn violations(&self) -> Vec<String> {
         self.with_state(|state| {
@@ -107,10 +121,13 @@ impl Emulator {
         })
     }
 
-    /// Lists the contexts, allocations, streams, events and modules that exist, one name for each.
+    /// Lists the contexts, allocations, streams, events and other objects that exist, one name for each.
     /// After everything has been dropped, these are leaks.
     pub fn live_objects(&self) -> Vec<&'static str> {
-        self.with_state(|state| state.live_objects())
+        self.with_state(|state| {
+            state.run_everything();
+            state.live_objects()
+        })
     }
 
     fn with_state<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {

@@ -16,6 +16,8 @@ const POISON: u8 = 0xCD;
 pub(crate) enum Kind {
     Device,
     Pinned,
+    /// A reserved range of addresses.
+    Virtual,
 }
 
 impl Kind {
@@ -23,6 +25,7 @@ impl Kind {
         match self {
             Self::Device => "device memory",
             Self::Pinned => "pinned memory",
+            Self::Virtual => "virtual memory",
         }
     }
 }

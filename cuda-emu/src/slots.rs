@@ -25,13 +25,14 @@ static RESOLVERS: [[Resolver; 8]; COUNT / 8] = for_each_slot!(0 1 2 3 4 5 6 7);
 pub(crate) struct Slot(usize);
 
 impl Slot {
-    pub(crate) fn claim(state: State) -> Self {
+    pub(crate) fn claim(mut state: State) -> Self {
         let claimed = CLAIMED.lock().unwrap_or_else(PoisonError::into_inner);
         let mut claimed = RELEASED
             .wait_while(claimed, |claimed| *claimed == u64::MAX)
             .unwrap_or_else(PoisonError::into_inner);
         let index = claimed.trailing_ones() as usize;
         *claimed |= 1 << index;
+        state.slot = index;
         *lock(index) = Some(Box::new(state));
         Self(index)
     }

@@ -5,9 +5,11 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{self, ThreadId};
 use std::time::Instant;
 
-use cuda_sys::{CUcontext, CUevent, CUresult, CUstream};
+use cuda_sys::{CU_STREAM_LEGACY, CUcontext, CUevent, CUfunc_cache, CUlimit, CUresult, CUstream};
 
 use crate::Config;
+use crate::api::Captures;
+use crate::callbacks::Callbacks;
 use crate::clock::{Clock, StreamId};
 use crate::kernel::{Constants, Kernel, Stacks};
 use crate::memory::Memory;
@@ -15,6 +17,9 @@ use crate::work::Queue;
 
 /// The value of an opaque pointer that was given to the caller.
 pub(crate) type Handle = usize;
+
+/// What calls return once the device is lost.
+pub(crate) const LOST: CUresult = CUresult::CUDA_ERROR_ILLEGAL_ADDRESS;
 
 /// A call's error, and the rule that the caller broke, if it broke one.
 pub(crate) struct Failure {
@@ -44,9 +49,16 @@ pub(crate) struct PlannedFailure {
     pub(crate) code: CUresult,
 }
 
+#[derive(Default)]
 pub(crate) struct Context {
     pub(crate) device: usize,
-    pub(crate) references: usize,
+    /// How often it is retained, if it is the primary one.
+    pub(crate) references: Option<usize>,
+    pub(crate) flags: u32,
+    pub(crate) limits: HashMap<CUlimit, usize>,
+    pub(crate) cache_config: Option<CUfunc_cache>,
+    pub(crate) peers: Vec<Handle>,
+    pub(crate) default_stream: StreamId,
 }
 
 pub(crate) struct Event {
@@ -68,7 +80,9 @@ pub(crate) struct Module {
 #[derive(Default)]
 pub(crate) struct State {
     pub(crate) config: Config,
+    pub(crate) slot: usize,
     pub(crate) initialised: bool,
+    pub(crate) lost: bool,
     pub(crate) calls: HashMap<&'static str, u64>,
     pub(crate) planned_failure: Option<PlannedFailure>,
     pub(crate) violations: Vec<String>,
@@ -81,6 +95,10 @@ pub(crate) struct State {
     pub(crate) events: HashMap<Handle, Event>,
     pub(crate) modules: HashMap<Handle, Module>,
     pub(crate) memory: Memory,
+    /// Objects with no state of their own, as (kind, context).
+    pub(crate) plain_objects: HashMap<Handle, (&'static str, Handle)>,
+    pub(crate) captures: Captures,
+    pub(crate) callbacks: Callbacks,
 
     /// By stream id. A destroyed stream's work still runs.
     pub(crate) queues: Vec<Queue>,
@@ -111,19 +129,35 @@ impl State {
             }
             plan.skip -= 1;
         }
-        let needs_init = !matches!(
-            name,
-            "cuInit" | "cuDriverGetVersion" | "cuGetErrorName" | "cuGetErrorString"
-        );
-        let outcome = match needs_init && !self.initialised {
-            true => Err(misuse(CUresult::CUDA_ERROR_NOT_INITIALIZED, "called before cuInit")),
-            false => body(self),
-        };
+        let outcome = self.admit(name).and_then(|()| body(self));
         let Err(Failure { code, violation }) = outcome else { return CUresult::CUDA_SUCCESS };
         if let Some(violation) = violation {
             self.report(format!("{name}: {violation}"));
         }
         code
+    }
+
+    /// The rules that do not depend on a call's arguments.
+    fn admit(&mut self, name: &str) -> Outcome {
+        if name.starts_with("cuGetError") || matches!(name, "cuInit" | "cuDriverGetVersion") {
+            return Ok(());
+        }
+        if !self.initialised {
+            return Err(misuse(CUresult::CUDA_ERROR_NOT_INITIALIZED, "called before cuInit"));
+        }
+        if self.callbacks.is_this_thread() {
+            return Err(misuse(
+                CUresult::CUDA_ERROR_NOT_PERMITTED,
+                "called inside a stream callback",
+            ));
+        }
+        let runs_work = ["Synchronize", "Query", "Launch", "cuMemcpy", "cuMemset"]
+            .iter()
+            .any(|part| name.contains(part));
+        if self.lost && runs_work {
+            return Err(LOST.into());
+        }
+        self.captures.admit(name)
     }
 
     pub(crate) fn report(&mut self, violation: String) {
@@ -163,9 +197,29 @@ impl State {
 
     /// A stream of the current context.
     pub(crate) fn stream(&self, stream: CUstream) -> Outcome<StreamId> {
+        if stream.is_null() || stream == CU_STREAM_LEGACY {
+            return Ok(self.context(self.current_context()? as CUcontext)?.default_stream);
+        }
         let id = *self.streams.get(&stream.addr()).ok_or_else(|| stale("stream"))?;
         self.require_current(self.queues[id].context, "stream")?;
         Ok(id)
+    }
+
+    pub(crate) fn add_plain_object(&mut self, kind: &'static str) -> Outcome<Handle> {
+        let (context, handle) = (self.current_context()?, self.new_handle());
+        self.plain_objects.insert(handle, (kind, context));
+        Ok(handle)
+    }
+
+    pub(crate) fn plain_object(&self, kind: &'static str, handle: Handle) -> Outcome {
+        let found = self.plain_objects.get(&handle).filter(|object| object.0 == kind);
+        self.require_current(found.ok_or_else(|| stale(kind))?.1, kind)
+    }
+
+    pub(crate) fn remove_plain_object(&mut self, kind: &'static str, handle: Handle) -> Outcome {
+        self.plain_object(kind, handle)?;
+        self.plain_objects.remove(&handle);
+        Ok(())
     }
 
     /// An event of the current context.
@@ -181,7 +235,11 @@ impl State {
         let events = self.events.values().map(|event| ("event", event.context));
         let modules = self.modules.values().map(|module| ("module", module.context));
         let memory = self.memory.allocations().map(|it| (it.kind.name(), it.context));
-        streams.chain(events).chain(modules).chain(memory)
+        streams
+            .chain(events)
+            .chain(modules)
+            .chain(memory)
+            .chain(self.plain_objects.values().copied())
     }
 
     pub(crate) fn live_objects(&self) -> Vec<&'static str> {

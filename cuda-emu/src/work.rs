@@ -62,24 +62,31 @@ pub(crate) enum Work {
         fingerprint: Option<u64>,
     },
     Launch(Launch),
+    /// A stream-ordered allocation, before which its memory may not be used.
+    Allocate(Rows),
+    Free(Rows),
 }
 
 pub(crate) struct Queue {
     pub(crate) context: Handle,
     /// The last operation queued, and all that happens before it.
     pub(crate) clock: Clock,
+    pub(crate) priority: i32,
     pending: VecDeque<(Clock, Work)>,
     finished: u64,
 }
 
 impl Queue {
-    pub(crate) fn new(context: Handle) -> Self {
-        Self { context, clock: Clock::default(), pending: VecDeque::new(), finished: 0 }
+    pub(crate) fn new(context: Handle, priority: i32) -> Self {
+        Self { context, priority, clock: Clock::default(), pending: VecDeque::new(), finished: 0 }
     }
 }
 
 impl State {
     pub(crate) fn enqueue(&mut self, stream: StreamId, work: Work) -> Moment {
+        if self.captures.is_capturing(stream) {
+            self.report("work was queued on a stream that is being captured".into());
+        }
         let queue = &mut self.queues[stream];
         let moment = Moment { stream, tick: queue.clock.ticks(stream) + 1 };
         queue.clock.add(moment);
@@ -151,6 +158,11 @@ impl State {
                             .for_each(|(src, dst)| src.copy_to(dst, from.bytes));
                     }
                 }
+            }
+            Work::Allocate(rows) => drop(access(self, rows.addresses(), true, "an allocation")),
+            Work::Free(rows) => {
+                access(self, rows.addresses(), true, "a free");
+                self.memory.remove(rows.start);
             }
             Work::Launch(launch) => {
                 let trace =

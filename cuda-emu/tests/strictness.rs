@@ -37,7 +37,7 @@ impl Machine {
 
     fn stream(&self) -> CUstream {
         let mut stream = null_mut();
-        assert_eq!(unsafe { (self.cuda.cuStreamCreate)(&mut stream, 1) }, OK);
+        assert_eq!(unsafe { (self.cuda.cuStreamCreateWithPriority)(&mut stream, 1, 0) }, OK);
         stream
     }
 
@@ -114,7 +114,7 @@ fn a_race_is_reported_unless_an_event_or_the_cpu_orders_it() {
         machine.expect(if matches!(order, "event" | "cpu") {
             &[]
         } else {
-            &["a read by a copy on stream 1 races with a write"]
+            &["a read by a copy on stream 2 races with a write"]
         });
     }
 }

@@ -28,5 +28,10 @@ pub use functions::{DRIVER_LIBRARY, DriverApi};
 pub use nvrtc::NvrtcApi;
 pub use table::{LoadError, Nullable, open_library};
 
+/// The default stream, which waits for every blocking stream of its context.
+pub const CU_STREAM_LEGACY: CUstream = std::ptr::without_provenance_mut(1);
+/// A different stream on each thread.
+pub const CU_STREAM_PER_THREAD: CUstream = std::ptr::without_provenance_mut(2);
+
 /// Where the types came from: `bindgen` over a toolkit's headers, or the `committed` copy.
 pub const BINDINGS_ROUTE: &str = env!("BINDINGS_ROUTE");

@@ -25,6 +25,8 @@ crate::function_table! {
     required {
         nvrtcVersion: Option<unsafe extern "C" fn(*mut c_int, *mut c_int) -> nvrtcResult>,
         nvrtcGetErrorString: Option<unsafe extern "C" fn(nvrtcResult) -> *const c_char>,
+        nvrtcGetNumSupportedArchs: Option<unsafe extern "C" fn(*mut c_int) -> nvrtcResult>,
+        nvrtcGetSupportedArchs: Option<unsafe extern "C" fn(*mut c_int) -> nvrtcResult>,
         nvrtcCreateProgram: CreateProgram,
         nvrtcDestroyProgram: Option<unsafe extern "C" fn(*mut nvrtcProgram) -> nvrtcResult>,
         nvrtcCompileProgram: Option<unsafe extern "C" fn(nvrtcProgram, c_int, Strings) -> nvrtcResult>,

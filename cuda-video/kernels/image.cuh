@@ -11,6 +11,7 @@ constexpr int CHANNELS = 4;
 // Each thread writes a tile of this many samples on a side.
 constexpr int TILE = 4;
 constexpr int WARPS_PER_BLOCK = 4;
+constexpr int BLOCK_THREADS = WARP * WARPS_PER_BLOCK;
 
 // The grid on which a channel's samples lie, along one axis.
 struct Grid {
@@ -78,12 +79,8 @@ struct Image {
     Grid grid_y(int index) const { return is_chroma(index) ? format.chroma_y : Grid{}; }
 
     Plane plane(int index) const {
-        // The mask changes nothing, but it proves the alignment to the driver's compiler, which
-        // then merges neighbouring words into loads and stores of up to 16 bytes.
-        const int mask = aligned ? -16 : -1;
-        return {pick(surface.base, CHANNELS, index) & mask,
-                pick(surface.pitch, CHANNELS, index) & mask, ((width - 1) >> grid_x(index).sub) + 1,
-                ((height - 1) >> grid_y(index).sub) + 1,
+        return {pick(surface.base, CHANNELS, index), pick(surface.pitch, CHANNELS, index),
+                ((width - 1) >> grid_x(index).sub) + 1, ((height - 1) >> grid_y(index).sub) + 1,
                 once(format.channels_in(index) * format.bytes)};
     }
 };
@@ -106,6 +103,14 @@ __forceinline__ Images images_of(const Conversion& conversion) {
         job = {load_surface(address), load_surface(address + sizeof(Surface))};
     }
     const bool aligned = SPEC(ALIGNED);
+    // The mask changes nothing, but it proves the alignment to the driver's compiler, which then
+    // merges neighbouring words into loads and stores of up to 16 bytes.
+    const int mask = aligned ? -16 : -1;
+    UNROLL for (int i = 0; i < 2 * CHANNELS; i++) {
+        Surface& surface = i < CHANNELS ? job.src : job.dst;
+        surface.base[i % CHANNELS] &= mask;
+        surface.pitch[i % CHANNELS] = once(surface.pitch[i % CHANNELS] & mask);
+    }
     return {{FORMAT(SRC), job.src, conversion.src_width, conversion.src_height, aligned},
             {FORMAT(DST), job.dst, conversion.dst_width, conversion.dst_height, aligned}};
 }

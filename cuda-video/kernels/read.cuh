@@ -4,6 +4,25 @@
 
 #include "image.cuh"
 
+// Samples that have been loaded but not yet taken out of their words, which needs more registers.
+template <int ROWS, int N>
+struct Loaded {
+    u32 units[ROWS][N];
+    int bits[N];  // where each sample starts in its unit
+    int depth;
+
+    // See LIFT.
+    float denormal(int row, int i) const {
+        return __uint_as_float(bit_field(units[row][i], bits[i], depth));
+    }
+
+    // See BIAS. The samples are bytes.
+    float biased(int row, int i) const {
+        return __uint_as_float(
+            __byte_perm(__float_as_int(BIAS), units[row][i], 0x3040 + 2 * bits[i]));
+    }
+};
+
 // `count` samples of one channel from column x, in any row. x is a multiple of `count` inside the
 // plane. Samples past the row's end are finite, but arbitrary.
 class Run {
@@ -20,39 +39,28 @@ public:
 
     int last_row() const { return plane.height - 1; }
 
-    // Reads N samples of each of the rows, from place `first` of the run, as denormals (see
-    // LIFT), or with BIAS added if they are bytes and BYTES_BIASED is set.
-    template <bool BYTES_BIASED, int ROWS, int N>
-    void read(const int (&rows)[ROWS], int first, float (&samples)[ROWS][N]) const {
-        u32 bytes[N], units[ROWS][N];
+    // Loads N samples of each of the rows, from place `first` of the run.
+    template <int N, int ROWS>
+    Loaded<ROWS, N> read(const int (&rows)[ROWS], int first) const {
+        Loaded<ROWS, N> loaded;
+        loaded.depth = depth;
+        u32 bytes[N];
         UNROLL for (int i = 0; i < N; i++) {
             bytes[i] = once(min(first + i, last) * plane.step + offset);
+            loaded.bits[i] = once(8 * (bytes[i] & (unit - 1)) + shift);
         }
         auto load_all = [&](auto type) {
             UNROLL for (int r = 0; r < ROWS; r++) {
                 const u64 start = plane.at(x, rows[r]);
                 UNROLL for (int i = 0; i < N; i++) {
-                    units[r][i] = load<decltype(type)>(start + (bytes[i] & -unit));
+                    loaded.units[r][i] = load<decltype(type)>(start + (bytes[i] & -unit));
                 }
             }
         };
         if (unit == 4) load_all(u32{});
         else if (unit == 2) load_all(u16{});
         else load_all(u8{});
-
-        UNROLL for (int i = 0; i < N; i++) {
-            const int bit = once(8 * (bytes[i] & (unit - 1)) + shift);
-            if (BYTES_BIASED && depth == 8) {
-                UNROLL for (int r = 0; r < ROWS; r++) {
-                    samples[r][i] = __uint_as_float(
-                        __byte_perm(__float_as_int(BIAS), units[r][i], 0x3040 + 2 * bit));
-                }
-            } else {
-                UNROLL for (int r = 0; r < ROWS; r++) {
-                    samples[r][i] = __uint_as_float(bit_field(units[r][i], bit, depth));
-                }
-            }
-        }
+        return loaded;
     }
 
 private:
@@ -68,7 +76,7 @@ private:
 // that a later block finds it in L2. Registers limit the loads that can be in flight, and those
 // alone do not cover the memory's latency.
 __forceinline__ void prefetch_below(const Plane& plane, int x, int y, int width, int height) {
-    constexpr int ROWS_AHEAD = 256, LINE = 128, ROWS = 16;
+    constexpr int ROWS_AHEAD = 192, LINE = 128, ROWS = 16;
     const int row = threadIdx.x % ROWS;
     if (row >= height || y + ROWS_AHEAD + row >= plane.height) return;
     const u64 start = plane.at(x, y + ROWS_AHEAD + row);

@@ -12,9 +12,14 @@ struct Window {
 
 __forceinline__ float gain_of(const Image& src) { return src.format.depth == 8 ? 1 : LIFT; }
 
+struct LoadedWindow {
+    Loaded<WINDOW, 1> before, after;
+    Loaded<WINDOW, TILE> inside;
+};
+
 // Places outside the plane hold finite values, which get no weight.
-__forceinline__ Window read_window(const Image& src, int channel, int pixel_x, int pixel_y,
-                                   int pixel_before, int pixel_after) {
+__forceinline__ LoadedWindow load_window(const Image& src, int channel, int pixel_x, int pixel_y,
+                                         int pixel_before, int pixel_after) {
     const int sub_x = src.grid_x(channel).sub;
     const int count = TILE >> sub_x;
     const int x = pixel_x >> sub_x, y = pixel_y >> src.grid_y(channel).sub;
@@ -24,19 +29,25 @@ __forceinline__ Window read_window(const Image& src, int channel, int pixel_x, i
         rows[r] = r == 0 ? max(y - 1, 0) : min(y + r - 1, run.last_row());
     }
 
-    float before[WINDOW][1], inside[WINDOW][TILE], after[WINDOW][1];
-    Run(src, channel, pixel_before >> sub_x, count).read<true>(rows, count - 1, before);
-    run.read<true>(rows, 0, inside);
-    Run(src, channel, pixel_after >> sub_x, count).read<true>(rows, 0, after);
+    return {Run(src, channel, pixel_before >> sub_x, count).read<1>(rows, count - 1),
+            Run(src, channel, pixel_after >> sub_x, count).read<1>(rows, 0),
+            run.read<TILE>(rows, 0)};
+}
 
+__forceinline__ Window unpack(const Image& src, int channel, const LoadedWindow& loaded) {
     Window window;
-    UNROLL for (int r = 0; r < WINDOW; r++) {
-        window.at[r][0] = before[r][0];
-        UNROLL for (int i = 0; i < TILE; i++) {
-            window.at[r][i + 1] = i == TILE / 2 && sub_x ? after[r][0] : inside[r][i];
+    auto fill = [&](auto sample) {
+        UNROLL for (int r = 0; r < WINDOW; r++) {
+            window.at[r][0] = sample(loaded.before, r, 0);
+            window.at[r][WINDOW - 1] = sample(loaded.after, r, 0);
+            UNROLL for (int i = 0; i < TILE; i++) window.at[r][i + 1] = sample(loaded.inside, r, i);
+            if (src.grid_x(channel).sub) window.at[r][TILE / 2 + 1] = window.at[r][WINDOW - 1];
         }
-        window.at[r][WINDOW - 1] = after[r][0];
+    };
+    if (src.format.depth == 8) {
+        fill([](const auto& from, int r, int i) { return from.biased(r, i); });
     }
+    else fill([](const auto& from, int r, int i) { return from.denormal(r, i); });
     return window;
 }
 
@@ -130,31 +141,20 @@ __forceinline__ Tile unfiltered(const Window& window, float gain) {
     return tile;
 }
 
-extern "C" __global__ void __launch_bounds__(WARP* WARPS_PER_BLOCK)
-    cuda_video_same_size(const __grid_constant__ Conversion conversion) {
-    const int x = (blockIdx.x * WARP + threadIdx.x) * TILE;
-    const int y = (blockIdx.y * WARPS_PER_BLOCK + threadIdx.y) * TILE;
-    const auto [src, dst] = images_of(conversion);
-    UNROLL for (int p = 0; p < CHANNELS; p++) {
-        const int sub_x = src.grid_x(p).sub, sub_y = src.grid_y(p).sub;
-        constexpr int WIDTH = WARP * TILE, HEIGHT = WARPS_PER_BLOCK * TILE;
-        if (p < src.format.planes && p == int(threadIdx.y)) {
-            prefetch_below(src.plane(p), blockIdx.x * WIDTH >> sub_x, blockIdx.y * HEIGHT >> sub_y,
-                           WIDTH >> sub_x, HEIGHT >> sub_y);
-        }
+__forceinline__ void convert_tile(const Conversion& conversion, const Image& src, const Image& dst,
+                                  int x, int y) {
+    const int before = once(max(x - TILE, 0)), after = once(x + TILE < src.width ? x + TILE : x);
+    LoadedWindow loaded[CHANNELS] = {};
+    UNROLL for (int c = 0; c < CHANNELS; c++) {
+        if (c < src.format.channels) loaded[c] = load_window(src, c, x, y, before, after);
     }
-    if (x >= dst.width || y >= dst.height) return;
-
-    // These branch at the edges, so they come first: a branch after the loads would hold every
-    // sample in a register at once.
+    // These branch at the edges, and the compiler moves little across a branch. Here, that starts
+    // every load at once and unpacks each sample only when it is needed.
     const Filter chroma_to_luma(src, 1, dst, 0, x, y);
     const Filter luma_to_chroma(src, 0, dst, 1, x, y), chroma_to_chroma(src, 1, dst, 1, x, y);
 
-    const int before = once(max(x - TILE, 0)), after = once(x + TILE < src.width ? x + TILE : x);
-    Window windows[CHANNELS] = {};
-    UNROLL for (int c = 0; c < CHANNELS; c++) {
-        if (c < src.format.channels) windows[c] = read_window(src, c, x, y, before, after);
-    }
+    Window windows[CHANNELS];
+    UNROLL for (int c = 0; c < CHANNELS; c++) windows[c] = unpack(src, c, loaded[c]);
     Tile on_luma[CHANNELS], on_chroma[CHANNELS];
     UNROLL for (int c = 0; c < CHANNELS; c++) {
         on_chroma[c] = on_luma[c] =
@@ -164,16 +164,39 @@ extern "C" __global__ void __launch_bounds__(WARP* WARPS_PER_BLOCK)
         UNROLL for (int c = 0; c < CHANNELS; c++) {
             if (is_chroma(c) && src.format.subsampled()) {
                 on_chroma[c] = chroma_to_chroma(windows[c]);
+            } else {
+                on_chroma[c] = luma_to_chroma(windows[c]);
             }
-            else on_chroma[c] = luma_to_chroma(windows[c]);
         }
     }
 
-    const Place luma = {x, y, TILE, TILE};
+    const bool whole_warp =
+        int(blockIdx.x + 1) * WARP * TILE <= dst.width && y + TILE <= dst.height;
+    const Place luma = {x, y, TILE, TILE, whole_warp};
     const int sub_x = dst.format.chroma_x.sub, sub_y = dst.format.chroma_y.sub;
-    const Place chroma = {x >> sub_x, y >> sub_y, TILE >> sub_x, TILE >> sub_y};
+    const Place chroma = {x >> sub_x, y >> sub_y, TILE >> sub_x, TILE >> sub_y, false};
     write_plane<0>(conversion, dst, on_luma, luma);
     write_plane<1>(conversion, dst, on_chroma, chroma);
     write_plane<2>(conversion, dst, on_chroma, chroma);
     write_plane<3>(conversion, dst, on_luma, luma);
+}
+
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)
+    cuda_video_same_size(const __grid_constant__ Conversion conversion) {
+    constexpr int WIDTH = WARP * TILE, HEIGHT = WARPS_PER_BLOCK * TILE;
+    const auto [src, dst] = images_of(conversion);
+    const int left = blockIdx.x * WIDTH, x = left + threadIdx.x * TILE;
+    // Where arithmetic is the limit, a thread takes several tiles, so that it sets up only once.
+    NO_UNROLL for (int round = 0;; round++) {
+        const int top = (blockIdx.y * SPEC(ROUNDS) + round) * HEIGHT, y = top + threadIdx.y * TILE;
+        UNROLL for (int p = 0; p < CHANNELS; p++) {
+            const int sub_x = src.grid_x(p).sub, sub_y = src.grid_y(p).sub;
+            if (p < src.format.planes && p == int((threadIdx.y + round) % WARPS_PER_BLOCK)) {
+                prefetch_below(src.plane(p), left >> sub_x, top >> sub_y, WIDTH >> sub_x,
+                               HEIGHT >> sub_y);
+            }
+        }
+        if (x < dst.width && y < dst.height) convert_tile(conversion, src, dst, x, y);
+        if (once(SPEC(ROUNDS)) == 1 || round == SPEC(ROUNDS) - 1) break;
+    }
 }

@@ -75,13 +75,16 @@ __forceinline__ Tile filter_down(const Run& run, const Run& alpha, bool weighted
             rows[r] = min(first[r % TILE] + tap + r / TILE, run.last_row());
         }
         float samples[ROWS][TILE];
-        run.read<false>(rows, 0, samples);
+        const auto loaded = run.read<TILE>(rows, 0);
+        UNROLL for (int i = 0; i < ROWS * TILE; i++) {
+            samples[i / TILE][i % TILE] = loaded.denormal(i / TILE, i % TILE);
+        }
         if (weighted) {
-            float alphas[ROWS][TILE];
-            alpha.read<false>(rows, 0, alphas);
+            const auto alphas = alpha.read<TILE>(rows, 0);
             UNROLL for (int i = 0; i < ROWS * TILE; i++) {
                 float& sample = samples[i / TILE][i % TILE];
-                sample = sample * LIFT * fmaf(alphas[i / TILE][i % TILE], LIFT, LEAST_ALPHA);
+                sample =
+                    sample * LIFT * fmaf(alphas.denormal(i / TILE, i % TILE), LIFT, LEAST_ALPHA);
             }
         }
         UNROLL for (int t = 0; t < TAPS_AT_ONCE; t++, next_weights += axis.stride) {
@@ -152,7 +155,7 @@ __forceinline__ Tile resample(const Image& src, int channel, int alpha_channel, 
     return tile;
 }
 
-extern "C" __global__ void __launch_bounds__(WARP* WARPS_PER_BLOCK, 5)
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 5)
     cuda_video_scale(const __grid_constant__ Scaling scaling) {
     const auto [src, dst] = images_of(scaling.conversion);
     const bool subsampled = dst.format.subsampled();
@@ -194,7 +197,7 @@ extern "C" __global__ void __launch_bounds__(WARP* WARPS_PER_BLOCK, 5)
         }
     }
 
-    const Place place = {strip.x, strip.y, TILE, TILE};
+    const Place place = {strip.x, strip.y, TILE, TILE, false};
     if (!on_chroma) {
         write_plane<0>(scaling.conversion, dst, tiles, place);
         write_plane<3>(scaling.conversion, dst, tiles, place);

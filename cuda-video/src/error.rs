@@ -37,7 +37,8 @@ pub struct Error {
 }
 
 impl Error {
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    /// An error of your own, as an [`Allocator`](crate::Allocator) may need.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, driver_code: None, message: message.into() }
     }
 

@@ -38,6 +38,7 @@ mod driver;
 pub mod emulator;
 mod error;
 mod frame;
+mod launch;
 mod sync;
 mod video;
 
@@ -45,9 +46,17 @@ mod video;
 pub use cuda_sys as sys;
 
 pub use convert::Converter;
-pub use driver::{Context, Device, Driver, Event, Stream, Version};
+pub use driver::{
+    CacheConfig, Compiler, Completion, Context, ContextFlags, ContextRegistry, Cubin, Device,
+    Driver, Event, Limit, Sampling, SharedHandle, Source, Stream, Version,
+};
 pub use error::{Error, ErrorKind, Result};
-pub use frame::{DevicePlane, Frame, FrameMut, FramePool, FrameRef, HostMap, HostMapMut};
+pub use frame::{
+    Allocator, DevicePlane, Export, ExportableAllocator, Frame, FrameMut, FramePool, FrameRef,
+    HostMap, HostMapMut, Key, Latest, Memory, PitchedAllocator, PoolOptions, PoolStats,
+    StreamOrderedAllocator, Texture,
+};
+pub use launch::{Kernel, Launch, Module};
 pub use video::{
     Component, FieldOrder, Format, Layout, Matrix, PlaneLayout, Primaries, Range, Siting, Tags,
     Transfer, VideoInfo,

@@ -8,6 +8,7 @@ use xshell::{Shell, cmd};
 use crate::cargo::Build;
 
 const MAX_BYTES: u64 = 25 << 20;
+const NEEDS_RUST: &str = "compile_fail";
 
 pub(crate) fn run(sh: &Shell) -> Result<PathBuf> {
     let packages = ["--package=cuda-video", "--package=cuda-video-cli"];
@@ -18,7 +19,7 @@ pub(crate) fn run(sh: &Shell) -> Result<PathBuf> {
     sh.remove_path(&bundle)?;
     let mut bytes = 0;
     for (kind, folder) in [("bin", ""), ("test", "tests"), ("example", "examples")] {
-        for (name, executable) in build.executables(kind) {
+        for (name, executable) in build.executables(kind).filter(|(name, _)| *name != NEEDS_RUST) {
             let stripped = sh.create_dir(bundle.join(folder))?.join(name);
             cmd!(sh, "strip -o {stripped} {executable}").quiet().run()?;
             bytes += stripped.metadata()?.len();

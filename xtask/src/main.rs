@@ -2,6 +2,7 @@
 
 mod cargo;
 mod check_bindings;
+mod check_waits;
 mod generated;
 mod gpu_bundle;
 mod gpu_test;
@@ -29,6 +30,8 @@ enum Command {
     RegenerateSample(Mode),
     /// Build the bindings from the 12.0 headers, the 13.0 headers and none, and check their layout
     CheckBindings,
+    /// Take out each kind of wait in turn, and check that the random programs then fail
+    CheckWaits,
     /// Run the suite on this machine's GPU, and fail if there is none
     GpuTest {
         /// Arguments for the test programs, such as a name filter
@@ -47,6 +50,7 @@ fn main() -> anyhow::Result<()> {
         Command::RegenerateKernels(mode) => regenerate_kernels::run(&sh, mode),
         Command::RegenerateSample(mode) => regenerate_sample::run(&sh, mode),
         Command::CheckBindings => check_bindings::run(&sh),
+        Command::CheckWaits => check_waits::run(&sh),
         Command::GpuTest { args } => gpu_test::run(&sh, &args),
         Command::GpuBundle => gpu_bundle::run(&sh).map(drop),
     }

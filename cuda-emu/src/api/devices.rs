@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint};
 
 use cuda_sys::{CUdevice, CUdevice_attribute, CUresult, CUuuid};
 
-use super::Out;
+use super::{Out, textures};
 use crate::state::{Outcome, State};
 
 macro_rules! descriptions {
@@ -94,6 +94,12 @@ impl State {
         value.set(match attribute {
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR => 7,
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR => 5,
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT => {
+                textures::ALIGNMENT as c_int
+            }
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT => {
+                textures::PITCH_ALIGNMENT as c_int
+            }
             _ => return Err(CUresult::CUDA_ERROR_NOT_SUPPORTED.into()),
         })
     }
@@ -102,6 +108,15 @@ impl State {
         let mut bytes = *b"cuda-emulator-00";
         bytes[15] = self.device(device)? as u8;
         uuid.set(CUuuid { bytes: bytes.map(|byte| byte as c_char) })
+    }
+
+    pub(super) fn cuDeviceCanAccessPeer(
+        &self,
+        can: Out<c_int>,
+        device: CUdevice,
+        peer: CUdevice,
+    ) -> Outcome {
+        can.set((self.device(device)? != self.device(peer)? && self.config.peer_access).into())
     }
 
     pub(super) fn cuDeviceTotalMem_v2(&self, bytes: Out<usize>, device: CUdevice) -> Outcome {

@@ -2,17 +2,20 @@
 
 use std::ffi::{c_uint, c_void};
 
-use cuda_sys::{CUDA_MEMCPY2D, CUdeviceptr, CUmemorytype, CUresult, CUstream};
+use cuda_sys::{
+    CUDA_MEMCPY2D, CUDA_MEMCPY3D_PEER, CUdeviceptr, CUmemorytype, CUpointer_attribute, CUresult,
+    CUstream,
+};
 
 use super::Out;
 use crate::memory::{Allocation, Kind};
-use crate::state::{Outcome, State, misuse, stale};
+use crate::state::{Handle, Outcome, State, misuse, stale};
 use crate::work::{Rows, Work};
 
 const INVALID: CUresult = CUresult::CUDA_ERROR_INVALID_VALUE;
 
 impl State {
-    fn allocate(&mut self, kind: Kind, bytes: usize) -> Outcome<u64> {
+    pub(super) fn allocate(&mut self, kind: Kind, bytes: usize) -> Outcome<u64> {
         let context = self.current_context()?;
         if bytes == 0 {
             return Err(misuse(INVALID, "an allocation of no bytes"));
@@ -25,18 +28,34 @@ impl State {
         Ok(address.ok_or(CUresult::CUDA_ERROR_OUT_OF_MEMORY)?)
     }
 
-    fn free(&mut self, kind: Kind, address: u64) -> Outcome {
+    /// The whole of the allocation that starts at `address`.
+    pub(super) fn whole(&self, kind: Kind, address: u64) -> Outcome<Rows> {
         let allocation = self.memory.holding(&(address..address));
-        let allocation = allocation.filter(|it| it.kind == kind && it.addresses.start == address);
-        self.require_current(allocation.ok_or_else(|| stale("address"))?.context, "memory")?;
+        let allocation = allocation
+            .filter(|it| it.kind == kind && it.addresses.start == address)
+            .ok_or_else(|| stale("address"))?;
+        self.require_current(allocation.context, "memory")?;
+        Ok(Rows::one(address, (allocation.addresses.end - address) as usize))
+    }
+
+    /// Reports a release of the memory at `address` that the CPU has not earned by waiting.
+    pub(super) fn require_idle(&mut self, address: u64, release: &str) {
         self.run_everything();
-        if let Some(access) = self.memory.remove(address).and_then(|it| it.unfinished(&self.host)) {
-            self.report(format!("{} was freed without waiting for {access}", kind.name()));
+        if let Some(access) =
+            self.memory.holding(&(address..address)).and_then(|it| it.unfinished(&self.host))
+        {
+            self.report(format!("{release} without waiting for {access}"));
         }
+    }
+
+    pub(super) fn free(&mut self, kind: Kind, address: u64) -> Outcome {
+        self.whole(kind, address)?;
+        self.require_idle(address, &format!("{} was freed", kind.name()));
+        self.memory.remove(address);
         Ok(())
     }
 
-    fn allocation_of(&self, rows: &Rows) -> Outcome<&Allocation> {
+    pub(super) fn allocation_of(&self, rows: &Rows) -> Outcome<&Allocation> {
         if rows.count > 1 && rows.pitch < rows.bytes {
             return Err(misuse(INVALID, "a pitch is shorter than its row"));
         }
@@ -45,9 +64,15 @@ impl State {
             .ok_or_else(|| misuse(INVALID, "outside every allocation"))
     }
 
-    fn copy(&mut self, from: Rows, to: Rows, stream: CUstream) -> Outcome {
+    /// Takes the source and the destination, each with the context that it is said to be in.
+    fn copy(&mut self, sides: [(Rows, Handle); 2], stream: CUstream) -> Outcome {
         let stream = self.stream(stream)?;
-        self.allocation_of(&to)?;
+        for (rows, context) in &sides {
+            if self.allocation_of(rows)?.context != *context {
+                return Err(misuse(INVALID, "the memory is another context's"));
+            }
+        }
+        let [(from, _), (to, _)] = sides;
         let source = self.allocation_of(&from)?;
         // SAFETY: the rows lie inside that allocation.
         let fingerprint = (source.kind == Kind::Pinned).then(|| unsafe { from.fingerprint() });
@@ -83,7 +108,8 @@ impl State {
         bytes: usize,
         stream: CUstream,
     ) -> Outcome {
-        self.copy(Rows::one(from, bytes), Rows::one(to, bytes), stream)
+        let context = self.current_context()?;
+        self.copy([from, to].map(|start| (Rows::one(start, bytes), context)), stream)
     }
 
     /// # Safety
@@ -128,7 +154,35 @@ impl State {
             c.dstY,
             c.dstPitch,
         )?;
-        self.copy(from, to, stream)
+        let context = self.current_context()?;
+        self.copy([(from, context), (to, context)], stream)
+    }
+
+    /// # Safety
+    ///
+    /// `copy` is valid.
+    pub(super) unsafe fn cuMemcpy3DPeerAsync(
+        &mut self,
+        copy: *const CUDA_MEMCPY3D_PEER,
+        stream: CUstream,
+    ) -> Outcome {
+        // SAFETY: by this function's contract.
+        let c = unsafe { &*copy };
+        let origins = [c.srcXInBytes, c.srcY, c.srcZ, c.dstXInBytes, c.dstY, c.dstZ];
+        if [c.srcMemoryType, c.dstMemoryType] != [CUmemorytype::CU_MEMORYTYPE_DEVICE; 2]
+            || c.Depth != 1
+            || origins != [0; 6]
+        {
+            return Err(CUresult::CUDA_ERROR_NOT_SUPPORTED.into());
+        }
+        let rows = |start, pitch| Rows { start, pitch, bytes: c.WidthInBytes, count: c.Height };
+        self.copy(
+            [
+                (rows(c.srcDevice, c.srcPitch), c.srcContext.addr()),
+                (rows(c.dstDevice, c.dstPitch), c.dstContext.addr()),
+            ],
+            stream,
+        )
     }
 
     pub(super) fn cuMemsetD8Async(
@@ -138,9 +192,52 @@ impl State {
         bytes: usize,
         stream: CUstream,
     ) -> Outcome {
-        let rows = Rows::one(to, bytes);
-        self.allocation_of(&rows)?;
+        self.cuMemsetD2D8Async(to, bytes, value, bytes, 1, stream)
+    }
+
+    pub(super) fn cuMemsetD2D8Async(
+        &mut self,
+        start: CUdeviceptr,
+        pitch: usize,
+        value: u8,
+        bytes: usize,
+        count: usize,
+        stream: CUstream,
+    ) -> Outcome {
+        let rows = Rows { start, pitch, bytes, count };
+        self.require_current(self.allocation_of(&rows)?.context, "memory")?;
         self.enqueue(self.stream(stream)?, Work::Fill(rows, value));
         Ok(())
+    }
+
+    pub(super) fn cuMemAllocAsync(
+        &mut self,
+        address: Out<CUdeviceptr>,
+        bytes: usize,
+        stream: CUstream,
+    ) -> Outcome {
+        let (stream, start) = (self.stream(stream)?, self.allocate(Kind::Device, bytes)?);
+        self.enqueue(stream, Work::Allocate(Rows::one(start, bytes)));
+        address.set(start)
+    }
+
+    pub(super) fn cuMemFreeAsync(&mut self, address: CUdeviceptr, stream: CUstream) -> Outcome {
+        self.enqueue(self.stream(stream)?, Work::Free(self.whole(Kind::Device, address)?));
+        Ok(())
+    }
+
+    pub(super) fn cuPointerGetAttribute(
+        &self,
+        value: *mut c_void,
+        attribute: CUpointer_attribute,
+        address: CUdeviceptr,
+    ) -> Outcome {
+        let range =
+            &self.memory.holding(&(address..address.saturating_add(1))).ok_or(INVALID)?.addresses;
+        Out::from(value.cast::<u64>()).set(match attribute {
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR => range.start,
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE => range.end - range.start,
+            _ => return Err(CUresult::CUDA_ERROR_NOT_SUPPORTED.into()),
+        })
     }
 }

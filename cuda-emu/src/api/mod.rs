@@ -2,16 +2,22 @@
 
 #![allow(non_snake_case)]
 
+mod capture;
 mod contexts;
 mod devices;
 mod events;
 mod memory;
 mod modules;
 mod streams;
+mod textures;
+mod virtual_memory;
 
+use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
 use cuda_sys::*;
+
+pub(crate) use capture::Captures;
 
 use crate::slots;
 use crate::state::{Outcome, State, misuse};
@@ -39,11 +45,18 @@ impl<T> Out<T> {
     }
 }
 
+thread_local! {
+    pub(crate) static IN_DRIVER: Cell<bool> = const { Cell::new(false) };
+}
+
 #[inline(never)]
 fn enter(slot: usize, name: &'static str, body: &mut dyn FnMut(&mut State) -> Outcome) -> CUresult {
-    slots::lock(slot)
+    IN_DRIVER.set(true);
+    let status = slots::lock(slot)
         .as_mut()
-        .map_or(CUresult::CUDA_ERROR_DEINITIALIZED, |state| state.call(name, body))
+        .map_or(CUresult::CUDA_ERROR_DEINITIALIZED, |state| state.call(name, body));
+    IN_DRIVER.set(false);
+    status
 }
 
 macro_rules! exports {
@@ -95,14 +108,37 @@ exports! {
     cuDeviceGetAttribute(value: *mut c_int, attribute: CUdevice_attribute, device: CUdevice);
     cuDeviceGetUuid_v2(uuid: *mut CUuuid, device: CUdevice);
     cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice);
+    cuDeviceCanAccessPeer(can: *mut c_int, device: CUdevice, peer: CUdevice);
+    cuDevicePrimaryCtxGetState(device: CUdevice, flags: *mut c_uint, active: *mut c_int);
     cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
     cuDevicePrimaryCtxRelease_v2(device: CUdevice);
 
     cuCtxPushCurrent_v2(context: CUcontext);
     cuCtxPopCurrent_v2(context: *mut CUcontext);
     cuCtxGetCurrent(context: *mut CUcontext);
+    cuCtxSetCurrent(context: CUcontext);
+    cuCtxCreate_v2(context: *mut CUcontext, flags: c_uint, device: CUdevice);
+    cuCtxDestroy_v2(context: CUcontext);
+    cuCtxGetDevice(device: *mut CUdevice);
+    cuCtxGetFlags(flags: *mut c_uint);
+    cuCtxGetApiVersion(context: CUcontext, version: *mut c_uint);
+    cuCtxGetLimit(value: *mut usize, limit: CUlimit);
+    cuCtxSetLimit(limit: CUlimit, value: usize);
+    cuCtxGetCacheConfig(config: *mut CUfunc_cache);
+    cuCtxSetCacheConfig(config: CUfunc_cache);
+    cuCtxGetStreamPriorityRange(least: *mut c_int, greatest: *mut c_int);
+    cuCtxSynchronize();
+    cuCtxEnablePeerAccess(peer: CUcontext, flags: c_uint);
 
-    cuStreamCreate(stream: *mut CUstream, flags: c_uint);
+    cuStreamCreateWithPriority(stream: *mut CUstream, flags: c_uint, priority: c_int);
+    cuStreamGetCtx(stream: CUstream, context: *mut CUcontext);
+    cuStreamGetPriority(stream: CUstream, priority: *mut c_int);
+    cuStreamAddCallback(stream: CUstream, callback: CUstreamCallback, data: *mut c_void, flags: c_uint);
+    cuStreamIsCapturing(stream: CUstream, status: *mut CUstreamCaptureStatus);
+    cuStreamBeginCapture_v2(stream: CUstream, mode: CUstreamCaptureMode);
+    cuStreamEndCapture(stream: CUstream, graph: *mut CUgraph);
+    cuThreadExchangeStreamCaptureMode(mode: *mut CUstreamCaptureMode);
+    cuGraphDestroy(graph: CUgraph);
     cuStreamDestroy_v2(stream: CUstream);
     cuStreamGetId(stream: CUstream, id: *mut u64);
     cuStreamSynchronize(stream: CUstream);
@@ -122,6 +158,30 @@ exports! {
     cuMemcpyAsync(to: CUdeviceptr, from: CUdeviceptr, bytes: usize, stream: CUstream);
     cuMemcpy2DAsync_v2(copy: *const CUDA_MEMCPY2D, stream: CUstream);
     cuMemsetD8Async(to: CUdeviceptr, value: u8, bytes: usize, stream: CUstream);
+    cuMemsetD2D8Async(to: CUdeviceptr, pitch: usize, value: u8, bytes: usize, rows: usize, stream: CUstream);
+    cuMemcpy3DPeerAsync(copy: *const CUDA_MEMCPY3D_PEER, stream: CUstream);
+    cuMemAllocAsync(address: *mut CUdeviceptr, bytes: usize, stream: CUstream);
+    cuMemFreeAsync(address: CUdeviceptr, stream: CUstream);
+    cuPointerGetAttribute(value: *mut c_void, attribute: CUpointer_attribute, address: CUdeviceptr);
+
+    cuMemGetAllocationGranularity(
+        bytes: *mut usize, properties: *const CUmemAllocationProp, option: CUmemAllocationGranularity_flags
+    );
+    cuMemCreate(handle: *mut u64, bytes: usize, properties: *const CUmemAllocationProp, flags: u64);
+    cuMemRelease(handle: u64);
+    cuMemAddressReserve(address: *mut CUdeviceptr, bytes: usize, alignment: usize, hint: CUdeviceptr, flags: u64);
+    cuMemAddressFree(address: CUdeviceptr, bytes: usize);
+    cuMemMap(address: CUdeviceptr, bytes: usize, offset: usize, handle: u64, flags: u64);
+    cuMemUnmap(address: CUdeviceptr, bytes: usize);
+    cuMemSetAccess(address: CUdeviceptr, bytes: usize, access: *const CUmemAccessDesc, count: usize);
+    cuMemExportToShareableHandle(shared: *mut c_void, handle: u64, kind: CUmemAllocationHandleType, flags: u64);
+    cuMemImportFromShareableHandle(handle: *mut u64, shared: *mut c_void, kind: CUmemAllocationHandleType);
+
+    cuTexObjectCreate(
+        texture: *mut CUtexObject, resource: *const CUDA_RESOURCE_DESC,
+        sampling: *const CUDA_TEXTURE_DESC, view: *const CUDA_RESOURCE_VIEW_DESC
+    );
+    cuTexObjectDestroy(texture: CUtexObject);
 
     cuModuleLoadDataEx(
         module: *mut CUmodule, image: *const c_void,

@@ -1,16 +1,33 @@
 //! Streams.
 
-use std::ffi::c_uint;
+use std::ffi::{c_int, c_uint, c_void};
 
-use cuda_sys::{CUevent, CUstream};
+use cuda_sys::{CUcontext, CUevent, CUresult, CUstream, CUstreamCallback};
 
 use super::Out;
+use crate::callbacks::Callback;
 use crate::state::{Outcome, State, stale};
 use crate::work::{Queue, Work};
 
+const MOST_URGENT: c_int = -5;
+
 impl State {
-    pub(super) fn cuStreamCreate(&mut self, stream: Out<CUstream>, _flags: c_uint) -> Outcome {
-        self.queues.push(Queue::new(self.current_context()?));
+    pub(super) fn cuCtxGetStreamPriorityRange(
+        &self,
+        least: Out<c_int>,
+        greatest: Out<c_int>,
+    ) -> Outcome {
+        self.current_context()?;
+        least.set(0).and(greatest.set(MOST_URGENT))
+    }
+
+    pub(super) fn cuStreamCreateWithPriority(
+        &mut self,
+        stream: Out<CUstream>,
+        _flags: c_uint,
+        priority: c_int,
+    ) -> Outcome {
+        self.queues.push(Queue::new(self.current_context()?, priority.clamp(MOST_URGENT, 0)));
         // A destroyed stream's handle is given out again at once, as NVIDIA's driver does.
         let handle = (16..)
             .step_by(16)
@@ -28,6 +45,32 @@ impl State {
 
     pub(super) fn cuStreamGetId(&self, stream: CUstream, id: Out<u64>) -> Outcome {
         id.set(self.stream(stream)? as u64)
+    }
+
+    pub(super) fn cuStreamGetCtx(&self, stream: CUstream, context: Out<CUcontext>) -> Outcome {
+        let id =
+            self.streams.get(&stream.addr()).map_or_else(|| self.stream(stream), |&id| Ok(id))?;
+        context.set(self.queues[id].context as CUcontext)
+    }
+
+    pub(super) fn cuStreamGetPriority(&self, stream: CUstream, priority: Out<c_int>) -> Outcome {
+        priority.set(self.queues[self.stream(stream)?].priority)
+    }
+
+    pub(super) fn cuStreamAddCallback(
+        &mut self,
+        stream: CUstream,
+        function: CUstreamCallback,
+        data: *mut c_void,
+        _flags: c_uint,
+    ) -> Outcome {
+        let function = function.ok_or(CUresult::CUDA_ERROR_INVALID_VALUE)?;
+        let after = self.queues[self.stream(stream)?].clock.clone();
+        self.callbacks.add(
+            self.slot,
+            Callback { after, function, stream: stream.addr(), data: data.expose_provenance() },
+        );
+        Ok(())
     }
 
     pub(super) fn cuStreamSynchronize(&mut self, stream: CUstream) -> Outcome {

@@ -1,6 +1,8 @@
 //! `cuda-video bench`. docs/performance.md has the method.
 
 mod conversions;
+mod overheads;
+mod transfers;
 
 use std::io::{self, Write};
 
@@ -14,10 +16,19 @@ use conversions::CASES;
 
 const WARM_UP_RUNS: usize = 3;
 
+/// Figures by name; the name ends in the unit.
+type Figures = Vec<(&'static str, f64)>;
+
+type Measure = fn(&Bench) -> Result<Figures>;
+
+/// What is measured besides the conversions.
+const EXTRAS: [(&str, Measure); 2] =
+    [("overheads", overheads::measure), ("pipeline", transfers::measure)];
+
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// Run only these cases
-    #[arg(value_parser = PossibleValuesParser::new(CASES.iter().map(|case| case.name)))]
+    #[arg(value_parser = PossibleValuesParser::new(CASES.iter().map(|case| case.name).chain(EXTRAS.map(|extra| extra.0))))]
     cases: Vec<String>,
     /// Print JSON
     #[arg(long)]
@@ -32,6 +43,7 @@ struct Bench {
     runs: usize,
     /// Every side is divided by this.
     shrink: u32,
+    emulated: bool,
 }
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
@@ -41,7 +53,8 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     if chosen.emulated {
         note!("these are the emulator's times on tiny frames; they say nothing of a GPU");
     }
-    let bench = Bench { stream: Stream::new(&gpu)?, gpu, frames, runs, shrink };
+    let bench =
+        Bench { stream: Stream::new(&gpu)?, gpu, frames, runs, shrink, emulated: chosen.emulated };
 
     let (name, copy_rate) = (chosen.device.name()?, bench.copy_rate()?);
     let mut out = io::stdout().lock();
@@ -53,11 +66,10 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
         )?;
         writeln!(out, "{:16} {:>7} {:>13} {:>13}", "case", "limit", "batch", "single")?;
     }
+    let wanted =
+        |name: &str| options.cases.is_empty() || options.cases.iter().any(|case| case == name);
     let mut cases = serde_json::Map::new();
-    for case in CASES
-        .iter()
-        .filter(|case| options.cases.is_empty() || options.cases.iter().any(|it| it == case.name))
-    {
+    for case in CASES.iter().filter(|case| wanted(case.name)) {
         let times = case.time(&bench)?;
         let [limit, batch, single] = [times.bytes as f64 / copy_rate, times.batch, times.single]
             .map(|seconds| seconds * 1e6);
@@ -72,12 +84,18 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
             json!({ "batch_us": batch, "single_us": single, "limit_us": limit }),
         );
     }
+    let mut report =
+        json!({ "gpu": name, "copy_gbps": (copy_rate / 1e8).round() / 10.0, "cases": cases });
+    for (group, measure) in EXTRAS.into_iter().filter(|extra| wanted(extra.0)) {
+        for (figure, value) in measure(&bench)? {
+            if !options.json {
+                writeln!(out, "{group:16} {figure:24} {value:9.2}")?;
+            }
+            report[group][figure] = json!((value * 1000.0).round() / 1000.0);
+        }
+    }
     if options.json {
-        writeln!(
-            out,
-            "{:#}",
-            json!({ "gpu": name, "copy_gbps": (copy_rate / 1e8).round() / 10.0, "cases": cases })
-        )?;
+        writeln!(out, "{report:#}")?;
     }
     Ok(())
 }

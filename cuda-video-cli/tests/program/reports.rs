@@ -22,7 +22,12 @@ fn info_names_the_device_and_the_bindings() {
 
 #[test]
 fn bench_reports_the_cases_asked_for() {
-    let report = json("bench --json nv12-rgb half-bilinear");
+    let report = json("bench --json nv12-rgb half-bilinear overheads pipeline");
+    assert!(
+        report["pipeline"]["share_percent"].is_number()
+            && report["overheads"]["acquire_release_us"].is_number()
+    );
+    assert_eq!(report["overheads"]["convert_allocations"], 0.0);
     assert!(report["gpu"].is_string() && report["copy_gbps"].is_number());
     let cases = report["cases"].as_object().unwrap();
     assert_eq!(cases.keys().collect::<Vec<_>>(), ["nv12-rgb", "half-bilinear"]);

@@ -1,21 +1,19 @@
 //! The converter: its caches, and the launch.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
 use super::abi::{self, TILE, WARP, WARPS_PER_BLOCK};
+use super::buffers::Buffers;
 use super::cache::Cache;
-use super::kernel::{Kernel, Specialisation};
+use super::kernel::Specialisation;
 use super::plan::{Plan, Request};
 use crate::frame::{Access, Storage, Tracked, queue_for, submit};
 use crate::sync::Mutex;
-use crate::{Context, Error, FrameMut, FrameRef, Result, Stream, VideoInfo};
+use crate::{Context, Error, FrameMut, FrameRef, Kernel, Result, Stream, VideoInfo};
 
 const MAX_PLANS: usize = 64;
 const MAX_KERNELS: usize = 64;
-/// Also how many batches the CPU can queue before it waits for the GPU to start the first.
-const MAX_SPARE_BUFFERS: usize = 8;
 
 /// Converts frames' format, size, matrix, range and chroma siting in one pass, with one rounding.
 ///
@@ -37,14 +35,14 @@ const MAX_SPARE_BUFFERS: usize = 8;
 pub struct Converter {
     context: Context,
     plans: Mutex<Cache<Request, Arc<Loaded>, MAX_PLANS>>,
-    kernels: Mutex<Cache<Specialisation, Arc<Kernel>, MAX_KERNELS>>,
-    /// Device buffers for tables and job lists, the longest idle first. Each keeps its fences.
-    spare_buffers: Mutex<VecDeque<Storage>>,
+    kernels: Mutex<Cache<Specialisation, Kernel, MAX_KERNELS>>,
+    tables: Buffers,
+    job_lists: Buffers,
 }
 
 /// A plan on the device.
 struct Loaded {
-    kernel: Arc<Kernel>,
+    kernel: Kernel,
     tables: Option<Storage>,
     parameter: abi::Scaling,
     grid: [u32; 2],
@@ -56,12 +54,12 @@ impl Converter {
 
     /// Makes a converter for frames in `context`. This does no work yet.
     pub fn new(context: &Context) -> Self {
-        let (plans, kernels, spare_buffers) = Default::default();
-        Self { context: context.clone(), plans, kernels, spare_buffers }
+        let (plans, kernels, tables, job_lists) = Default::default();
+        Self { context: context.clone(), plans, kernels, tables, job_lists }
     }
 
     /// Queues the conversion of `source` into `destination`, whose tags then are those of
-    /// [`VideoInfo::converted_from`].
+    /// [`VideoInfo::converted_from`] and whose timestamp is the source's.
     pub fn convert<'a>(
         &self,
         stream: &Stream,
@@ -113,29 +111,34 @@ impl Converter {
             parameter.conversion.job = jobs.next().unwrap_or_default();
             None
         } else {
-            Some(self.buffer_of(&jobs.flat_map(abi::Job::to_bytes).collect::<Vec<_>>())?)
+            Some(
+                self.job_lists
+                    .fill(&self.context, &jobs.flat_map(abi::Job::to_bytes).collect::<Vec<_>>())?,
+            )
         };
         parameter.conversion.jobs = job_list.as_ref().map_or(0, Storage::address);
 
         let frames = pairs.iter().flat_map(|(src, dst)| [src.tracked(), dst.tracked()]);
         let buffers = plan.tables.iter().chain(&job_list).map(|buffer| buffer as &dyn Tracked);
-        let support =
-            buffers.chain([&plan.kernel.launches as _]).map(|resource| (resource, Access::Read));
+        let support = buffers.map(|buffer| (buffer, Access::Read)).chain([plan.kernel.tracked()]);
         let grid = [plan.grid[0], plan.grid[1], pairs.len() as u32];
         let launched = submit(&queue, support.chain(frames), || {
             // SAFETY: the kernel was planned for these frames' descriptions, so it stays inside their
             // planes, and `submit` orders it and keeps alive all that it uses.
             unsafe {
                 queue.launch(
-                    plan.kernel.module.function(),
+                    plan.kernel.function,
                     grid,
                     [WARP, WARPS_PER_BLOCK, 1],
+                    0,
                     &[(&raw const parameter).cast()],
                 )
             }
         });
-        job_list.into_iter().for_each(|buffer| self.keep_spare(buffer));
-        launched.map(|()| pairs.iter_mut().for_each(|(_, dst)| *dst.info = request.dst))
+        job_list.into_iter().for_each(|buffer| self.job_lists.give_back(buffer));
+        launched.map(|()| {
+            pairs.iter_mut().for_each(|(src, dst)| dst.description.inherit(request.dst, src))
+        })
     }
 
     fn plan(&self, request: &Request) -> Result<Arc<Loaded>> {
@@ -144,48 +147,26 @@ impl Converter {
         }
         let Plan { specialisation, mut parameter, grid, tables } = Plan::new(request);
         let kernel = self.kernel(specialisation)?;
-        let tables = (!tables.is_empty()).then(|| self.buffer_of(&tables)).transpose()?;
+        let tables =
+            (!tables.is_empty()).then(|| self.tables.fill(&self.context, &tables)).transpose()?;
         parameter.tables = tables.as_ref().map_or(0, Storage::address);
         let plan = Arc::new(Loaded { kernel, tables, parameter, grid });
 
         let evicted = self.plans.lock().insert(*request, Arc::clone(&plan));
         if let Some(buffer) = evicted.and_then(Arc::into_inner).and_then(|plan| plan.tables) {
-            self.keep_spare(buffer);
+            self.tables.give_back(buffer);
         }
         Ok(plan)
     }
 
     /// Compiles with no lock held, so that other threads' conversions go on meanwhile.
-    fn kernel(&self, specialisation: Specialisation) -> Result<Arc<Kernel>> {
+    fn kernel(&self, specialisation: Specialisation) -> Result<Kernel> {
         if let Some(kernel) = self.kernels.lock().get(&specialisation) {
             return Ok(kernel);
         }
-        let kernel = Arc::new(Kernel::load(&self.context, &specialisation)?);
-        let _evicted = self.kernels.lock().insert(specialisation, Arc::clone(&kernel));
+        let kernel = specialisation.load(&self.context)?;
+        let _evicted = self.kernels.lock().insert(specialisation, kernel.clone());
         Ok(kernel)
-    }
-
-    /// Buffers are reused only once there are enough to go round, so that a refill seldom waits.
-    fn buffer_of(&self, bytes: &[u8]) -> Result<Storage> {
-        let spare = {
-            let mut spare = self.spare_buffers.lock();
-            let fitting = spare.iter().position(|buffer| buffer.capacity() >= bytes.len());
-            fitting
-                .filter(|_| spare.len() == MAX_SPARE_BUFFERS)
-                .and_then(|index| spare.remove(index))
-        };
-        let mut buffer = spare
-            .map_or_else(|| Storage::linear(&self.context, bytes.len().next_power_of_two()), Ok)?;
-        buffer.refill(bytes.len())?.copy_from_slice(bytes);
-        Ok(buffer)
-    }
-
-    fn keep_spare(&self, buffer: Storage) {
-        let _evicted = {
-            let mut spare = self.spare_buffers.lock();
-            spare.push_back(buffer);
-            (spare.len() > MAX_SPARE_BUFFERS).then(|| spare.pop_front())
-        };
     }
 }
 
@@ -193,8 +174,8 @@ impl Converter {
 fn request_for(pairs: &[(FrameRef<'_>, FrameMut<'_>)]) -> Result<Option<Request>> {
     let mut common: Option<Request> = None;
     for (index, (source, destination)) in pairs.iter().enumerate() {
-        let src = source.info.guessed();
-        let dst = destination.declared.converted_from(src)?;
+        let src = source.info().guessed();
+        let dst = destination.description.declared.converted_from(src)?;
         let request = common.get_or_insert(Request { src, dst, aligned: true });
         if (request.src, request.dst) != (src, dst) {
             return Err(Error::invalid(format!(

@@ -3,13 +3,8 @@
 //! A kernel for each pair would be megabytes. Instead each `SPEC_` name in the text is replaced with a
 //! number, and the driver's compiler, which caches its output on disk, drops the code that is not needed.
 
-use std::ffi::{CStr, CString};
-
 use super::filter::Grid;
-use crate::driver::Module;
-use crate::frame::Fences;
-use crate::sync::Mutex;
-use crate::{Context, Error, Result, Version, VideoInfo};
+use crate::{Context, Error, Kernel, Module, Result, Version, VideoInfo};
 
 const OLDEST_GPU: Version = Version { major: 7, minor: 5 };
 const PREFIX: &str = "SPEC_";
@@ -28,10 +23,10 @@ impl Program {
         }
     }
 
-    fn entry(self) -> &'static CStr {
+    fn entry(self) -> &'static str {
         match self {
-            Self::SameSize => c"cuda_video_same_size",
-            Self::Scale => c"cuda_video_scale",
+            Self::SameSize => "cuda_video_same_size",
+            Self::Scale => "cuda_video_scale",
         }
     }
 }
@@ -73,8 +68,19 @@ impl Specialisation {
         self.values.push((name.to_owned(), value));
     }
 
+    pub(super) fn load(&self, context: &Context) -> Result<Kernel> {
+        let capability = context.device().compute_capability()?;
+        if capability < OLDEST_GPU {
+            return Err(Error::unsupported(format!(
+                "conversion needs compute capability {OLDEST_GPU} (Turing) or later, and this GPU has {capability}"
+            )));
+        }
+        let text = self.text().expect("the plan gives a value to every name in the PTX");
+        Module::from_ptx(context, &text)?.kernel(self.program.entry())
+    }
+
     /// The first line lists the values, for a reader of the driver's log or of a profile.
-    fn text(&self) -> Option<CString> {
+    fn text(&self) -> Option<String> {
         let listed: String =
             self.values.iter().map(|(name, value)| format!(" {PREFIX}{name}={value}")).collect();
         let mut pieces = self.program.ptx().split(PREFIX);
@@ -84,26 +90,6 @@ impl Specialisation {
             text += &self.values.iter().find(|(known, _)| known == name)?.1.to_string();
             text += rest;
         }
-        CString::new(text).ok()
-    }
-}
-
-pub(super) struct Kernel {
-    // Dropped first: it waits for the launches.
-    pub(super) launches: Mutex<Fences>,
-    pub(super) module: Module,
-}
-
-impl Kernel {
-    pub(super) fn load(context: &Context, specialisation: &Specialisation) -> Result<Self> {
-        let capability = context.device().compute_capability()?;
-        if capability < OLDEST_GPU {
-            return Err(Error::unsupported(format!(
-                "conversion needs compute capability {OLDEST_GPU} (Turing) or later, and this GPU has {capability}"
-            )));
-        }
-        let text = specialisation.text().expect("the plan gives a value to every name in the PTX");
-        let module = Module::load(context, &text, specialisation.program.entry())?;
-        Ok(Self { launches: Mutex::default(), module })
+        Some(text)
     }
 }

@@ -1,9 +1,12 @@
 //! Blocks of device and pinned memory. They know nothing of the work that uses them: whoever queues
 //! that work waits for it before dropping them.
 
-use super::{Context, Handle};
+use cuda_sys::CUpointer_attribute;
+
+use super::{Context, Handle, Queue};
 use crate::Result;
 use crate::error::log;
+use crate::sync::Mutex;
 
 pub(crate) struct DeviceBuffer {
     context: Context,
@@ -19,8 +22,11 @@ impl DeviceBuffer {
         Ok(Self { context: context.clone(), address })
     }
 
-    pub(crate) fn context(&self) -> &Context {
-        &self.context
+    /// # Safety
+    ///
+    /// `address` is an allocation of `context` that nothing else will free.
+    pub(crate) unsafe fn from_raw(context: &Context, address: u64) -> Self {
+        Self { context: context.clone(), address }
     }
 
     pub(crate) fn address(&self) -> u64 {
@@ -35,6 +41,64 @@ impl Drop for DeviceBuffer {
             .context
             .enter()
             .and_then(|current| unsafe { call!(current, cuMemFree_v2(self.address)) }));
+    }
+}
+
+/// Memory that is allocated and freed as work on a stream.
+pub(crate) struct OrderedBuffer {
+    context: Context,
+    /// Taken when it is freed.
+    address: Mutex<Option<u64>>,
+}
+
+impl OrderedBuffer {
+    pub(crate) fn new(queue: &Queue<'_>, bytes: usize) -> Result<(Self, u64)> {
+        // SAFETY: the stream is alive, and its context is current.
+        let address = unsafe { get!(queue.current(), cuMemAllocAsync(_, bytes, queue.raw())) }?;
+        Ok((Self { context: queue.context().clone(), address: Mutex::new(Some(address)) }, address))
+    }
+
+    /// # Safety
+    ///
+    /// Every use of the memory comes before the next work on `queue`.
+    pub(crate) unsafe fn free_on(&self, queue: &Queue<'_>) -> Result<()> {
+        let mut address = self.address.lock();
+        // SAFETY: by this function's contract, and it is freed only once.
+        address.map_or(Ok(()), |address| unsafe {
+            call!(queue.current(), cuMemFreeAsync(address, queue.raw()))
+        })?;
+        *address = None;
+        Ok(())
+    }
+}
+
+impl Drop for OrderedBuffer {
+    fn drop(&mut self) {
+        if self.address.get_mut().is_some() {
+            // SAFETY: whoever did not free it on a stream has waited for its uses.
+            log(self.context.own_queue().and_then(|queue| unsafe { self.free_on(&queue) }));
+        }
+    }
+}
+
+impl Context {
+    /// The bytes from `address` to the end of the allocation that holds it.
+    pub(crate) fn bytes_from(&self, address: u64) -> Result<u64> {
+        let current = self.enter()?;
+        let attribute = |attribute| {
+            let mut value = 0u64;
+            // SAFETY: both attributes are at most 8 bytes, and the address is only looked up.
+            unsafe {
+                call!(current, cuPointerGetAttribute((&raw mut value).cast(), attribute, address))
+            }
+            .map_err(|error| {
+                error.with_detail(&format!("Is {address:#x} the address of device memory?"))
+            })
+            .map(|()| value)
+        };
+        let start = attribute(CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)?;
+        Ok((start + attribute(CUpointer_attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE)?)
+            .saturating_sub(address))
     }
 }
 

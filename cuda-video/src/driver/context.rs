@@ -1,23 +1,24 @@
-//! Contexts. There is no ambient one: each call pushes its own, and pops it before it returns.
+//! Contexts, and who owns them. There is no ambient one: each call pushes its own.
 
+use std::any::Any;
 use std::fmt;
-use std::marker::PhantomData;
-use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use cuda_sys::{CUcontext, CUctx_st};
 
+use super::callback::Worker;
+use super::current::{Current, OutsideCapture};
 use super::fence::SpareEvents;
 use super::stream::RawStream;
-use super::{Device, Driver, Handle, Queue};
+use super::{ContextFlags, Device, Driver, Handle, Queue};
 use crate::error::log;
 use crate::sync::Mutex;
 use crate::{Error, ErrorKind, Result};
 
 /// A device's address space and the work in it. Clones share it, and every object made in a context
-/// keeps it alive.
+/// keeps it alive. Two values with the same handle are equal.
 ///
-/// No call changes which context is current on the thread, so other CUDA libraries are undisturbed.
+/// No safe call changes which context is current on the thread, so other CUDA code is undisturbed.
 #[derive(Clone)]
 #[doc(alias = "GstCudaContext", alias = "CUcontext")]
 pub struct Context(Arc<Shared>);
@@ -28,7 +29,19 @@ struct Shared {
     spare_events: SpareEvents,
     /// For copies that no caller's stream is given for.
     own_stream: Mutex<Option<RawStream>>,
+    worker: Worker,
+    ownership: Ownership,
 }
+
+enum Ownership {
+    Primary,
+    Owned,
+    Borrowed { _owner: Box<dyn Any + Send + Sync> },
+}
+
+/// A driver's contexts, so that a handle can be traced to its owner.
+#[derive(Default)]
+pub(super) struct LiveContexts(Mutex<Vec<(Handle<CUctx_st>, Weak<Shared>)>>);
 
 impl Context {
     /// The primary context of NVIDIA's device `ordinal`, which PyTorch, cudarc and FFmpeg can share.
@@ -36,18 +49,93 @@ impl Context {
         Driver::load()?.device(ordinal)?.primary_context()
     }
 
+    /// Creates a context of its own on `device`. Contexts on one device take turns on it, so prefer
+    /// the [primary](Self::primary) one.
+    #[doc(alias = "gst_cuda_context_new", alias = "cuCtxCreate", alias = "cuCtxDestroy")]
+    pub fn new(device: &Device, flags: ContextFlags) -> Result<Self> {
+        let driver = device.driver();
+        let _outside_capture = OutsideCapture::new(driver)?;
+        // SAFETY: the driver pushes the new context, which is popped at once.
+        unsafe {
+            let context = Self::wrap(
+                device,
+                get!(driver, cuCtxCreate_v2(_, flags.bits(), device.as_raw()))?,
+                Ownership::Owned,
+            );
+            Self::pop(driver).map(|_| context)
+        }
+    }
+
+    /// Borrows another library's context. `owner` is dropped after the last use of it.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is a context of `driver`, and stays one for as long as `owner` lives.
+    #[doc(alias = "gst_cuda_context_new_wrapped")]
+    pub unsafe fn from_raw(
+        driver: &Driver,
+        raw: CUcontext,
+        owner: impl Any + Send + Sync,
+    ) -> Result<Self> {
+        // SAFETY: by this function's contract.
+        let device = unsafe { Current::new(driver, raw) }?.current_device()?;
+        Ok(Self::wrap(&device, raw, Ownership::Borrowed { _owner: Box::new(owner) }))
+    }
+
+    /// The thread's current context, if there is one.
+    ///
+    /// Fails if it is neither a primary context nor known to this crate, since nothing would keep it
+    /// alive. For that, see [`Driver::current_raw`] and [`from_raw`](Self::from_raw).
+    #[doc(alias = "cuCtxGetCurrent")]
+    pub fn current(driver: &Driver) -> Result<Option<Self>> {
+        let raw = driver.current_raw()?;
+        if raw.is_null() {
+            return Ok(None);
+        }
+        let known = driver
+            .live_contexts()
+            .0
+            .lock()
+            .iter()
+            .filter(|it| it.0.0 == raw)
+            .find_map(|it| it.1.upgrade());
+        if let Some(shared) = known {
+            return Ok(Some(Self(shared)));
+        }
+        let device = driver.current_device()?;
+        match device.primary_is_active()?.then(|| device.primary_context()).transpose()? {
+            Some(primary) if primary.as_raw() == raw => Ok(Some(primary)),
+            _ => Err(Error::unsupported(
+                "the current context belongs to another library; borrow it with Context::from_raw",
+            )),
+        }
+    }
+
     pub(super) fn retain_primary(device: &Device) -> Result<Self> {
+        let _outside_capture = OutsideCapture::new(device.driver())?;
         // SAFETY: the call only writes its result, and `Shared` releases the context.
         let raw = unsafe { get!(device.driver(), cuDevicePrimaryCtxRetain(_, device.as_raw())) }?;
-        Ok(Self(Arc::new(Shared {
+        Ok(Self::wrap(device, raw, Ownership::Primary))
+    }
+
+    fn wrap(device: &Device, raw: CUcontext, ownership: Ownership) -> Self {
+        let (spare_events, own_stream, worker) = Default::default();
+        let shared = Arc::new(Shared {
             device: device.clone(),
             raw: Handle(raw),
-            spare_events: SpareEvents::default(),
-            own_stream: Mutex::default(),
-        })))
+            spare_events,
+            own_stream,
+            worker,
+            ownership,
+        });
+        let mut live = device.driver().live_contexts().0.lock();
+        live.retain(|(_, context)| context.strong_count() > 0);
+        live.push((shared.raw, Arc::downgrade(&shared)));
+        Self(shared)
     }
 
     /// The device that it is on.
+    #[doc(alias = "cuCtxGetDevice")]
     pub fn device(&self) -> &Device {
         &self.0.device
     }
@@ -58,23 +146,21 @@ impl Context {
     }
 
     /// The driver's handle, valid while this context lives.
+    #[doc(alias = "gst_cuda_context_get_handle")]
     pub fn as_raw(&self) -> CUcontext {
         self.0.raw.0
     }
 
-    /// Makes this context current on the thread while `body` runs, for calls to other CUDA code.
-    #[doc(alias = "gst_cuda_context_push", alias = "cuCtxPushCurrent", alias = "cuCtxPopCurrent")]
-    pub fn with_pushed<T>(&self, body: impl FnOnce() -> T) -> Result<T> {
-        let _current = self.enter()?;
-        Ok(body())
-    }
-
-    pub(super) fn enter(&self) -> Result<Current<'_>> {
+    pub(crate) fn enter(&self) -> Result<Current<'_>> {
         self.0.enter()
     }
 
     pub(super) fn spare_events(&self) -> &SpareEvents {
         &self.0.spare_events
+    }
+
+    pub(super) fn worker(&self) -> &Worker {
+        &self.0.worker
     }
 
     /// Nothing on this stream may wait for other work, or it would hold up unrelated frames.
@@ -83,7 +169,7 @@ impl Context {
         let mut stream = self.0.own_stream.lock();
         let stream = match *stream {
             Some(stream) => stream,
-            None => *stream.insert(RawStream::create(&current)?),
+            None => *stream.insert(RawStream::create(self, &current, 0)?),
         };
         Ok(Queue::new(self, current, stream))
     }
@@ -93,8 +179,10 @@ impl Context {
         if self == other {
             return Ok(());
         }
-        let message = format!("the {what} belongs to {other:?}, and the stream to {self:?}");
-        Err(Error::new(ErrorKind::WrongContext, message))
+        Err(Error::new(
+            ErrorKind::WrongContext,
+            format!("the {what} belongs to {other:?}, not {self:?}"),
+        ))
     }
 }
 
@@ -114,10 +202,8 @@ impl fmt::Debug for Context {
 
 impl Shared {
     fn enter(&self) -> Result<Current<'_>> {
-        let driver = self.device.driver();
-        // SAFETY: the context is alive, and outlives the guard that pops it.
-        unsafe { call!(driver, cuCtxPushCurrent_v2(self.raw.0)) }?;
-        Ok(Current { driver, _this_thread: PhantomData })
+        // SAFETY: the guard borrows what keeps the context alive.
+        unsafe { Current::new(self.device.driver(), self.raw.0) }
     }
 }
 
@@ -128,30 +214,17 @@ impl Drop for Shared {
             // SAFETY: every user of the stream held the context, so none is left.
             self.own_stream.lock().map_or(Ok(()), |stream| unsafe { stream.destroy(&current) })
         }));
-        // SAFETY: this is the reference that `retain_primary` took.
+        let driver = self.device.driver();
+        let _outside_capture = OutsideCapture::new(driver);
+        // SAFETY: this gives up the one reference that was taken, and nothing of ours is left in it.
         log(unsafe {
-            call!(self.device.driver(), cuDevicePrimaryCtxRelease_v2(self.device.as_raw()))
+            match self.ownership {
+                Ownership::Primary => {
+                    call!(driver, cuDevicePrimaryCtxRelease_v2(self.device.as_raw()))
+                }
+                Ownership::Owned => call!(driver, cuCtxDestroy_v2(self.raw.0)),
+                Ownership::Borrowed { .. } => Ok(()),
+            }
         });
-    }
-}
-
-/// Proof that a context is current on this thread. It never reaches a caller, who could forget it.
-pub(super) struct Current<'a> {
-    driver: &'a Driver,
-    _this_thread: PhantomData<*const ()>,
-}
-
-impl std::ops::Deref for Current<'_> {
-    type Target = Driver;
-
-    fn deref(&self) -> &Driver {
-        self.driver
-    }
-}
-
-impl Drop for Current<'_> {
-    fn drop(&mut self) {
-        // SAFETY: this undoes the push in `enter`, on the same thread.
-        log(unsafe { call!(self.driver, cuCtxPopCurrent_v2(ptr::null_mut())) });
     }
 }

@@ -72,6 +72,33 @@ impl Device {
         })
     }
 
+    /// The bytes on which a texture's memory must start.
+    #[doc(alias = "gst_cuda_context_get_texture_alignment")]
+    pub fn texture_alignment(&self) -> Result<usize> {
+        Ok(self.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT)? as usize)
+    }
+
+    /// The bytes of which a texture's pitch must be a multiple.
+    pub fn texture_pitch_alignment(&self) -> Result<usize> {
+        Ok(self.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT)?
+            as usize)
+    }
+
+    /// Whether it could reach the memory of another device directly: see [`Context::enable_peer_access`].
+    #[doc(alias = "gst_cuda_context_can_access_peer")]
+    pub fn can_access_peer(&self, peer: &Self) -> Result<bool> {
+        // SAFETY: the call only writes its result.
+        Ok(self.driver == peer.driver
+            && unsafe { get!(self.driver, cuDeviceCanAccessPeer(_, self.raw, peer.raw)) }? != 0)
+    }
+
+    pub(super) fn primary_is_active(&self) -> Result<bool> {
+        let (mut flags, mut active) = (0, 0);
+        // SAFETY: the call only writes its results.
+        unsafe { call!(self.driver, cuDevicePrimaryCtxGetState(self.raw, &mut flags, &mut active)) }
+            .map(|()| active != 0)
+    }
+
     /// The driver's handle.
     pub fn as_raw(&self) -> CUdevice {
         self.raw

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use cuda_sys::{CUevent, CUevent_flags, CUevent_st, CUresult};
 
-use super::context::Current;
-use super::{Context, Handle, Queue};
+use super::current::Current;
+use super::{Completion, Context, Handle, Queue};
+use crate::Result;
 use crate::error::log;
-use crate::{Error, ErrorKind, Result};
 
 /// An event that someone else owns, and keeps alive while this is used.
 #[derive(Clone, Copy, Debug)]
@@ -43,7 +43,7 @@ impl RawEvent {
     }
 }
 
-/// A point in a stream's work, made by [`Stream::record`](super::Stream::record).
+/// A point in a stream's work, made by [`Stream::record`](super::Stream::record). `(&event).await` waits for it.
 ///
 /// ```
 /// # let stream = cuda_video::Stream::new(&cuda_video::Context::emulated()?)?;
@@ -69,9 +69,7 @@ impl Event {
     }
 
     pub(super) fn hold_back(&self, queue: &Queue<'_>) -> Result<()> {
-        if queue.context().driver() != self.context.driver() {
-            return Err(Error::new(ErrorKind::WrongContext, "the event belongs to another driver"));
-        }
+        queue.context().driver().require_same(self.context.driver(), "event")?;
         queue.wait_for_event(self.raw)
     }
 
@@ -102,6 +100,18 @@ impl Event {
     /// The driver's handle, valid while this event lives.
     pub fn as_raw(&self) -> CUevent {
         self.raw.0.0
+    }
+}
+
+impl IntoFuture for &Event {
+    type Output = Result<()>;
+    type IntoFuture = Completion;
+
+    fn into_future(self) -> Completion {
+        match self.is_done() {
+            Ok(false) => Completion::after(&self.context, |queue| self.hold_back(queue)),
+            done => Completion::ready(done.map(drop)),
+        }
     }
 }
 

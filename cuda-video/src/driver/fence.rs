@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use cuda_sys::CUevent_flags;
 
-use super::context::Current;
+use super::current::Current;
 use super::event::RawEvent;
+use super::stream::StreamId;
 use super::{Context, Queue};
 use crate::Result;
 use crate::error::log;
@@ -54,7 +55,7 @@ impl SpareEvents {
 pub(crate) struct Fence {
     context: Context,
     slot: Arc<Slot>,
-    stream: u64,
+    stream: StreamId,
     ticket: u64,
 }
 
@@ -88,7 +89,7 @@ impl Fence {
     }
 
     /// The id of the stream that it was recorded on.
-    pub(crate) fn stream(&self) -> u64 {
+    pub(crate) fn stream(&self) -> StreamId {
         self.stream
     }
 

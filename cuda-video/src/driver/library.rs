@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use cuda_sys::{DRIVER_LIBRARY, DriverApi, LoadError};
 
 use super::Device;
+use super::context::LiveContexts;
 use crate::{Error, ErrorKind, Result};
 
 /// A version of CUDA, or a device's compute capability.
@@ -30,6 +31,7 @@ pub struct Driver(Arc<Functions>);
 
 struct Functions {
     api: DriverApi,
+    contexts: LiveContexts,
     _owner: Box<dyn Any + Send + Sync>,
 }
 
@@ -55,7 +57,8 @@ impl Driver {
         api: DriverApi,
         owner: Box<dyn Any + Send + Sync>,
     ) -> Result<Self> {
-        let driver = Self(Arc::new(Functions { api, _owner: owner }));
+        let driver =
+            Self(Arc::new(Functions { api, contexts: LiveContexts::default(), _owner: owner }));
         // SAFETY: zero is the only valid value of the flags.
         unsafe { call!(driver, cuInit(0)) }?;
         Ok(driver)
@@ -86,6 +89,30 @@ impl Driver {
     /// The raw functions.
     pub fn api(&self) -> &DriverApi {
         &self.0.api
+    }
+
+    pub(super) fn live_contexts(&self) -> &LiveContexts {
+        &self.0.contexts
+    }
+
+    /// The device of the thread's current context.
+    pub(super) fn current_device(&self) -> Result<Device> {
+        // SAFETY: the call only writes its result.
+        let raw = unsafe { get!(self, cuCtxGetDevice(_)) }?;
+        let device = self.devices()?.into_iter().find(|device| device.as_raw() == raw);
+        device.ok_or_else(|| Error::invalid("the context's device is not one of the driver's"))
+    }
+
+    /// Fails unless `other`, the driver of a `what`, is this one. Only emulators can differ.
+    pub(crate) fn require_same(&self, other: &Self, what: &str) -> Result<()> {
+        if self == other {
+            Ok(())
+        } else {
+            Err(Error::new(
+                ErrorKind::WrongContext,
+                format!("the {what} belongs to another driver"),
+            ))
+        }
     }
 
     fn device_count(&self) -> Result<u32> {

@@ -16,25 +16,40 @@ macro_rules! get {
 }
 
 mod buffer;
+mod callback;
 mod context;
+mod current;
 mod device;
 mod event;
 mod fence;
 mod library;
 mod module;
+mod nvrtc;
 mod queue;
+mod registry;
+mod settings;
 mod status;
 mod stream;
+mod texture;
+mod virtual_memory;
 
-pub(crate) use buffer::{DeviceBuffer, PinnedBuffer};
+pub(crate) use buffer::{DeviceBuffer, OrderedBuffer, PinnedBuffer};
+pub use callback::Completion;
 pub use context::Context;
 pub use device::Device;
 pub use event::Event;
 pub(crate) use fence::{Fence, Waiter};
 pub use library::{Driver, Version};
-pub(crate) use module::Module;
+pub(crate) use module::{Function, RawModule};
+pub use nvrtc::{Compiler, Cubin, Source};
 pub(crate) use queue::{Queue, Rows};
+pub use registry::ContextRegistry;
+pub use settings::{CacheConfig, ContextFlags, Limit};
 pub use stream::Stream;
+pub use texture::Sampling;
+pub(crate) use texture::TextureObject;
+pub use virtual_memory::SharedHandle;
+pub(crate) use virtual_memory::VirtualMemory;
 
 /// A pointer to something that the driver made.
 #[derive(Debug, PartialEq, Eq)]

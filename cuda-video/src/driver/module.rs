@@ -2,22 +2,29 @@
 
 use std::ffi::{CStr, c_void};
 
-use cuda_sys::{CUfunc_st, CUfunction, CUjit_option, CUmod_st};
+use cuda_sys::{CUfunc_st, CUjit_option, CUmod_st};
 
 use super::{Context, Handle};
 use crate::Result;
 use crate::error::log;
 
-/// A module with one entry. Whoever launches it waits for that work before dropping it.
-pub(crate) struct Module {
+/// A kernel's handle, valid while its module is loaded.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Function(pub(super) Handle<CUfunc_st>);
+
+/// Whoever launches its kernels waits for them before dropping it.
+pub(crate) struct RawModule {
     context: Context,
     raw: Handle<CUmod_st>,
-    function: Handle<CUfunc_st>,
 }
 
-impl Module {
-    /// Has the driver compile `ptx`. Its error carries the compiler's log.
-    pub(crate) fn load(context: &Context, ptx: &CStr, entry: &CStr) -> Result<Self> {
+impl RawModule {
+    /// An error carries the log of the driver's compiler.
+    ///
+    /// # Safety
+    ///
+    /// `image` is a whole cubin, or text that ends in a zero and does not start as a binary does.
+    pub(crate) unsafe fn load(context: &Context, image: &[u8]) -> Result<Self> {
         let current = context.enter()?;
         let mut log = [0u8; 4096];
         let mut options = [
@@ -26,13 +33,13 @@ impl Module {
         ];
         let mut values =
             [log.as_mut_ptr().cast::<c_void>(), std::ptr::without_provenance_mut(log.len() - 1)];
-        // SAFETY: the text ends in a zero, and the options describe a buffer that outlives the call.
+        // SAFETY: by this function's contract, and the options describe a buffer that outlives the call.
         let loaded = unsafe {
             get!(
                 current,
                 cuModuleLoadDataEx(
                     _,
-                    ptx.as_ptr().cast(),
+                    image.as_ptr().cast(),
                     2,
                     options.as_mut_ptr(),
                     values.as_mut_ptr()
@@ -43,23 +50,23 @@ impl Module {
             Ok(log) if !log.is_empty() => error.with_detail(&log.to_string_lossy()),
             _ => error,
         })?;
-
-        let mut module = Self {
-            context: context.clone(),
-            raw: Handle(raw),
-            function: Handle(std::ptr::null_mut()),
-        };
-        // SAFETY: the module is loaded, and the name ends in a zero.
-        module.function.0 = unsafe { get!(current, cuModuleGetFunction(_, raw, entry.as_ptr())) }?;
-        Ok(module)
+        Ok(Self { context: context.clone(), raw: Handle(raw) })
     }
 
-    pub(crate) fn function(&self) -> CUfunction {
-        self.function.0
+    pub(crate) fn context(&self) -> &Context {
+        &self.context
+    }
+
+    pub(crate) fn function(&self, name: &CStr) -> Result<Function> {
+        let current = self.context.enter()?;
+        // SAFETY: the module is loaded, and the name ends in a zero.
+        Ok(Function(Handle(unsafe {
+            get!(current, cuModuleGetFunction(_, self.raw.0, name.as_ptr()))
+        }?)))
     }
 }
 
-impl Drop for Module {
+impl Drop for RawModule {
     fn drop(&mut self) {
         // SAFETY: this is the module's only owner.
         log(self

@@ -3,12 +3,12 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use cuda_sys::{CUDA_MEMCPY2D, CUfunction, CUmemorytype, CUstream};
+use cuda_sys::{CUDA_MEMCPY2D, CUDA_MEMCPY3D_PEER, CUmemorytype, CUstream};
 
-use super::context::Current;
+use super::current::Current;
 use super::event::RawEvent;
-use super::stream::RawStream;
-use super::{Context, Fence, Waiter};
+use super::stream::{RawStream, StreamId};
+use super::{Context, Fence, Function, Waiter};
 use crate::Result;
 use crate::error::log;
 
@@ -34,7 +34,7 @@ impl<'a> Queue<'a> {
         self.context
     }
 
-    pub(crate) fn id(&self) -> u64 {
+    pub(crate) fn id(&self) -> StreamId {
         self.stream.id
     }
 
@@ -42,7 +42,7 @@ impl<'a> Queue<'a> {
         &self.current
     }
 
-    fn raw(&self) -> CUstream {
+    pub(super) fn raw(&self) -> CUstream {
         self.stream.handle.0
     }
 
@@ -67,9 +67,63 @@ impl<'a> Queue<'a> {
     /// # Safety
     ///
     /// The memory is valid, and nothing else uses it, until this work is done.
-    pub(crate) unsafe fn clear(&self, address: u64, bytes: usize) -> Result<()> {
+    pub(crate) unsafe fn fill(&self, address: u64, value: u8, bytes: usize) -> Result<()> {
         // SAFETY: by this function's contract.
-        unsafe { call!(self.current, cuMemsetD8Async(address, 0, bytes, self.raw())) }
+        unsafe { call!(self.current, cuMemsetD8Async(address, value, bytes, self.raw())) }
+    }
+
+    /// Fills `count` rows of `bytes` bytes.
+    ///
+    /// # Safety
+    ///
+    /// As for [`fill`](Self::fill).
+    pub(crate) unsafe fn fill_rows(
+        &self,
+        rows: Rows,
+        value: u8,
+        bytes: usize,
+        count: usize,
+    ) -> Result<()> {
+        // SAFETY: by this function's contract.
+        unsafe {
+            call!(
+                self.current,
+                cuMemsetD2D8Async(rows.address, rows.pitch, value, bytes, count, self.raw())
+            )
+        }
+    }
+
+    /// As [`copy`](Self::copy), from the device memory of `peer`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`copy`](Self::copy).
+    pub(crate) unsafe fn copy_from_peer(
+        &self,
+        peer: &Context,
+        from: Rows,
+        to: Rows,
+        bytes: usize,
+        count: usize,
+    ) -> Result<()> {
+        let copy = CUDA_MEMCPY3D_PEER {
+            srcMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
+            srcDevice: from.address,
+            srcContext: peer.as_raw(),
+            srcPitch: from.pitch,
+            srcHeight: count,
+            dstMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
+            dstDevice: to.address,
+            dstContext: self.context.as_raw(),
+            dstPitch: to.pitch,
+            dstHeight: count,
+            WidthInBytes: bytes,
+            Height: count,
+            Depth: 1,
+            ..Default::default()
+        };
+        // SAFETY: by this function's contract.
+        unsafe { call!(self.current, cuMemcpy3DPeerAsync(&copy, self.raw())) }
     }
 
     /// Copies `count` rows of `bytes` bytes.
@@ -114,9 +168,10 @@ impl<'a> Queue<'a> {
     /// function stays loaded, and what it does to memory is valid and races with nothing.
     pub(crate) unsafe fn launch(
         &self,
-        function: CUfunction,
+        function: Function,
         [grid_x, grid_y, grid_z]: [u32; 3],
         [block_x, block_y, block_z]: [u32; 3],
+        shared_bytes: u32,
         parameters: &[*const c_void],
     ) -> Result<()> {
         let (stream, parameters) = (self.raw(), parameters.as_ptr().cast_mut().cast());
@@ -125,14 +180,14 @@ impl<'a> Queue<'a> {
             call!(
                 self.current,
                 cuLaunchKernel(
-                    function,
+                    function.0.0,
                     grid_x,
                     grid_y,
                     grid_z,
                     block_x,
                     block_y,
                     block_z,
-                    0,
+                    shared_bytes,
                     stream,
                     parameters,
                     ptr::null_mut()

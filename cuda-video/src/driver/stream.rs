@@ -1,46 +1,68 @@
 //! Streams.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use cuda_sys::{CUstream, CUstream_flags, CUstream_st};
+use cuda_sys::{
+    CU_STREAM_LEGACY, CU_STREAM_PER_THREAD, CUstream, CUstream_flags, CUstream_st,
+    CUstreamCaptureStatus,
+};
 
-use super::context::Current;
-use super::{Context, Event, Handle, Queue, Waiter};
-use crate::Result;
+use super::current::Current;
+use super::{Completion, Context, Event, Handle, Queue, Waiter};
 use crate::error::log;
+use crate::{Error, ErrorKind, Result};
 
 /// A queue of GPU work that runs in order, beside other streams' work. Clones share it, and
-/// dropping the last one lets its work finish.
+/// dropping the last one lets its work finish. `(&stream).await` waits for the work queued so far.
 ///
-/// It is non-blocking: it does not wait for CUDA's default stream.
+/// While it is being captured into a CUDA graph, this crate refuses to queue anything on it: a replay
+/// of the graph would bypass the frames' fences.
 #[derive(Clone)]
 #[doc(alias = "GstCudaStream", alias = "CUstream")]
 pub struct Stream(Arc<Shared>);
 
 struct Shared {
-    context: Context,
     raw: RawStream,
+    /// None if the stream is ours to destroy.
+    owner: Option<Box<dyn Any + Send + Sync>>,
+    context: Context,
+}
+
+/// Unique in the process, whereas a destroyed stream's handle is used again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct StreamId {
+    /// Every context has a default stream.
+    context: usize,
+    id: u64,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct RawStream {
     pub(super) handle: Handle<CUstream_st>,
-    /// Unique in the process, whereas a destroyed stream's handle is used again.
-    pub(super) id: u64,
+    pub(super) id: StreamId,
 }
 
 impl RawStream {
-    pub(super) fn create(current: &Current<'_>) -> Result<Self> {
+    pub(super) fn create(context: &Context, current: &Current<'_>, priority: i32) -> Result<Self> {
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING.0 as _;
-        // SAFETY: a context is current, and the stream is destroyed only if nobody will get it.
+        // SAFETY: the context is current, and the stream is destroyed only if nobody will get it.
         unsafe {
-            let mut stream =
-                Self { handle: Handle(get!(current, cuStreamCreate(_, flags))?), id: 0 };
-            call!(current, cuStreamGetId(stream.handle.0, &mut stream.id))
-                .inspect_err(|_| log(stream.destroy(current)))?;
-            Ok(stream)
+            let raw = get!(current, cuStreamCreateWithPriority(_, flags, priority))?;
+            Self::identify(context, current, raw)
+                .inspect_err(|_| log(call!(current, cuStreamDestroy_v2(raw))))
         }
+    }
+
+    /// # Safety
+    ///
+    /// `raw` is a stream of `context`, which is current.
+    unsafe fn identify(context: &Context, current: &Current<'_>, raw: CUstream) -> Result<Self> {
+        let mut id = 0;
+        // SAFETY: by this function's contract.
+        unsafe { call!(current, cuStreamGetId(raw, &mut id)) }?;
+        Ok(Self { handle: Handle(raw), id: StreamId { context: context.as_raw().addr(), id } })
     }
 
     /// # Safety
@@ -52,16 +74,83 @@ impl RawStream {
     }
 }
 
+/// # Safety
+///
+/// `raw` is a stream of the current context.
+unsafe fn refuse_capture(current: &Current<'_>, raw: CUstream) -> Result<()> {
+    let mut status = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+    // SAFETY: by this function's contract.
+    unsafe { call!(current, cuStreamIsCapturing(raw, &mut status)) }?;
+    if status == CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE {
+        return Ok(());
+    }
+    Err(Error::unsupported(
+        "the stream is being captured into a CUDA graph, whose replays would bypass the frames' ordering",
+    ))
+}
+
 impl Stream {
-    /// Creates a stream in `context`.
+    /// Creates a stream that does not wait for the default stream.
+    #[doc(alias = "gst_cuda_stream_new")]
     pub fn new(context: &Context) -> Result<Self> {
-        let raw = RawStream::create(&context.enter()?)?;
-        Ok(Self(Arc::new(Shared { context: context.clone(), raw })))
+        Self::with_priority(context, 0)
+    }
+
+    /// As [`new`](Self::new). A lower number is more urgent, and the driver clamps it to
+    /// [`Context::stream_priorities`].
+    pub fn with_priority(context: &Context, priority: i32) -> Result<Self> {
+        let raw = RawStream::create(context, &context.enter()?, priority)?;
+        Ok(Self(Arc::new(Shared { raw, owner: None, context: context.clone() })))
+    }
+
+    /// The context's default stream, which CUDA code uses when it names none.
+    #[doc(alias = "CU_STREAM_LEGACY")]
+    pub fn default_of(context: &Context) -> Result<Self> {
+        // SAFETY: every context has that stream for all its life.
+        unsafe { Self::from_raw(context, CU_STREAM_LEGACY, ()) }
+    }
+
+    /// Borrows another library's stream; null is the default stream. `owner` is dropped after the last
+    /// use of it. The per-thread default stream is refused, as it differs from thread to thread.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is a stream, and stays one for as long as `owner` lives.
+    pub unsafe fn from_raw(
+        context: &Context,
+        raw: CUstream,
+        owner: impl Any + Send + Sync,
+    ) -> Result<Self> {
+        if raw == CU_STREAM_PER_THREAD {
+            return Err(Error::invalid("the per-thread default stream cannot be borrowed"));
+        }
+        let (current, mut home) = (context.enter()?, std::ptr::null_mut());
+        // SAFETY: by this function's contract, and its context is checked before the id is asked for.
+        let raw = unsafe {
+            call!(current, cuStreamGetCtx(raw, &mut home))?;
+            if home != context.as_raw() {
+                return Err(Error::new(
+                    ErrorKind::WrongContext,
+                    format!("the stream does not belong to {context:?}"),
+                ));
+            }
+            refuse_capture(&current, raw)?;
+            RawStream::identify(context, &current, raw)?
+        };
+        Ok(Self(Arc::new(Shared { raw, owner: Some(Box::new(owner)), context: context.clone() })))
     }
 
     /// The context that it is in.
     pub fn context(&self) -> &Context {
         &self.0.context
+    }
+
+    /// Its priority.
+    pub fn priority(&self) -> Result<i32> {
+        let (queue, mut priority) = (self.queue()?, 0);
+        // SAFETY: the stream is alive, and the call only writes its result.
+        unsafe { call!(queue.current(), cuStreamGetPriority(self.as_raw(), &mut priority)) }
+            .map(|()| priority)
     }
 
     /// Marks the end of the work queued so far.
@@ -79,20 +168,51 @@ impl Stream {
         self.queue()?.fence(Waiter::Cpu)?.wait()
     }
 
+    /// Runs `closure` once the work queued so far is done, or has failed. Later work does not wait.
+    ///
+    /// It runs on the context's worker thread, named `cuda-video`, which starts at the first callback
+    /// and ends with the context. It may call CUDA. That thread runs one closure at a time and also
+    /// wakes the context's futures, so a closure should be short and must not wait for either.
+    #[doc(alias = "cuStreamAddCallback", alias = "cuLaunchHostFunc")]
+    pub fn on_done(&self, closure: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
+        self.queue()?.on_done(Box::new(closure))
+    }
+
     /// The driver's handle, valid while this stream lives.
+    #[doc(alias = "gst_cuda_stream_get_handle")]
     pub fn as_raw(&self) -> CUstream {
         self.0.raw.handle.0
     }
 
     pub(crate) fn queue(&self) -> Result<Queue<'_>> {
-        Ok(Queue::new(self.context(), self.context().enter()?, self.0.raw))
+        let current = self.context().enter()?;
+        // SAFETY: the stream is alive, and its context is current.
+        unsafe { refuse_capture(&current, self.as_raw()) }?;
+        Ok(Queue::new(self.context(), current, self.0.raw))
     }
 }
+
+impl IntoFuture for &Stream {
+    type Output = Result<()>;
+    type IntoFuture = Completion;
+
+    fn into_future(self) -> Completion {
+        Completion::of(self)
+    }
+}
+
+impl PartialEq for Stream {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.raw.id == other.0.raw.id && self.context() == other.context()
+    }
+}
+
+impl Eq for Stream {}
 
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Stream")
-            .field("id", &self.0.raw.id)
+            .field("id", &self.0.raw.id.id)
             .field("context", self.context())
             .finish()
     }
@@ -100,7 +220,9 @@ impl fmt::Debug for Stream {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        // SAFETY: this was the last owner.
-        log(self.context.enter().and_then(|current| unsafe { self.raw.destroy(&current) }));
+        if self.owner.is_none() {
+            // SAFETY: the stream is ours, and this was its last user.
+            log(self.context.enter().and_then(|current| unsafe { self.raw.destroy(&current) }));
+        }
     }
 }

@@ -45,6 +45,11 @@ impl Fences {
         Ok(())
     }
 
+    /// For when something else has been made to wait for all the work.
+    pub(super) fn forget(&mut self) {
+        (self.write, self.reads) = (None, Vec::new());
+    }
+
     /// Remembers work that was held back as `access` requires.
     pub(super) fn add(&mut self, fence: &Fence, access: Access) {
         if access == Access::Write {

@@ -1,15 +1,15 @@
 //! The frame.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::pool::Shared;
-use super::{FrameMut, FrameRef, Storage};
-use crate::{Context, Layout, Result, Stream, Tags, VideoInfo};
-
-/// A row starts on a cache line, and a plane where a texture can.
-const PITCH_ALIGNMENT: usize = 128;
-const PLANE_ALIGNMENT: usize = 512;
+use super::storage::Origin;
+use super::view::Description;
+use super::{Allocator, FrameMut, FrameRef, Memory, PitchedAllocator, Storage};
+use crate::{Completion, Context, Error, Layout, Result, Stream, Tags, VideoInfo};
 
 /// A picture in GPU memory.
 ///
@@ -38,34 +38,65 @@ pub struct Frame {
 /// The part of a frame that a pool keeps between uses.
 pub(super) struct Body {
     pub(super) storage: Storage,
-    /// With the tags that the frame was given.
-    pub(super) declared: VideoInfo,
-    /// With those that its pixels have inherited as well.
-    pub(super) info: VideoInfo,
+    pub(super) description: Description,
 }
 
 impl Body {
-    pub(super) fn new(context: &Context, info: VideoInfo, layout: Layout) -> Result<Box<Self>> {
-        let storage = Storage::new(context, layout, Layout::packed(&info))?;
-        Ok(Box::new(Self { storage, declared: info, info }))
+    fn new(memory: Memory, info: VideoInfo, origin: Origin) -> Result<Box<Self>> {
+        memory.layout.check(&info)?;
+        if !memory.address.is_multiple_of(info.format().sample_bytes() as u64) {
+            return Err(Error::invalid(format!(
+                "{info} cannot start at the odd address {:#x}",
+                memory.address
+            )));
+        }
+        Ok(Box::new(Self {
+            storage: Storage::new(memory, Layout::packed(&info), origin),
+            description: Description::new(info),
+        }))
     }
 
-    pub(super) fn pitched(context: &Context, info: VideoInfo) -> Result<Box<Self>> {
-        Self::new(context, info, Layout::aligned(&info, PITCH_ALIGNMENT, PLANE_ALIGNMENT))
+    pub(super) fn allocate(
+        context: &Context,
+        info: VideoInfo,
+        allocator: &dyn Allocator,
+    ) -> Result<Box<Self>> {
+        let memory = allocator.allocate(context, info)?;
+        context.require_same(&memory.context, "allocator's memory")?;
+        Self::new(memory, info, Origin::Fresh)
     }
 }
 
 impl Frame {
     /// Allocates a frame whose bytes are all zero.
     pub fn new(context: &Context, info: VideoInfo) -> Result<Self> {
-        Ok(Self::from_body(Body::pitched(context, info)?, None))
+        Self::with_allocator(context, info, &PitchedAllocator)
     }
 
-    /// Allocates a frame with the offsets and pitches that other code expects of its device memory.
+    /// As [`new`](Self::new), with memory from `allocator`.
+    pub fn with_allocator(
+        context: &Context,
+        info: VideoInfo,
+        allocator: &dyn Allocator,
+    ) -> Result<Self> {
+        Ok(Self::from_body(Body::allocate(context, info, allocator)?, None))
+    }
+
+    /// As [`new`](Self::new), with the offsets and pitches that other code expects of its device memory.
     /// Conversion is fastest when all of them are multiples of 16.
     pub fn with_layout(context: &Context, info: VideoInfo, layout: Layout) -> Result<Self> {
         layout.check(&info)?;
-        Ok(Self::from_body(Body::new(context, info, layout)?, None))
+        Ok(Self::from_body(
+            Body::new(Memory::allocate(context, layout)?, info, Origin::Fresh)?,
+            None,
+        ))
+    }
+
+    /// A frame of the pixels that are already in [wrapped](Memory::wrap) memory. Whatever is written
+    /// to the frame is in that memory by the time it is released.
+    pub fn from_memory(memory: Memory, info: VideoInfo) -> Result<Self> {
+        let origin = if memory.wrapped { Origin::Foreign } else { Origin::Fresh };
+        Ok(Self::from_body(Body::new(memory, info, origin)?, None))
     }
 
     pub(super) fn from_body(body: Box<Body>, home: Option<Arc<Shared>>) -> Self {
@@ -75,15 +106,38 @@ impl Frame {
     /// Its format and size, with the tags that it was given and those that its pixels brought along
     /// when they were last converted or copied into it.
     pub fn info(&self) -> VideoInfo {
-        self.body().info
+        self.body().description.info
     }
 
     /// Says what the pixels mean, without changing them. Fails as [`VideoInfo::with_tags`] does.
     pub fn set_tags(&mut self, tags: Tags) -> Result<()> {
-        let body = self.body_mut();
-        body.declared = body.declared.with_tags(tags)?;
-        body.info = body.declared;
+        let description = &mut self.body_mut().description;
+        description.declared = description.declared.with_tags(tags)?;
+        description.info = description.declared;
         Ok(())
+    }
+
+    /// When it is to be shown. Conversions and copies pass it on, and recycling clears it.
+    #[doc(alias = "pts")]
+    pub fn timestamp(&self) -> Option<Duration> {
+        self.body().description.timestamp
+    }
+
+    /// Sets its timestamp.
+    pub fn set_timestamp(&mut self, timestamp: Option<Duration>) {
+        self.body_mut().description.timestamp = timestamp;
+    }
+
+    /// The stream that its pool was configured with.
+    #[doc(alias = "gst_cuda_memory_get_stream")]
+    pub fn stream(&self) -> Option<&Stream> {
+        self.body().storage.stream.as_ref()
+    }
+
+    /// The owner that was given to [`Memory::wrap`], if it is an `O`.
+    #[doc(alias = "gst_cuda_memory_get_user_data")]
+    pub fn owner<O: Any>(&self) -> Option<&O> {
+        self.body().storage.memory().owner()
     }
 
     /// The context that its memory is in.
@@ -94,25 +148,17 @@ impl Frame {
     /// Lends it for reading.
     pub fn view(&self) -> FrameRef<'_> {
         let body = self.body();
-        FrameRef { storage: &body.storage, info: body.info }
+        FrameRef { storage: &body.storage, description: &body.description }
     }
 
     /// Lends it for writing.
     pub fn view_mut(&mut self) -> FrameMut<'_> {
         let body = self.body_mut();
-        FrameMut { storage: &body.storage, declared: body.declared, info: &mut body.info }
-    }
-
-    /// Copies the pixels and tags of `source`: see [`FrameMut::copy_from`].
-    pub fn copy_from<'a>(
-        &mut self,
-        stream: &Stream,
-        source: impl Into<FrameRef<'a>>,
-    ) -> Result<()> {
-        self.view_mut().copy_from(stream, source)
+        FrameMut { storage: &body.storage, description: &mut body.description }
     }
 
     /// Sleeps until the work queued so far on this frame is done. Other work is not waited for.
+    /// `(&frame).await` does the same without sleeping.
     #[doc(alias = "gst_cuda_memory_sync")]
     pub fn synchronize(&self) -> Result<()> {
         self.body().storage.synchronize()
@@ -124,6 +170,15 @@ impl Frame {
 
     pub(super) fn body_mut(&mut self) -> &mut Body {
         self.body.as_mut().expect("only drop takes the body")
+    }
+}
+
+impl IntoFuture for &Frame {
+    type Output = Result<()>;
+    type IntoFuture = Completion;
+
+    fn into_future(self) -> Completion {
+        self.body().storage.completion()
     }
 }
 

@@ -4,7 +4,7 @@
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
-use super::{Frame, queue_for};
+use super::{Frame, Latest, queue_for};
 use crate::{Error, Layout, Result, Stream};
 
 /// A frame's bytes in pinned host memory, with no padding between rows or planes.
@@ -85,7 +85,7 @@ impl Frame {
             layout: *body.storage.host_layout(),
             bytes: body.storage.overwrite_on_host()?,
         };
-        body.info = body.declared;
+        body.description.info = body.description.declared;
         Ok(map)
     }
 
@@ -100,6 +100,12 @@ impl Frame {
     pub fn prefetch(&self, stream: &Stream) -> Result<()> {
         let storage = &self.body().storage;
         storage.prefetch(&queue_for(stream, [storage])?)
+    }
+
+    /// Which side holds the current pixels.
+    #[doc(alias = "GstCudaMemoryTransfer")]
+    pub fn latest(&self) -> Latest {
+        self.body().storage.latest()
     }
 
     fn require_packed_size(&self, len: usize) -> Result<()> {

@@ -1,17 +1,29 @@
 //! Frames, the fences that order the work on them, host maps and pools.
 
+mod allocator;
+mod attachments;
+mod copy;
 mod fences;
 #[allow(clippy::module_inception)]
 mod frame;
 mod host;
+mod memory;
 mod pool;
 mod storage;
+mod texture;
 mod view;
 
+pub use allocator::{
+    Allocator, Export, ExportableAllocator, PitchedAllocator, StreamOrderedAllocator,
+};
+pub use attachments::Key;
 pub(crate) use fences::{Access, Fences, Tracked, submit};
 pub use frame::Frame;
 pub use host::{HostMap, HostMapMut};
-pub use pool::FramePool;
+pub use memory::Memory;
+pub use pool::{FramePool, PoolOptions, PoolStats};
+pub use storage::Latest;
 pub(crate) use storage::Storage;
+pub use texture::Texture;
 pub(crate) use view::queue_for;
 pub use view::{DevicePlane, FrameMut, FrameRef};

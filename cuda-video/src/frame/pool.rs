@@ -2,86 +2,305 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::{Arc, Condvar, PoisonError};
+use std::sync::{Arc, Condvar, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-use super::Frame;
 use super::frame::Body;
+use super::view::Description;
+use super::{Allocator, Frame, PitchedAllocator};
+use crate::error::log;
 use crate::sync::Mutex;
-use crate::{Context, Error, Result, VideoInfo};
+use crate::{Context, Error, ErrorKind, Result, Stream, VideoInfo};
+
+/// How a [`FramePool`] is set up.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PoolOptions {
+    /// The frames that are allocated as the pool is activated. None by default.
+    pub min: usize,
+    /// The most frames that exist at once.
+    pub max: usize,
+    /// [`PitchedAllocator`] by default.
+    pub allocator: Arc<dyn Allocator>,
+    /// The stream on which the frames' host maps download. By default they use the context's own.
+    #[doc(alias = "gst_buffer_pool_config_set_cuda_stream")]
+    pub stream: Option<Stream>,
+}
+
+impl PoolOptions {
+    /// The defaults, for at most `max` frames.
+    pub fn new(max: usize) -> Self {
+        Self { min: 0, max, allocator: Arc::new(PitchedAllocator), stream: None }
+    }
+}
+
+/// What a pool holds now, and what it has done since it was made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PoolStats {
+    /// Frames that are ready to be acquired.
+    pub idle: usize,
+    /// Frames that callers hold.
+    pub held: usize,
+    /// Threads that are waiting for a frame.
+    pub waiting: usize,
+    /// How many frames have been acquired.
+    pub acquired: u64,
+    /// How many have been allocated.
+    pub allocated: u64,
+    /// How often a caller found them all held. If this grows, the pool is too small.
+    pub exhausted: u64,
+}
 
 /// A bounded set of frames of one description, reused so that steady work allocates nothing. Clones
-/// share it.
+/// share it, and dropping the last one deactivates it.
 ///
-/// A frame returns when it is dropped, and keeps its pixels. It may outlive the pool.
+/// A frame returns when it is dropped, and keeps its pixels and attachments, but not its holder's
+/// tags or timestamp. It may outlive the pool.
 #[derive(Clone)]
 #[doc(alias = "GstCudaBufferPool", alias = "GstCudaPoolAllocator")]
-pub struct FramePool(Arc<Shared>);
+pub struct FramePool(Arc<Handle>);
+
+/// Counts the pool's users apart from its frames.
+struct Handle(Arc<Shared>);
 
 pub(super) struct Shared {
     context: Context,
     info: VideoInfo,
-    max: usize,
+    options: PoolOptions,
     state: Mutex<State>,
-    returned: Condvar,
+    changed: Condvar,
+    /// Held while the pool is activated or deactivated, so that the allocator hears of them in order.
+    switching: Mutex<()>,
 }
 
 #[derive(Default)]
 struct State {
+    active: bool,
+    /// Lets a waiter see a deactivation that has been undone by the time it wakes.
+    deactivations: u64,
     /// The longest idle comes first, as its work is the most likely to be over.
     idle: VecDeque<Box<Body>>,
-    allocated: usize,
+    /// Its `held` includes frames that are being allocated or freed, and its `idle` is not kept up.
+    stats: PoolStats,
 }
 
 impl FramePool {
-    /// Makes a pool of at most `max` frames, which are allocated as they are needed.
+    /// Makes an active pool of at most `max` frames, which are allocated as they are needed.
     pub fn new(context: &Context, info: VideoInfo, max: usize) -> Result<Self> {
-        if max == 0 {
-            return Err(Error::invalid("a pool needs room for at least one frame"));
+        Self::with_options(context, info, PoolOptions::new(max))
+    }
+
+    /// Makes an active pool.
+    pub fn with_options(context: &Context, info: VideoInfo, options: PoolOptions) -> Result<Self> {
+        let PoolOptions { min, max, .. } = options;
+        if max == 0 || min > max {
+            return Err(Error::invalid(format!(
+                "a pool cannot have at least {min} frames and at most {max}"
+            )));
         }
-        let (state, returned) = Default::default();
-        Ok(Self(Arc::new(Shared { context: context.clone(), info, max, state, returned })))
+        options
+            .stream
+            .iter()
+            .try_for_each(|stream| context.require_same(stream.context(), "stream"))?;
+        let (state, changed, switching) = Default::default();
+        let pool = Self(Arc::new(Handle(Arc::new(Shared {
+            context: context.clone(),
+            info,
+            options,
+            state,
+            changed,
+            switching,
+        }))));
+        pool.activate().map(|()| pool)
     }
 
     /// What its frames are.
     pub fn info(&self) -> VideoInfo {
-        self.0.info
+        self.shared().info
     }
 
-    /// Takes a frame, and sleeps while all are held.
+    /// How it was set up.
+    #[doc(alias = "gst_buffer_pool_config_get_cuda_stream")]
+    pub fn options(&self) -> &PoolOptions {
+        &self.shared().options
+    }
+
+    /// Takes a frame, and sleeps while all are held. Fails with [`ErrorKind::Closed`] if the pool is,
+    /// or becomes, inactive.
+    #[doc(alias = "gst_cuda_pool_allocator_acquire_memory")]
     pub fn acquire(&self) -> Result<Frame> {
-        let pool = &self.0;
-        let exhausted = |state: &mut State| state.idle.is_empty() && state.allocated == pool.max;
-        let mut state = pool
-            .returned
-            .wait_while(pool.state.lock(), exhausted)
-            .unwrap_or_else(PoisonError::into_inner);
-        let body = match state.idle.pop_front() {
-            Some(body) => body,
-            None => {
-                state.allocated += 1;
-                drop(state);
-                Body::pitched(&pool.context, pool.info).inspect_err(|_| {
-                    pool.state.lock().allocated -= 1;
-                    pool.returned.notify_one();
-                })?
-            }
+        self.acquire_timeout(Duration::MAX)
+    }
+
+    /// As [`acquire`](Self::acquire), but fails with [`ErrorKind::TimedOut`] after `timeout`.
+    pub fn acquire_timeout(&self, timeout: Duration) -> Result<Frame> {
+        let timed_out = || {
+            Error::new(
+                ErrorKind::TimedOut,
+                format!("all {} frames of the pool are held", self.options().max),
+            )
         };
-        Ok(Frame::from_body(body, Some(Arc::clone(pool))))
+        self.shared().acquire(timeout)?.ok_or_else(timed_out)
+    }
+
+    /// As [`acquire`](Self::acquire), but gives nothing if all are held.
+    pub fn try_acquire(&self) -> Result<Option<Frame>> {
+        self.shared().acquire(Duration::ZERO)
+    }
+
+    /// Lets frames be acquired again, and allocates the minimum. If that fails, it stays inactive.
+    #[doc(alias = "gst_buffer_pool_set_active")]
+    pub fn activate(&self) -> Result<()> {
+        let pool = self.shared();
+        let _switching = pool.switching.lock();
+        if self.is_active() {
+            return Ok(());
+        }
+        pool.options.allocator.set_active(true)?;
+        let missing = pool.options.min.saturating_sub(self.stats().held);
+        let frames: Result<VecDeque<_>> = (0..missing).map(|_| pool.allocate()).collect();
+        let frames = frames.inspect_err(|_| log(pool.options.allocator.set_active(false)))?;
+        let mut state = pool.state.lock();
+        state.stats.allocated += frames.len() as u64;
+        (state.idle, state.active) = (frames, true);
+        Ok(())
+    }
+
+    /// Wakes every waiter with [`ErrorKind::Closed`] and frees the idle frames. Those that are held
+    /// stay valid, and are freed as they return.
+    pub fn deactivate(&self) -> Result<()> {
+        self.shared().deactivate()
+    }
+
+    /// Whether frames can be acquired.
+    pub fn is_active(&self) -> bool {
+        self.shared().state.lock().active
+    }
+
+    /// Its counts.
+    pub fn stats(&self) -> PoolStats {
+        let state = self.shared().state.lock();
+        PoolStats { idle: state.idle.len(), ..state.stats }
+    }
+
+    fn shared(&self) -> &Arc<Shared> {
+        &self.0.0
     }
 }
 
 impl Shared {
-    pub(super) fn release(&self, mut body: Box<Body>) {
-        if body.declared != self.info {
-            (body.declared, body.info) = (self.info, self.info);
+    fn allocate(&self) -> Result<Box<Body>> {
+        let mut body = Body::allocate(&self.context, self.info, &*self.options.allocator)?;
+        body.storage.stream = self.options.stream.clone();
+        Ok(body)
+    }
+
+    fn acquire(self: &Arc<Self>, timeout: Duration) -> Result<Option<Frame>> {
+        let mut state = self.state.lock();
+        let epoch = state.deactivations;
+        let closed = |state: &State| !state.active || state.deactivations != epoch;
+        let exhausted = |state: &State| {
+            !closed(state) && state.idle.is_empty() && state.stats.held >= self.options.max
+        };
+        if exhausted(&state) {
+            let start = Instant::now();
+            state.stats.exhausted += 1;
+            while exhausted(&state) {
+                let Some(left) =
+                    timeout.checked_sub(start.elapsed()).filter(|left| !left.is_zero())
+                else {
+                    return Ok(None);
+                };
+                state.stats.waiting += 1;
+                state = self
+                    .changed
+                    .wait_timeout(state, left)
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .0;
+                state.stats.waiting -= 1;
+            }
         }
-        self.state.lock().idle.push_back(body);
-        self.returned.notify_one();
+        if closed(&state) {
+            return Err(Error::new(
+                ErrorKind::Closed,
+                "the pool is flushing: it has been deactivated",
+            ));
+        }
+
+        state.stats.held += 1;
+        let body = match state.idle.pop_front() {
+            Some(body) => body,
+            None => {
+                drop(state);
+                let place = Place(self);
+                let body = self.allocate()?;
+                std::mem::forget(place);
+                state = self.state.lock();
+                state.stats.allocated += 1;
+                body
+            }
+        };
+        state.stats.acquired += 1;
+        Ok(Some(Frame::from_body(body, Some(Arc::clone(self)))))
+    }
+
+    pub(super) fn release(&self, mut body: Box<Body>) {
+        body.description = Description::new(self.info);
+        let mut state = self.state.lock();
+        if state.active {
+            state.idle.push_back(body);
+            self.vacate(state);
+        } else {
+            drop(state);
+            let _place = Place(self);
+            drop(body);
+        }
+    }
+
+    fn vacate(&self, mut state: MutexGuard<'_, State>) {
+        state.stats.held -= 1;
+        // Waking is a system call even when nobody waits.
+        if state.stats.waiting > 0 {
+            self.changed.notify_one();
+        }
+    }
+
+    fn deactivate(&self) -> Result<()> {
+        let _switching = self.switching.lock();
+        let mut state = self.state.lock();
+        if !std::mem::take(&mut state.active) {
+            return Ok(());
+        }
+        state.deactivations += 1;
+        let idle = std::mem::take(&mut state.idle);
+        drop(state);
+        self.changed.notify_all();
+        drop(idle);
+        self.options.allocator.set_active(false)
+    }
+}
+
+/// A place in the pool that is given up when this is dropped, even if an allocator's code panics.
+struct Place<'a>(&'a Shared);
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        self.0.vacate(self.0.state.lock());
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        log(self.0.deactivate());
     }
 }
 
 impl fmt::Debug for FramePool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FramePool").field("info", &self.0.info).field("max", &self.0.max).finish()
+        f.debug_struct("FramePool")
+            .field("info", &self.info())
+            .field("stats", &self.stats())
+            .finish()
     }
 }

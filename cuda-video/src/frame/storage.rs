@@ -1,35 +1,50 @@
 //! Device memory with its fences, and a pinned copy that is made when the host first needs one.
 //! Bytes move between the two only when the side that is wanted is stale.
 
-use super::{Access, DevicePlane, Fences, Tracked};
-use crate::driver::{DeviceBuffer, Fence, PinnedBuffer, Queue, Rows, Waiter};
+use super::attachments::Attachments;
+use super::{Access, DevicePlane, Fences, Memory, Tracked};
+use crate::driver::{Fence, OrderedBuffer, PinnedBuffer, Queue, Rows, TextureObject, Waiter};
+use crate::error::log;
 use crate::sync::Mutex;
-use crate::video::Layout;
-use crate::{Context, Result};
+use crate::{Completion, Context, Layout, Result, Sampling, Stream};
 
-/// Which side holds the current bytes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Latest {
+/// Which side holds a frame's current pixels. The other is brought up to date when it is next used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Latest {
+    /// The GPU: a map would download them.
     Device,
+    /// The host: the next GPU work would upload them.
     Host,
-    /// Both, once `State::copy` is done.
+    /// Both, once any copy in flight is done.
     Both,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// Ours, and to be cleared by its first use, on that use's stream.
+    Fresh,
+    /// Ours, and cleared or in no need of it.
+    Ready,
+    /// Someone else's, who will look at it again.
+    Foreign,
 }
 
 pub(crate) struct Storage {
     // Dropped first: its fences wait for the work on the memory.
     state: Mutex<State>,
-    memory: DeviceBuffer,
-    device: Layout,
+    pub(super) attachments: Attachments,
+    memory: Memory,
     host: Layout,
+    /// For host maps' downloads.
+    pub(super) stream: Option<Stream>,
 }
 
 struct State {
     fences: Fences,
     staging: Option<PinnedBuffer>,
+    textures: Vec<(usize, Sampling, TextureObject)>,
     latest: Latest,
-    /// Fresh memory is cleared by its first use, on that use's stream.
-    cleared: bool,
+    origin: Origin,
     /// The last copy to or from the staging memory. Each is ordered after the one before.
     copy: Option<(Fence, Direction)>,
 }
@@ -41,49 +56,87 @@ enum Direction {
 }
 
 impl Storage {
-    /// The two layouts have the same planes and rows.
-    pub(crate) fn new(context: &Context, device: Layout, host: Layout) -> Result<Self> {
-        let memory = DeviceBuffer::new(context, device.size())?;
+    /// `host` has the same planes and rows as the memory's layout.
+    pub(super) fn new(mut memory: Memory, host: Layout, origin: Origin) -> Self {
+        let mut fences = Fences::default();
+        if let Some(allocated) = memory.ordered.as_mut().and_then(|ordered| ordered.1.take()) {
+            fences.add(&allocated, Access::Write);
+        }
         let state = State {
-            fences: Fences::default(),
+            fences,
             staging: None,
+            textures: Vec::new(),
             latest: Latest::Device,
-            cleared: false,
+            origin,
             copy: None,
         };
-        Ok(Self { state: Mutex::new(state), memory, device, host })
+        Self {
+            state: Mutex::new(state),
+            attachments: Attachments::new(),
+            memory,
+            host,
+            stream: None,
+        }
     }
 
     /// Plain bytes, which need no clearing because they are always written before they are read.
     pub(crate) fn linear(context: &Context, capacity: usize) -> Result<Self> {
         let layout = Layout::linear(capacity, capacity);
-        let mut storage = Self::new(context, layout, layout)?;
-        storage.state.get_mut().cleared = true;
-        Ok(storage)
+        Ok(Self::new(Memory::allocate(context, layout)?, layout, Origin::Ready))
     }
 
     /// Replaces the contents of [linear](Self::linear) storage with `len` bytes, to be filled in.
     pub(crate) fn refill(&mut self, len: usize) -> Result<&mut [u8]> {
         assert!(len <= self.capacity());
-        self.device = Layout::linear(len, self.capacity());
-        self.host = self.device;
+        self.host = Layout::linear(len, self.capacity());
+        self.memory.layout = self.host;
         Ok(&mut self.overwrite_on_host()?[..len])
     }
 
     pub(crate) fn context(&self) -> &Context {
-        self.memory.context()
+        &self.memory.context
+    }
+
+    pub(super) fn memory(&self) -> &Memory {
+        &self.memory
     }
 
     pub(crate) fn capacity(&self) -> usize {
-        self.device.size()
+        self.memory.layout.size()
     }
 
     pub(crate) fn address(&self) -> u64 {
-        self.memory.address()
+        self.memory.address
+    }
+
+    /// Whether all the work queued on it is done.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.state.lock().fences.all().all(|fence| fence.is_done().unwrap_or(false))
+    }
+
+    pub(super) fn latest(&self) -> Latest {
+        self.state.lock().latest
+    }
+
+    pub(super) fn texture(
+        &self,
+        plane: usize,
+        sampling: Sampling,
+        create: impl FnOnce() -> Result<TextureObject>,
+    ) -> Result<u64> {
+        let textures = &mut self.state.lock().textures;
+        let index = textures
+            .iter()
+            .position(|known| (known.0, known.1) == (plane, sampling))
+            .unwrap_or(textures.len());
+        if index == textures.len() {
+            textures.push((plane, sampling, create()?));
+        }
+        Ok(textures[index].2.raw())
     }
 
     pub(crate) fn planes(&self) -> impl Iterator<Item = DevicePlane> {
-        self.device.planes().iter().map(|plane| DevicePlane {
+        self.memory.layout.planes().iter().map(|plane| DevicePlane {
             address: self.address() + plane.offset as u64,
             pitch: plane.pitch,
             row_bytes: plane.row_bytes,
@@ -98,6 +151,16 @@ impl Storage {
     /// Starts bringing the device up to date, if it is not.
     pub(super) fn flush(&self, queue: &Queue<'_>) -> Result<()> {
         self.update_device(&mut self.state.lock(), queue)
+    }
+
+    /// As [`flush`](Self::flush), for a caller that has no stream in this context.
+    pub(super) fn flush_unaided(&self) -> Result<()> {
+        let state = &mut *self.state.lock();
+        if state.origin != Origin::Fresh && state.latest != Latest::Host {
+            return Ok(());
+        }
+        // The context's own stream may not be made to wait.
+        self.update_device(state, &Stream::new(self.context())?.queue()?)
     }
 
     /// Starts bringing the host up to date, if it is not.
@@ -118,10 +181,14 @@ impl Storage {
             let state = self.state.lock();
             (state.latest == Latest::Device).then(|| state.fences.last_write().cloned())
         };
-        if let Some(write) = stale {
-            // Waiting here keeps the context's own stream free for other frames.
-            write.as_ref().map_or(Ok(()), Fence::wait)?;
-            self.prefetch(&self.context().own_queue()?)?;
+        match (stale, &self.stream) {
+            (None, _) => {}
+            (Some(_), Some(stream)) => self.prefetch(&stream.queue()?)?,
+            (Some(write), None) => {
+                // Waiting here keeps the context's own stream free for other frames.
+                write.as_ref().map_or(Ok(()), Fence::wait)?;
+                self.prefetch(&self.context().own_queue()?)?;
+            }
         }
         let (bytes, copy) = {
             let state = &mut *self.state.lock();
@@ -149,8 +216,36 @@ impl Storage {
 
     /// Sleeps until all the work queued on it so far is done.
     pub(super) fn synchronize(&self) -> Result<()> {
-        let fences: Vec<_> = self.state.lock().fences.all().cloned().collect();
-        fences.iter().try_for_each(Fence::wait)
+        self.fences().iter().try_for_each(Fence::wait)
+    }
+
+    pub(super) fn completion(&self) -> Completion {
+        if self.is_idle() {
+            return Completion::ready(Ok(()));
+        }
+        let fences = self.fences();
+        Completion::after(self.context(), |queue| {
+            fences.iter().try_for_each(|fence| fence.hold_back(queue))
+        })
+    }
+
+    fn fences(&self) -> Vec<Fence> {
+        self.state.lock().fences.all().cloned().collect()
+    }
+
+    /// Lets stream-ordered memory go without the CPU waiting for the work on it.
+    fn free_in_order(&self, stream: &Stream) -> Result<()> {
+        let (state, queue) = (&mut *self.state.lock(), stream.queue()?);
+        if let Some((copy, _)) = &state.copy {
+            copy.wait()?;
+        }
+        state.fences.hold_back(&queue, Access::Write)?;
+        if let Some(buffer) = self.memory.owner::<OrderedBuffer>() {
+            // SAFETY: the stream now waits for every use.
+            unsafe { buffer.free_on(&queue) }?;
+        }
+        state.fences.forget();
+        Ok(())
     }
 
     fn allocate_staging<'a>(&self, state: &'a mut State) -> Result<&'a PinnedBuffer> {
@@ -161,11 +256,14 @@ impl Storage {
     }
 
     fn update_device(&self, state: &mut State, queue: &Queue<'_>) -> Result<()> {
-        if !state.cleared {
-            // SAFETY: this is the memory's first use, and the fence keeps it valid.
-            unsafe { queue.clear(self.address(), self.device.size()) }?;
+        if state.origin == Origin::Fresh {
+            state.fences.hold_back(queue, Access::Write)?;
+            // SAFETY: the memory was held back, and is fenced below.
+            let queued = self.planes().try_for_each(|plane| unsafe {
+                queue.fill(plane.address, 0, plane.pitch * plane.rows)
+            });
             state.fences.add(&queue.fence(Waiter::Gpu)?, Access::Write);
-            state.cleared = true;
+            queued.map(|()| state.origin = Origin::Ready)?;
         }
         if state.latest == Latest::Host {
             self.transfer(state, queue, Direction::Upload)?;
@@ -205,5 +303,24 @@ impl Tracked for Storage {
 
     fn after(&self, fence: &Fence, access: Access) {
         self.state.lock().fences.add(fence, access);
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        let state = self.state.get_mut();
+        let only_memory = state.textures.is_empty() && self.attachments.is_empty();
+        if state.origin == Origin::Foreign {
+            log(self.flush_unaided());
+        }
+        if let Some((stream, _)) = self.memory.ordered.as_ref().filter(|_| only_memory) {
+            // If the stream cannot be used, the fences are waited for as any memory's are.
+            let _ = self.free_in_order(stream);
+        }
+        if !self.attachments.is_empty() {
+            log(self.synchronize());
+            let _current = self.memory.context.enter();
+            self.attachments.clear();
+        }
     }
 }

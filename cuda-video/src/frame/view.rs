@@ -2,10 +2,11 @@
 //! is only on loan can be offered as one.
 
 use std::fmt;
+use std::time::Duration;
 
 use super::{Access, Frame, Storage, Tracked, submit};
 use crate::driver::{Queue, Rows};
-use crate::{Error, Result, Stream, VideoInfo};
+use crate::{Result, Stream, VideoInfo};
 
 /// One plane in device memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,8 +23,29 @@ pub struct DevicePlane {
 }
 
 impl DevicePlane {
-    fn rows(&self) -> Rows {
+    pub(crate) fn rows(&self) -> Rows {
         Rows { address: self.address, pitch: self.pitch }
+    }
+}
+
+/// What is known of a frame's pixels.
+#[derive(Clone, Copy)]
+pub(crate) struct Description {
+    /// With only the tags that the frame was given.
+    pub(crate) declared: VideoInfo,
+    /// With those that its pixels have inherited as well.
+    pub(super) info: VideoInfo,
+    pub(super) timestamp: Option<Duration>,
+}
+
+impl Description {
+    pub(crate) fn new(info: VideoInfo) -> Self {
+        Self { declared: info, info, timestamp: None }
+    }
+
+    /// The pixels have been made from `source`, and are now as `info` says.
+    pub(crate) fn inherit(&mut self, info: VideoInfo, source: &FrameRef<'_>) {
+        (self.info, self.timestamp) = (info, source.timestamp());
     }
 }
 
@@ -31,21 +53,24 @@ impl DevicePlane {
 #[derive(Clone, Copy)]
 pub struct FrameRef<'a> {
     pub(crate) storage: &'a Storage,
-    pub(crate) info: VideoInfo,
+    pub(crate) description: &'a Description,
 }
 
 /// A frame that is lent for writing. `&mut Frame` turns into one.
 pub struct FrameMut<'a> {
     pub(crate) storage: &'a Storage,
-    /// With only the tags that the frame was given.
-    pub(crate) declared: VideoInfo,
-    pub(crate) info: &'a mut VideoInfo,
+    pub(crate) description: &'a mut Description,
 }
 
 impl<'a> FrameRef<'a> {
     /// Its format, size and tags.
     pub fn info(&self) -> VideoInfo {
-        self.info
+        self.description.info
+    }
+
+    /// When it is to be shown.
+    pub fn timestamp(&self) -> Option<Duration> {
+        self.description.timestamp
     }
 
     /// Gives the planes' addresses to `work`, which may queue reads of them on `stream` and on no
@@ -63,7 +88,7 @@ impl<'a> FrameRef<'a> {
 impl<'a> FrameMut<'a> {
     /// Its format, size and tags.
     pub fn info(&self) -> VideoInfo {
-        *self.info
+        self.description.info
     }
 
     /// As [`FrameRef::read_on`], for work that reads and writes.
@@ -74,38 +99,6 @@ impl<'a> FrameMut<'a> {
         work: impl FnOnce(&[DevicePlane]) -> T,
     ) -> Result<T> {
         lend(self.storage, Access::Write, stream, work)
-    }
-
-    /// Copies the pixels of `source`, which has the same format and size, and takes its tags. Fails
-    /// if this frame was given a tag that the source does not share, since that needs a conversion.
-    pub fn copy_from<'b>(
-        &mut self,
-        stream: &Stream,
-        source: impl Into<FrameRef<'b>>,
-    ) -> Result<()> {
-        let (source, declared) = (source.into(), self.declared);
-        if !declared.same_shape(&source.info) {
-            return Err(Error::invalid(format!(
-                "cannot copy {} to {declared}; convert it",
-                source.info
-            )));
-        }
-        let offered = source.info.guessed().tags();
-        if declared.tags().or(offered) != offered {
-            let wanted = declared.tags();
-            return Err(Error::invalid(format!(
-                "cannot copy pixels with {offered:?} to a frame with {wanted:?}; convert them"
-            )));
-        }
-        let queue = queue_for(stream, [source.storage, self.storage])?;
-        submit(&queue, [source.tracked(), self.tracked()].into_iter(), || {
-            source.storage.planes().zip(self.storage.planes()).try_for_each(|(from, to)| {
-                // SAFETY: `submit` orders the copy and keeps both frames' memory valid for it.
-                unsafe { queue.copy(from.rows(), to.rows(), to.row_bytes, to.rows) }
-            })
-        })?;
-        *self.info = declared.with_tags(declared.tags().or(source.info.tags()))?;
-        Ok(())
     }
 
     pub(crate) fn tracked(&self) -> (&'a dyn Tracked, Access) {
@@ -150,24 +143,24 @@ impl<'a> From<&'a mut Frame> for FrameMut<'a> {
 
 impl<'a> From<&'a FrameMut<'_>> for FrameRef<'a> {
     fn from(view: &'a FrameMut<'_>) -> Self {
-        Self { storage: view.storage, info: *view.info }
+        Self { storage: view.storage, description: view.description }
     }
 }
 
 impl<'a> From<&'a mut FrameMut<'_>> for FrameMut<'a> {
     fn from(view: &'a mut FrameMut<'_>) -> Self {
-        Self { storage: view.storage, declared: view.declared, info: view.info }
+        Self { storage: view.storage, description: view.description }
     }
 }
 
 impl fmt::Debug for FrameRef<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("FrameRef").field(&self.info).finish()
+        f.debug_tuple("FrameRef").field(&self.info()).finish()
     }
 }
 
 impl fmt::Debug for FrameMut<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("FrameMut").field(&self.info).finish()
+        f.debug_tuple("FrameMut").field(&self.info()).finish()
     }
 }

@@ -151,9 +151,8 @@ impl Layout {
 
     /// Fails unless this layout was made for frames of `info`'s format and size.
     pub(crate) fn check(&self, info: &VideoInfo) -> Result<()> {
-        let places: Vec<_> =
-            self.planes().iter().map(|plane| (plane.offset, plane.pitch)).collect();
-        if Self::new(info, &places)?.planes == self.planes {
+        let places = self.planes.map(|plane| (plane.offset, plane.pitch));
+        if Self::new(info, &places[..self.count])?.planes == self.planes {
             return Ok(());
         }
         Err(Error::invalid(format!("the layout was not made for {info}")))

@@ -1,19 +1,20 @@
 //! Drivers, contexts, streams, events and their errors.
 
 use std::any::Any;
+use std::sync::Arc;
 use std::{ptr, thread};
 
 use cuda_video::emulator::Config;
 use cuda_video::sys::{CUcontext, CUresult, DriverApi};
-use cuda_video::{Driver, ErrorKind, Format, Frame, FramePool, Stream, Version};
+use cuda_video::{
+    CacheConfig, Context, ContextFlags, ContextRegistry, Driver, ErrorKind, Format, Frame,
+    FramePool, Limit, Stream, Version,
+};
 
 use crate::support::{Rig, assert_all, info, on_device, on_emulator, with_emulated_rig, with_rig};
 
 fn current(driver: &Driver) -> CUcontext {
-    let mut context = ptr::null_mut();
-    // SAFETY: the call only writes its result.
-    assert_eq!(unsafe { (driver.api().cuCtxGetCurrent)(&mut context) }, CUresult::CUDA_SUCCESS);
-    context
+    driver.current_raw().unwrap()
 }
 
 fn two_devices() -> Config {
@@ -53,13 +54,32 @@ fn no_context_is_left_current() {
 
 #[test]
 fn another_librarys_context_stays_current() {
-    on_emulator(two_devices(), |driver, _| {
-        let theirs = driver.device(0).unwrap().primary_context().unwrap();
-        let work = || {
-            do_some_work(&Rig::new(&driver.device(1).unwrap()));
-            current(driver)
-        };
-        assert_eq!(theirs.with_pushed(work).unwrap(), theirs.as_raw());
+    on_device(|device| {
+        let (driver, mut theirs) = (device.driver(), ptr::null_mut());
+        // SAFETY: the context is destroyed below, which also pops it.
+        let status = unsafe { (driver.api().cuCtxCreate_v2)(&mut theirs, 0, device.as_raw()) };
+        assert_eq!(status, CUresult::CUDA_SUCCESS);
+        do_some_work(&Rig::new(device));
+        do_some_work(&Rig::on(Context::new(device, ContextFlags::empty()).unwrap()));
+        assert_eq!(current(driver), theirs);
+        assert_eq!(Context::current(driver).unwrap_err().kind(), ErrorKind::Unsupported);
+
+        let owner = Arc::new(());
+        // SAFETY: the borrowed context is dropped before the real one is destroyed.
+        let rig =
+            Rig::on(unsafe { Context::from_raw(driver, theirs, Arc::clone(&owner)) }.unwrap());
+        assert_eq!(
+            (Context::current(driver).unwrap().as_ref(), rig.gpu.device()),
+            (Some(&rig.gpu), device)
+        );
+        do_some_work(&rig);
+        let frame = rig.frame(info(Format::Gray8, 1, 1));
+        drop(rig);
+        assert_eq!(Arc::strong_count(&owner), 2, "a frame keeps the owner alive");
+        drop(frame);
+        assert_eq!((Arc::strong_count(&owner), current(driver)), (1, theirs));
+        // SAFETY: nothing uses it any more.
+        assert_eq!(unsafe { (driver.api().cuCtxDestroy_v2)(theirs) }, CUresult::CUDA_SUCCESS);
     });
 }
 
@@ -217,4 +237,228 @@ fn an_old_or_absent_driver_names_the_cure() {
         cuda_video::Error::from(unsafe { DriverApi::open("libcuda-absent.so.1") }.unwrap_err());
     assert_eq!(error.kind(), ErrorKind::NoDriver);
     assert!(error.to_string().contains("NVIDIA_DRIVER_CAPABILITIES"), "{error}");
+}
+
+#[test]
+fn an_owned_context_has_its_own_settings() {
+    on_device(|device| {
+        let primary = device.primary_context().unwrap();
+        let before = (
+            primary.flags().unwrap(),
+            primary.limit(Limit::StackSize).unwrap(),
+            primary.cache_config().unwrap(),
+        );
+        let gpu = Context::new(device, ContextFlags::BLOCKING_SYNC).unwrap();
+        assert!(gpu != primary && gpu.flags().unwrap().contains(ContextFlags::BLOCKING_SYNC));
+        assert_eq!(gpu.api_version().unwrap(), 3020);
+        for (limit, value) in [
+            (Limit::StackSize, 2048),
+            (Limit::PrintfBufferSize, 4 << 20),
+            (Limit::HeapSize, 16 << 20),
+        ] {
+            gpu.set_limit(limit, value).unwrap();
+            assert_eq!(gpu.limit(limit).unwrap(), value);
+        }
+        for config in [
+            CacheConfig::PreferL1,
+            CacheConfig::PreferShared,
+            CacheConfig::NoPreference,
+            CacheConfig::PreferEqual,
+        ] {
+            gpu.set_cache_config(config).unwrap();
+            assert_eq!(gpu.cache_config().unwrap(), config);
+        }
+        assert_eq!(
+            (
+                primary.flags().unwrap(),
+                primary.limit(Limit::StackSize).unwrap(),
+                primary.cache_config().unwrap()
+            ),
+            before
+        );
+        let error = Context::new(device, ContextFlags::SPIN | ContextFlags::YIELD).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidArgument);
+        assert!(
+            device.texture_alignment().unwrap().is_power_of_two()
+                && current(device.driver()).is_null()
+        );
+    });
+}
+
+#[test]
+fn scoped_changes_are_undone_even_by_a_panic() {
+    on_device(|device| {
+        let (driver, outer) = (device.driver(), device.primary_context().unwrap());
+        let inner = Context::new(device, ContextFlags::empty()).unwrap();
+        let now = || Context::current(driver).unwrap();
+        assert_eq!((inner.with_current(now).unwrap(), now()), (Some(inner.clone()), None));
+        let nested = || {
+            for scope in [Context::with_pushed, Context::with_current] {
+                let fail: fn() = || std::panic::resume_unwind(Box::new(()));
+                assert!(
+                    std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| scope(&inner, fail)))
+                        .is_err()
+                );
+                assert_eq!(now().as_ref(), Some(&outer));
+            }
+        };
+        outer.with_pushed(nested).unwrap();
+        // SAFETY: both are alive, and the stack is left as it was found.
+        let popped = unsafe {
+            outer.push().and_then(|()| inner.set_current()).and_then(|()| Context::pop(driver))
+        };
+        assert_eq!((popped.unwrap(), now()), (inner.as_raw(), None));
+    });
+}
+
+#[test]
+fn a_primary_context_that_another_library_made_current_is_found() {
+    on_emulator(two_devices(), |driver, _| {
+        let (cuda, mut theirs) = (driver.api(), ptr::null_mut());
+        // SAFETY: the context is retained while it is current.
+        let gpu = unsafe {
+            (cuda.cuDevicePrimaryCtxRetain)(&mut theirs, 1);
+            (cuda.cuCtxPushCurrent_v2)(theirs);
+            let gpu = Context::current(driver).unwrap().unwrap();
+            (cuda.cuCtxPopCurrent_v2)(ptr::null_mut());
+            (cuda.cuDevicePrimaryCtxRelease_v2)(1);
+            gpu
+        };
+        assert_eq!((gpu.as_raw(), gpu.device().ordinal()), (theirs, 1));
+        do_some_work(&Rig::on(gpu));
+    });
+}
+
+#[test]
+fn synchronising_a_context_ends_all_its_work() {
+    with_rig(|rig| {
+        let delay = crate::support::Delay::new(&rig.gpu);
+        let events = rig.streams::<2>().map(|stream| {
+            delay.queue(&stream, 10);
+            stream.record().unwrap()
+        });
+        rig.gpu.synchronize().unwrap();
+        assert!(events.iter().all(|event| event.is_done().unwrap()));
+    });
+}
+
+fn copy_there_and_back(here: &Rig, there: &Rig) {
+    let nv12 = info(Format::Nv12, 5, 3);
+    let bytes: Vec<u8> = (0..nv12.packed_size() as u8).collect();
+    let (mut original, mut copy) = (here.frame(nv12), there.frame(nv12));
+    copy.copy_from(&there.stream, &original).unwrap();
+    assert_all(&copy, 0);
+    original.map_overwrite().unwrap().copy_from_slice(&bytes);
+    copy.copy_from(&there.stream, &original).unwrap();
+    original.fill(&here.stream, [0; 4]).unwrap();
+    original.copy_from(&here.stream, &copy).unwrap();
+    assert_eq!(*original.map_read().unwrap(), bytes);
+    assert_eq!(
+        original.copy_from(&there.stream, &copy).unwrap_err().kind(),
+        ErrorKind::WrongContext
+    );
+}
+
+#[test]
+fn frames_copy_between_contexts() {
+    on_device(|device| {
+        let [mut here, mut there] =
+            [Rig::new(device), Rig::on(Context::new(device, ContextFlags::empty()).unwrap())];
+        copy_there_and_back(&here, &there);
+        (here.stream, there.stream) =
+            (Stream::default_of(&here.gpu).unwrap(), Stream::default_of(&there.gpu).unwrap());
+        copy_there_and_back(&here, &there);
+        assert!(!device.can_access_peer(device).unwrap());
+    });
+}
+
+#[test]
+fn frames_copy_between_devices_with_or_without_peer_access() {
+    for possible in [true, false] {
+        let mut config = two_devices();
+        config.peer_access = possible;
+        on_emulator(config, |driver, _| {
+            let [here, there] = [0, 1].map(|ordinal| Rig::new(&driver.device(ordinal).unwrap()));
+            assert_eq!(here.gpu.device().can_access_peer(there.gpu.device()).unwrap(), possible);
+            for _twice in 0..2 {
+                let enabled = here.gpu.enable_peer_access(&there.gpu).map_err(|error| error.kind());
+                assert_eq!(enabled, if possible { Ok(()) } else { Err(ErrorKind::Unsupported) });
+            }
+            copy_there_and_back(&here, &there);
+        });
+    }
+}
+
+#[test]
+fn a_registrys_first_answer_stays() {
+    on_emulator(two_devices(), |driver, _| {
+        let registry = ContextRegistry::new(driver);
+        assert_eq!(registry.find(None), None);
+        let supplied = Context::new(&driver.device(1).unwrap(), ContextFlags::empty()).unwrap();
+        registry.supply(&supplied).unwrap();
+        assert_eq!(
+            registry.get(Some(0)).unwrap(),
+            driver.device(0).unwrap().primary_context().unwrap()
+        );
+        assert_eq!(
+            [None, Some(1)].map(|device| registry.get(device).unwrap()),
+            [supplied.clone(), supplied.clone()]
+        );
+
+        registry.supply(&supplied).unwrap();
+        assert!(registry.supply(&supplied.device().primary_context().unwrap()).is_err());
+        assert!(registry.get(Some(2)).is_err());
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_global_registry_shares_the_primary_context() {
+    assert_eq!(ContextRegistry::global().unwrap().get(None).unwrap(), Context::primary(0).unwrap());
+}
+
+#[test]
+fn opening_and_closing_leaves_nothing_even_when_it_fails_midway() {
+    on_emulator(Config::default(), |driver, emulator| {
+        let (device, gray) = (driver.device(0).unwrap(), info(Format::Gray8, 2, 2));
+        let session = || -> cuda_video::Result<()> {
+            let gpu = Context::new(&device, ContextFlags::empty())?;
+            let (stream, pool) = (Stream::new(&gpu)?, FramePool::new(&gpu, gray, 2)?);
+            let mut source = Frame::with_allocator(&gpu, gray, &cuda_video::ExportableAllocator)?;
+            source.upload(&stream, &[1; 4])?;
+            source.texture(0, cuda_video::Sampling::Linear)?;
+            let mut copy = pool.acquire()?;
+            copy.copy_from(&stream, &source)?;
+            copy.map_read().map(drop)
+        };
+        let steps = [
+            "cuCtxCreate_v2",
+            "cuStreamCreateWithPriority",
+            "cuStreamGetId",
+            "cuMemCreate",
+            "cuMemAddressReserve",
+            "cuMemMap",
+            "cuMemSetAccess",
+            "cuEventCreate",
+            "cuEventRecord",
+            "cuMemHostAlloc",
+            "cuMemcpy2DAsync_v2",
+            "cuTexObjectCreate",
+            "cuMemAlloc_v2",
+        ];
+        for round in 0..1000 {
+            if round % 2 == 1 {
+                emulator.fail_call(
+                    Some(steps[round / 2 % steps.len()]),
+                    0,
+                    CUresult::CUDA_ERROR_OUT_OF_MEMORY,
+                );
+            }
+            assert_eq!(
+                session().map_err(|error| error.kind()).err(),
+                (round % 2 == 1).then_some(ErrorKind::OutOfMemory)
+            );
+            assert_eq!(emulator.live_objects(), [""; 0], "round {round}");
+        }
+    });
 }

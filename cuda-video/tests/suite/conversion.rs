@@ -232,6 +232,25 @@ fn a_batch_is_one_launch_and_one_fence() {
 }
 
 #[test]
+fn threads_that_share_a_converter_share_its_buffers() {
+    with_emulated_rig(|rig, emulator| {
+        let gray = info(Format::Gray8, 1, 1);
+        let work = |stream| {
+            let (source, mut results) = (rig.frame(gray), [rig.frame(gray), rig.frame(gray)]);
+            for _ in 0..100 {
+                rig.converter
+                    .convert_batch(&stream, results.iter_mut().map(|result| (&source, result)))
+                    .unwrap();
+            }
+        };
+        std::thread::scope(|scope| {
+            rig.streams::<4>().into_iter().for_each(|stream| drop(scope.spawn(|| work(stream))))
+        });
+        assert!(emulator.calls("cuMemAlloc_v2") <= 4 * 3 + 16);
+    });
+}
+
+#[test]
 fn a_mixed_batch_is_refused_before_any_work() {
     with_rig(|rig| {
         let source = rig.frame_of(info(Format::Gray8, 1, 1), &[9]);
@@ -254,13 +273,14 @@ fn new_sizes_compile_nothing_and_stay_within_the_cache() {
         let source = rig.frame_of(info(Format::Gray8, 7, 1), &[50; 7]);
         let objects_after = |widths: std::ops::Range<u32>| {
             for width in widths {
-                let mut result = rig.frame(info(Format::Gray8, width, 2));
+                let mut result = rig.frame(info(Format::Gray8, 1 + width % 61, 2 + width % 7));
                 converter.convert(&rig.stream, &source, &mut result).unwrap();
                 crate::support::assert_all(&result, 50);
             }
             emulator.live_objects().iter().filter(|&&kind| kind != "event").count()
         };
-        assert_eq!(objects_after(1..150), objects_after(150..400));
+        // Two objects for each of 64 plans and 16 idle buffers, and a few besides.
+        assert!(objects_after(1..10_000) <= 2 * (64 + 16) + 8);
         assert_eq!(emulator.calls("cuModuleLoadDataEx"), 1);
     });
 }

@@ -1,8 +1,11 @@
 //! Uploads, downloads, maps and copies.
 
-use cuda_video::{ErrorKind, Format, Frame, Layout, Matrix, Range, Siting};
+use std::time::Duration;
 
-use crate::support::{assert_all, info, tagged, with_emulated_rig, with_rig};
+use cuda_video::{ErrorKind, Format, Frame, Latest, Layout, Matrix, Range, Siting};
+
+use crate::support::picture::Picture;
+use crate::support::{assert_all, info, reference, tagged, with_emulated_rig, with_rig};
 
 #[test]
 fn a_new_frame_is_zero() {
@@ -112,5 +115,50 @@ fn work_on_one_stream_makes_no_waits() {
             assert_all(&result, value);
         }
         assert_eq!(emulator.calls("cuStreamWaitEvent"), 0);
+    });
+}
+
+#[test]
+fn the_current_side_can_be_asked() {
+    with_rig(|rig| {
+        let mut frame = rig.frame(info(Format::Gray8, 2, 2));
+        assert_eq!(frame.latest(), Latest::Device);
+        frame.map_write().unwrap().fill(1);
+        assert_eq!(frame.latest(), Latest::Host);
+        frame.flush(&rig.stream).unwrap();
+        assert_eq!(frame.latest(), Latest::Both);
+        frame.fill(&rig.stream, [0; 4]).unwrap();
+        assert_eq!(frame.latest(), Latest::Device);
+    });
+}
+
+#[test]
+fn a_fill_is_the_colour_in_the_frames_own_terms() {
+    with_rig(|rig| {
+        for (&format, (width, height)) in
+            Format::ALL.iter().flat_map(|format| [(format, (1, 1)), (format, (37, 11))])
+        {
+            let to =
+                tagged(info(format, width, height), Matrix::Bt709, Range::Limited, Siting::Left);
+            for colour in [[191, 0, 190, 77], [0; 4]] {
+                let mut frame = Frame::with_layout(&rig.gpu, to, Layout::packed(&to)).unwrap();
+                frame.fill(&rig.stream, colour).unwrap();
+                let flat = Picture::from_fn(info(Format::Rgba, width, height), |name, _, _| {
+                    colour["RGBA".find(name).unwrap()].into()
+                });
+                reference::check(&flat, to, &frame.map_read().unwrap());
+            }
+        }
+    });
+}
+
+#[test]
+fn timestamps_follow_the_pixels() {
+    with_rig(|rig| {
+        let (gray, time) = (info(Format::Gray8, 2, 2), Some(Duration::from_millis(40)));
+        let (mut source, mut copy) = (rig.frame(gray), rig.frame(gray));
+        source.set_timestamp(time);
+        copy.copy_from(&rig.stream, &source).unwrap();
+        assert_eq!(rig.converted(&copy, info(Format::Rgb, 1, 1)).timestamp(), time);
     });
 }

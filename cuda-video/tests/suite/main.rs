@@ -1,11 +1,16 @@
 //! The library's suite. It runs on the emulator, or on GPU 0 with `CUDA_VIDEO_TEST_DEVICE=gpu`.
 
+mod capture;
 mod colour;
 mod contexts;
 mod conversion;
 mod descriptions;
 mod frames;
+mod kernels;
+mod memory;
 mod pools;
+mod programs;
 mod races;
 mod sizes;
+mod streams;
 mod support;

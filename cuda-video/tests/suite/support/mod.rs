@@ -1,10 +1,12 @@
 //! What the tests share: a device to run on, pictures, and the reference conversion.
 
+mod arena;
 mod delay;
 pub(crate) mod picture;
 pub(crate) mod reference;
 
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use cuda_video::emulator::{Config, Emulator};
 use cuda_video::{
@@ -12,6 +14,7 @@ use cuda_video::{
     VideoInfo,
 };
 
+pub(crate) use arena::Arena;
 pub(crate) use delay::Delay;
 
 pub(crate) fn on_real_gpu() -> bool {
@@ -27,6 +30,11 @@ pub(crate) fn on_emulator(config: Config, test: impl FnOnce(&Driver, &Emulator))
     let emulator = Emulator::with_config(config);
     test(&Driver::emulated(&emulator).unwrap(), &emulator);
     assert_eq!(emulator.violations(), [""; 0]);
+    // A callback that nobody waits for may still hold its context.
+    let start = Instant::now();
+    while !emulator.live_objects().is_empty() && start.elapsed() < Duration::from_secs(5) {
+        std::thread::yield_now();
+    }
     assert_eq!(emulator.live_objects(), [""; 0], "leaked");
 }
 
@@ -60,7 +68,10 @@ pub(crate) struct Rig {
 
 impl Rig {
     pub(crate) fn new(device: &Device) -> Self {
-        let gpu = device.primary_context().unwrap();
+        Self::on(device.primary_context().unwrap())
+    }
+
+    pub(crate) fn on(gpu: Context) -> Self {
         Self { stream: Stream::new(&gpu).unwrap(), converter: Converter::new(&gpu), gpu }
     }
 

@@ -1,0 +1,117 @@
+//! What the library's bookkeeping costs the CPU.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::ptr::null_mut;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use cuda_video::emulator::Emulator;
+use cuda_video::sys::CUresult;
+use cuda_video::{Converter, Format, Frame, FramePool, VideoInfo};
+
+use super::{Bench, Figures};
+
+/// Too few to fill the driver's queue, which would make the CPU wait for the GPU.
+const CALLS: u32 = 200;
+/// Its parameter is as large as that of the kernel that it is compared with.
+const EMPTY_KERNEL: &std::ffi::CStr =
+    c".version 8.0\n.target sm_75\n.address_size 64\n.visible .entry empty(.param .align 16 .b8 unused[208]) { ret; }";
+
+thread_local! {
+    static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: it only forwards to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + u64::from(!Emulator::is_running_on_this_thread()));
+        // SAFETY: the caller's contract is the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's contract is the same.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+pub(super) fn measure(bench: &Bench) -> Result<Figures> {
+    let [from, to] = [Format::Nv12, Format::Rgba].map(|format| VideoInfo::new(format, 8, 8));
+    let (pool, converter) = (FramePool::new(&bench.gpu, from?, 2)?, Converter::new(&bench.gpu));
+    let acquire = median_microseconds(bench, || Ok(pool.acquire().map(drop)?))?;
+
+    let (source, mut result) = (pool.acquire()?, Frame::new(&bench.gpu, to?)?);
+    let mut convert = || Ok(converter.convert(&bench.stream, &source, &mut result)?);
+    let converting = median_microseconds(bench, &mut convert)?;
+    let before = ALLOCATIONS.get();
+    (0..CALLS).try_for_each(|_| convert())?;
+    let allocations = (ALLOCATIONS.get() - before) as f64;
+
+    let mut figures = vec![
+        ("acquire_release_us", acquire),
+        ("convert_allocations", allocations),
+        ("convert_us", converting),
+    ];
+    if !bench.emulated {
+        let bare = bench.gpu.with_pushed(|| bare_launch(bench))??;
+        figures.extend([("bare_launch_us", bare), ("convert_added_us", converting - bare)]);
+    }
+    Ok(figures)
+}
+
+/// `cuLaunchKernel` and nothing else, with the context already current.
+fn bare_launch(bench: &Bench) -> Result<f64> {
+    let cuda = bench.gpu.driver().api();
+    let check = |status| {
+        ensure!(status == CUresult::CUDA_SUCCESS, "the bare launch failed: {status:?}");
+        Ok(())
+    };
+    let (mut module, mut function, mut parameter) = (null_mut(), null_mut(), [0u8; 208]);
+    let mut parameters = [parameter.as_mut_ptr().cast()];
+    // SAFETY: the kernel takes those bytes and does nothing, and has ended before it is unloaded.
+    unsafe {
+        check((cuda.cuModuleLoadDataEx)(
+            &mut module,
+            EMPTY_KERNEL.as_ptr().cast(),
+            0,
+            null_mut(),
+            null_mut(),
+        ))?;
+        check((cuda.cuModuleGetFunction)(&mut function, module, c"empty".as_ptr()))?;
+        let time = median_microseconds(bench, || {
+            check((cuda.cuLaunchKernel)(
+                function,
+                1,
+                1,
+                1,
+                32,
+                4,
+                1,
+                0,
+                bench.stream.as_raw(),
+                parameters.as_mut_ptr(),
+                null_mut(),
+            ))
+        })?;
+        check((cuda.cuModuleUnload)(module)).map(|()| time)
+    }
+}
+
+fn median_microseconds(bench: &Bench, mut call: impl FnMut() -> Result<()>) -> Result<f64> {
+    let run = |_| {
+        let start = Instant::now();
+        (0..CALLS).try_for_each(|_| call())?;
+        let time = start.elapsed() / CALLS;
+        bench.stream.synchronize()?;
+        Ok(time)
+    };
+    let mut times = (0..5 * bench.runs).map(run).collect::<Result<Vec<_>>>()?;
+    times.sort();
+    Ok(times[times.len() / 2].as_secs_f64() * 1e6)
+}

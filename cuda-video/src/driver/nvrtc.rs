@@ -1,0 +1,252 @@
+//! NVRTC, NVIDIA's compiler of CUDA C++. The library's own kernels need none; it is loaded when asked for.
+
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::{env, fmt, ptr};
+
+use cuda_sys::{NvrtcApi, nvrtcProgram, nvrtcResult};
+
+use super::{Device, Version};
+use crate::{Error, ErrorKind, Result};
+
+/// Names the library's file, if the usual places will not do.
+const EXPLICIT: &str = "CUDA_VIDEO_NVRTC";
+const NAMES: &[&str] = match cfg!(windows) {
+    true => &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"],
+    false => &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"],
+};
+const FOLDERS: &[&str] = if cfg!(windows) { &["bin/x64", "bin"] } else { &["lib64", "lib"] };
+const FRAME_HEADER: (&str, &str) = ("cuda_video.cuh", include_str!("../../kernels/cuda_video.cuh"));
+
+/// CUDA C++ to be compiled. It can `#include <cuda_video.cuh>`, which defines what a kernel receives
+/// for a frame.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Source<'a> {
+    /// The program. Its kernels are `extern "C"`, so that they can be found by name.
+    pub code: &'a str,
+    /// The name and text of each other file that it includes.
+    pub headers: &'a [(&'a str, &'a str)],
+    /// NVRTC's options, such as `-DRADIUS=3`.
+    pub options: &'a [&'a str],
+}
+
+/// Machine code for one generation of GPU.
+#[derive(Clone)]
+pub struct Cubin(Vec<u8>);
+
+impl Cubin {
+    /// The file's bytes.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// NVRTC.
+#[derive(Clone, Copy)]
+pub struct Compiler(NvrtcApi);
+
+impl Compiler {
+    /// Loads NVRTC 12 or 13: the file that `CUDA_VIDEO_NVRTC` names, or else one on the loader's path,
+    /// in `CUDA_PATH`, in `CUDA_HOME` or in `/usr/local/cuda`. The error lists what was tried.
+    #[doc(alias = "gst_cuda_nvrtc_load_library")]
+    pub fn load() -> Result<Self> {
+        static LOADED: OnceLock<Compiler> = OnceLock::new();
+        if let Some(compiler) = LOADED.get() {
+            return Ok(*compiler);
+        }
+        let mut failures = String::new();
+        for path in candidates() {
+            // SAFETY: a library of that name is NVRTC.
+            match unsafe { NvrtcApi::open(&path) } {
+                Ok(api) => return Ok(*LOADED.get_or_init(|| Self(api).with_builtins_beside(&path))),
+                Err(error) => failures += &format!("\n  {error}"),
+            }
+        }
+        Err(Error::unsupported(format!(
+            "NVRTC is not installed. Install the CUDA toolkit, or name the library in {EXPLICIT}:{failures}"
+        )))
+    }
+
+    /// NVRTC asks the loader for its builtins by bare name, which outside the loader's path works
+    /// only if they are loaded already. If they cannot be, compiling says so.
+    fn with_builtins_beside(self, path: &Path) -> Self {
+        let builtins = path.with_file_name(format!("libnvrtc-builtins.so.{}", self.version()));
+        // SAFETY: a library of that name is part of NVRTC.
+        let _ = unsafe { cuda_sys::open_library(builtins.as_os_str()) };
+        self
+    }
+
+    /// The release of CUDA that it comes from.
+    pub fn version(&self) -> Version {
+        let (mut major, mut minor) = (0, 0);
+        // SAFETY: the call only writes its results.
+        unsafe { (self.0.nvrtcVersion)(&mut major, &mut minor) };
+        Version { major: major.cast_unsigned(), minor: minor.cast_unsigned() }
+    }
+
+    /// Compiles for `device`. This loads even if NVRTC is newer than the driver, which PTX does not.
+    /// An error holds the compiler's log.
+    #[doc(alias = "gst_cuda_nvrtc_compile_cubin")]
+    pub fn to_cubin(&self, source: Source<'_>, device: &Device) -> Result<Cubin> {
+        let program = self.compile(source, &format!("sm_{}", architecture(device)?))?;
+        match program.output(self.0.nvrtcGetCUBINSize, self.0.nvrtcGetCUBIN)? {
+            bytes if bytes.is_empty() => {
+                Err(Error::invalid("the options given leave NVRTC with no machine code"))
+            }
+            bytes => Ok(Cubin(bytes)),
+        }
+    }
+
+    /// Compiles for `device` and all later ones. This works even if NVRTC is older than the device.
+    /// An error holds the compiler's log.
+    #[doc(alias = "gst_cuda_nvrtc_compile")]
+    pub fn to_ptx(&self, source: Source<'_>, device: &Device) -> Result<String> {
+        let (wanted, mut count) = (architecture(device)?, 0);
+        // SAFETY: the list has room for as many as NVRTC says it has.
+        let known = unsafe {
+            self.check(
+                "nvrtcGetNumSupportedArchs",
+                (self.0.nvrtcGetNumSupportedArchs)(&mut count),
+            )?;
+            let mut known = vec![0; count as usize];
+            self.check(
+                "nvrtcGetSupportedArchs",
+                (self.0.nvrtcGetSupportedArchs)(known.as_mut_ptr()),
+            )?;
+            known
+        };
+        let nearest = known.into_iter().filter(|&known| known <= wanted).max().unwrap_or(wanted);
+        self.compile(source, &format!("compute_{nearest}"))?
+            .text(self.0.nvrtcGetPTXSize, self.0.nvrtcGetPTX)
+    }
+
+    fn compile(&self, source: Source<'_>, architecture: &str) -> Result<Program<'_>> {
+        let target = format!("--gpu-architecture={architecture}");
+        let headers = || source.headers.iter().copied().chain([FRAME_HEADER]);
+        let code = Strings::new([source.code])?;
+        let options = Strings::new(source.options.iter().copied().chain([target.as_str()]))?;
+        let (names, texts) =
+            (Strings::new(headers().map(|it| it.0))?, Strings::new(headers().map(|it| it.1))?);
+
+        let mut program = Program { compiler: self, raw: ptr::null_mut() };
+        // SAFETY: every string ends in a zero and outlives the calls, and the counts are the lists'.
+        let status = unsafe {
+            let create = self.0.nvrtcCreateProgram;
+            let status = create(
+                &mut program.raw,
+                code.pointers[0],
+                c"source.cu".as_ptr(),
+                names.count(),
+                texts.pointers.as_ptr(),
+                names.pointers.as_ptr(),
+            );
+            self.check("nvrtcCreateProgram", status)?;
+            (self.0.nvrtcCompileProgram)(program.raw, options.count(), options.pointers.as_ptr())
+        };
+        let log = program.text(self.0.nvrtcGetProgramLogSize, self.0.nvrtcGetProgramLog)?;
+        self.check("nvrtcCompileProgram", status)
+            .map_err(|error| error.with_detail(log.trim_end()))?;
+        if !log.is_empty() {
+            tracing::warn!(log, "NVRTC has warnings");
+        }
+        Ok(program)
+    }
+
+    fn check(&self, call: &str, status: nvrtcResult) -> Result<()> {
+        let kind = match status {
+            nvrtcResult::NVRTC_SUCCESS => return Ok(()),
+            nvrtcResult::NVRTC_ERROR_OUT_OF_MEMORY => ErrorKind::OutOfMemory,
+            nvrtcResult::NVRTC_ERROR_COMPILATION | nvrtcResult::NVRTC_ERROR_INVALID_OPTION => {
+                ErrorKind::InvalidArgument
+            }
+            _ => ErrorKind::Other,
+        };
+        // SAFETY: NVRTC gives a static string for every code.
+        let name =
+            unsafe { CStr::from_ptr((self.0.nvrtcGetErrorString)(status)) }.to_string_lossy();
+        Err(Error::new(kind, format!("{call} failed: {name}")))
+    }
+}
+
+fn candidates() -> Vec<PathBuf> {
+    if let Some(path) = env::var_os(EXPLICIT) {
+        return vec![path.into()];
+    }
+    let roots = ["CUDA_PATH", "CUDA_HOME"]
+        .into_iter()
+        .filter_map(env::var_os)
+        .chain(["/usr/local/cuda".into()]);
+    let folders =
+        roots.flat_map(|root| FOLDERS.iter().map(move |folder| Path::new(&root).join(folder)));
+    let folders = [PathBuf::new()].into_iter().chain(folders.filter(|folder| folder.is_dir()));
+    folders.flat_map(|folder| NAMES.iter().map(move |name| folder.join(name))).collect()
+}
+
+fn architecture(device: &Device) -> Result<c_int> {
+    device.compute_capability().map(|Version { major, minor }| (10 * major + minor).cast_signed())
+}
+
+struct Strings {
+    _owned: Vec<CString>,
+    pointers: Vec<*const c_char>,
+}
+
+impl Strings {
+    fn new<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        let owned: Result<Vec<_>, _> = texts.into_iter().map(CString::new).collect();
+        let owned = owned
+            .map_err(|_| Error::invalid("the source, a header or an option holds a zero byte"))?;
+        Ok(Self { pointers: owned.iter().map(|text| text.as_ptr()).collect(), _owned: owned })
+    }
+
+    fn count(&self) -> c_int {
+        self.pointers.len().try_into().unwrap_or(c_int::MAX)
+    }
+}
+
+type Get<T> = unsafe extern "C" fn(nvrtcProgram, *mut T) -> nvrtcResult;
+
+struct Program<'a> {
+    compiler: &'a Compiler,
+    raw: nvrtcProgram,
+}
+
+impl Program<'_> {
+    fn output(&self, size: Get<usize>, get: Get<c_char>) -> Result<Vec<u8>> {
+        let mut len = 0;
+        // SAFETY: the program is alive, and `get` writes as many bytes as its partner `size` reports.
+        unsafe {
+            self.compiler.check("reading NVRTC's output", size(self.raw, &mut len))?;
+            let mut bytes = vec![0u8; len];
+            if len > 0 {
+                self.compiler
+                    .check("reading NVRTC's output", get(self.raw, bytes.as_mut_ptr().cast()))?;
+            }
+            Ok(bytes)
+        }
+    }
+
+    fn text(&self, size: Get<usize>, get: Get<c_char>) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.output(size, get)?).trim_end_matches('\0').to_owned())
+    }
+}
+
+impl Drop for Program<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this is the program's only owner, and NVRTC refuses a null one.
+        unsafe { (self.compiler.0.nvrtcDestroyProgram)(&mut self.raw) };
+    }
+}
+
+impl fmt::Debug for Compiler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Compiler(NVRTC {})", self.version())
+    }
+}
+
+impl fmt::Debug for Cubin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Cubin({} bytes)", self.0.len())
+    }
+}

@@ -1,0 +1,125 @@
+//! Device memory that other processes and graphics APIs can import.
+
+use std::ffi::c_void;
+#[cfg(unix)]
+use std::os::fd::RawFd as RawHandle;
+#[cfg(windows)]
+use std::os::windows::io::RawHandle;
+
+use cuda_sys::{
+    CUmemAccess_flags, CUmemAccessDesc, CUmemAllocationGranularity_flags,
+    CUmemAllocationHandleType, CUmemAllocationProp, CUmemAllocationType, CUmemLocationType,
+};
+
+use super::Context;
+use crate::Result;
+use crate::error::log;
+
+/// What the operating system passes memory around as.
+#[cfg(unix)]
+pub type SharedHandle = std::os::fd::OwnedFd;
+/// What the operating system passes memory around as.
+#[cfg(windows)]
+pub type SharedHandle = std::os::windows::io::OwnedHandle;
+
+const HANDLE_TYPE: CUmemAllocationHandleType = match cfg!(windows) {
+    true => CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_WIN32,
+    false => CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+};
+
+/// A block of physical memory, mapped whole. Whoever queues work on it waits before dropping it.
+pub(crate) struct VirtualMemory {
+    context: Context,
+    size: usize,
+    block: u64,
+    address: Option<u64>,
+    mapped: bool,
+}
+
+impl VirtualMemory {
+    /// At least `bytes` bytes, which hold whatever was there before.
+    pub(crate) fn new(context: &Context, bytes: usize) -> Result<Self> {
+        let mut access = CUmemAccessDesc {
+            flags: CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+            ..Default::default()
+        };
+        access.location.type_ = CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
+        access.location.id = context.device().as_raw();
+        // Windows wants an OBJECT_ATTRIBUTES: its length, then all zeros for the default security.
+        let mut attributes = [6 * size_of::<usize>(), 0, 0, 0, 0, 0];
+        let properties = CUmemAllocationProp {
+            type_: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+            requestedHandleTypes: HANDLE_TYPE,
+            location: access.location,
+            win32HandleMetaData: if cfg!(windows) {
+                attributes.as_mut_ptr().cast()
+            } else {
+                std::ptr::null_mut()
+            },
+            ..Default::default()
+        };
+        let least = CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM;
+
+        let current = context.enter()?;
+        // SAFETY: a context is current, the sizes agree, and each step is noted so that `drop` undoes it.
+        unsafe {
+            let size = bytes.next_multiple_of(get!(
+                current,
+                cuMemGetAllocationGranularity(_, &properties, least)
+            )?);
+            let block = get!(current, cuMemCreate(_, size, &properties, 0))?;
+            let mut this =
+                Self { context: context.clone(), size, block, address: None, mapped: false };
+            let address =
+                *this.address.insert(get!(current, cuMemAddressReserve(_, size, 0, 0, 0))?);
+            call!(current, cuMemMap(address, size, 0, block, 0))?;
+            this.mapped = true;
+            call!(current, cuMemSetAccess(address, size, &access, 1))?;
+            Ok(this)
+        }
+    }
+
+    pub(crate) fn address(&self) -> u64 {
+        self.address.unwrap_or_default()
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+
+    pub(crate) fn export(&self) -> Result<SharedHandle> {
+        let current = self.context.enter()?;
+        // SAFETY: the driver writes a new descriptor, or handle, which is then ours alone.
+        unsafe {
+            let mut raw: RawHandle = std::mem::zeroed();
+            call!(
+                current,
+                cuMemExportToShareableHandle(
+                    std::ptr::from_mut(&mut raw).cast::<c_void>(),
+                    self.block,
+                    HANDLE_TYPE,
+                    0
+                )
+            )?;
+            #[cfg(unix)]
+            return Ok(std::os::fd::FromRawFd::from_raw_fd(raw));
+            #[cfg(windows)]
+            return Ok(std::os::windows::io::FromRawHandle::from_raw_handle(raw));
+        }
+    }
+}
+
+impl Drop for VirtualMemory {
+    fn drop(&mut self) {
+        // SAFETY: this is the only owner, and it undoes just the steps that were taken.
+        log(self.context.enter().and_then(|current| unsafe {
+            if self.mapped {
+                log(call!(current, cuMemUnmap(self.address(), self.size)));
+            }
+            if let Some(address) = self.address {
+                log(call!(current, cuMemAddressFree(address, self.size)));
+            }
+            call!(current, cuMemRelease(self.block))
+        }));
+    }
+}

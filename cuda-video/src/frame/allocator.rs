@@ -1,0 +1,118 @@
+//! Where frames' memory comes from.
+
+use std::fmt::Debug;
+
+use super::{Frame, Memory};
+use crate::driver::{OrderedBuffer, VirtualMemory, Waiter};
+use crate::{Context, Error, Layout, Result, SharedHandle, Stream, VideoInfo};
+
+/// A row starts on a cache line, and a plane where a texture can.
+const PITCH_ALIGNMENT: usize = 128;
+const PLANE_ALIGNMENT: usize = 512;
+
+/// A source of device memory for frames. To write your own, end in [`Memory::wrap`].
+#[doc(alias = "GstCudaAllocator")]
+pub trait Allocator: Debug + Send + Sync {
+    /// Memory in `context` for one frame of `info`. The frame clears it.
+    #[doc(alias = "gst_cuda_allocator_alloc")]
+    fn allocate(&self, context: &Context, info: VideoInfo) -> Result<Memory>;
+
+    /// Called as a pool that uses it is activated and deactivated, for an allocator with resources to
+    /// set up or give back. Memory that is still held stays valid.
+    #[doc(alias = "gst_cuda_allocator_set_active")]
+    fn set_active(&self, _active: bool) -> Result<()> {
+        Ok(())
+    }
+}
+
+fn usual_layout(info: VideoInfo) -> Layout {
+    Layout::aligned(&info, PITCH_ALIGNMENT, PLANE_ALIGNMENT)
+}
+
+/// The default: one plain allocation, with rows and planes aligned for kernels and textures.
+/// Allocating and freeing take tens of microseconds and may wait for the whole device.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PitchedAllocator;
+
+impl Allocator for PitchedAllocator {
+    fn allocate(&self, context: &Context, info: VideoInfo) -> Result<Memory> {
+        Memory::allocate(context, usual_layout(info))
+    }
+}
+
+/// Allocates and frees as work on a stream, in about a microsecond.
+///
+/// Dropping such a frame does not wait for the GPU, unless it has textures, attachments or a host
+/// copy in flight: the stream waits for the frame's work instead.
+#[derive(Clone, Debug)]
+pub struct StreamOrderedAllocator(Stream);
+
+impl StreamOrderedAllocator {
+    /// Its frames can be used on any stream, and most cheaply on this one.
+    pub fn new(stream: &Stream) -> Self {
+        Self(stream.clone())
+    }
+}
+
+impl Allocator for StreamOrderedAllocator {
+    fn allocate(&self, context: &Context, info: VideoInfo) -> Result<Memory> {
+        context.require_same(self.0.context(), "allocator's stream")?;
+        let layout = usual_layout(info);
+        // The driver aligns this kind less than a texture needs.
+        let queue = self.0.queue()?;
+        let (buffer, address) = OrderedBuffer::new(&queue, layout.size() + PLANE_ALIGNMENT)?;
+        let allocated = queue.fence(Waiter::Gpu)?;
+        let mut memory = Memory::with_release(
+            context,
+            address.next_multiple_of(PLANE_ALIGNMENT as u64),
+            layout,
+            buffer,
+            drop,
+        );
+        memory.ordered = Some((self.0.clone(), Some(allocated)));
+        Ok(memory)
+    }
+}
+
+/// Memory that [`Frame::export`] can share with other processes and graphics APIs. Each frame's size
+/// is rounded up to the device's granularity, usually 2 MiB.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ExportableAllocator;
+
+impl Allocator for ExportableAllocator {
+    fn allocate(&self, context: &Context, info: VideoInfo) -> Result<Memory> {
+        let layout = usual_layout(info);
+        let block = VirtualMemory::new(context, layout.size())?;
+        // An importer sees the whole block, so none of it may keep this process's earlier data.
+        let queue = context.own_queue()?;
+        // SAFETY: nothing else has the block, and the fill is waited for.
+        unsafe { queue.fill(block.address(), 0, block.size()) }?;
+        queue.fence(Waiter::Cpu)?.wait()?;
+        Ok(Memory::with_release(context, block.address(), layout, block, drop))
+    }
+}
+
+/// A frame's memory as the operating system's object.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Export {
+    /// A file descriptor, or on Windows a handle. It keeps the memory alive.
+    pub handle: SharedHandle,
+    /// The bytes to import.
+    pub size: usize,
+    /// Where the planes are in them.
+    pub layout: Layout,
+}
+
+impl Frame {
+    /// Exports the memory of a frame from the [`ExportableAllocator`]. The importer's use is outside
+    /// the frame's ordering: [`flush`](Self::flush) and wait for the frame before it reads.
+    pub fn export(&self) -> Result<Export> {
+        let memory = self.body().storage.memory();
+        let block = memory.owner::<VirtualMemory>();
+        let block = block.ok_or_else(|| {
+            Error::invalid("only a frame from the ExportableAllocator can be exported")
+        })?;
+        Ok(Export { handle: block.export()?, size: block.size(), layout: memory.layout })
+    }
+}

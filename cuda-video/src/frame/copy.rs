@@ -1,0 +1,126 @@
+//! Copies and fills on the device.
+
+use super::{DevicePlane, Frame, FrameMut, FrameRef, queue_for, submit};
+use crate::driver::{Queue, Rows};
+use crate::video::CodeMatrix;
+use crate::{Error, Format, Result, Stream, VideoInfo};
+
+impl FrameMut<'_> {
+    /// Copies the pixels of `source`, which has the same format and size, and takes its tags and
+    /// timestamp. Fails if this frame was given a tag that the source does not share, since that needs
+    /// a conversion.
+    ///
+    /// The source may be in another context or on another device, with or without peer access. The
+    /// stream is in this frame's context.
+    pub fn copy_from<'b>(
+        &mut self,
+        stream: &Stream,
+        source: impl Into<FrameRef<'b>>,
+    ) -> Result<()> {
+        let (source, declared) = (source.into(), self.description.declared);
+        if !declared.same_shape(&source.info()) {
+            return Err(Error::invalid(format!(
+                "cannot copy {} to {declared}; convert it",
+                source.info()
+            )));
+        }
+        let (offered, wanted) = (source.info().guessed().tags(), declared.tags());
+        if wanted.or(offered) != offered {
+            return Err(Error::invalid(format!(
+                "cannot copy pixels with {offered:?} to a frame with {wanted:?}; convert them"
+            )));
+        }
+        let (queue, home) = (queue_for(stream, [self.storage])?, source.storage.context());
+        let foreign = (home != stream.context()).then_some(home);
+        if let Some(home) = foreign {
+            stream.context().driver().require_same(home.driver(), "source")?;
+            source.storage.flush_unaided()?;
+        }
+        submit(&queue, [source.tracked(), self.tracked()].into_iter(), || {
+            // SAFETY: `submit` orders the copy and keeps both frames' memory valid for it.
+            source.storage.planes().zip(self.storage.planes()).try_for_each(|(from, to)| unsafe {
+                match foreign {
+                    Some(home) => {
+                        queue.copy_from_peer(home, from.rows(), to.rows(), to.row_bytes, to.rows)
+                    }
+                    None => queue.copy(from.rows(), to.rows(), to.row_bytes, to.rows),
+                }
+            })
+        })?;
+        self.description.inherit(declared.with_tags(wanted.or(source.info().tags()))?, &source);
+        Ok(())
+    }
+
+    /// Sets every pixel to an 8-bit R, G, B, A colour, in the frame's own matrix and range.
+    pub fn fill(&mut self, stream: &Stream, colour: [u8; 4]) -> Result<()> {
+        let (info, format) = (self.info().guessed(), self.info().format());
+        let CodeMatrix(matrix) =
+            CodeMatrix::between(&VideoInfo::new(Format::Rgba, 1, 1)?.guessed(), &info);
+        let top = f64::from((1u32 << format.depth()) - 1);
+        let codes = matrix.map(|row| {
+            row.iter()
+                .zip(colour.into_iter().chain([1]))
+                .map(|(weight, code)| weight * f64::from(code))
+                .sum::<f64>()
+        });
+        let samples =
+            codes.map(|code| (code.round_ties_even().clamp(0.0, top) as u16) << format.shift());
+        let mut bytes = samples
+            .into_iter()
+            .flat_map(|sample| sample.to_le_bytes().into_iter().take(format.sample_bytes()));
+
+        let queue = queue_for(stream, [self.storage])?;
+        submit(&queue, [self.tracked()].into_iter(), || {
+            self.storage.planes().zip(format.planes()).try_for_each(|(plane, components)| {
+                let pixel: Vec<_> =
+                    bytes.by_ref().take(components.len() * format.sample_bytes()).collect();
+                // SAFETY: `submit` orders the work and keeps the memory valid for it.
+                unsafe { repeat(&queue, &pixel, plane) }
+            })
+        })
+    }
+}
+
+/// The driver can repeat no pattern of three bytes, or of more than four. So the first row is filled a
+/// byte of the pixel at a time, and the rows that are done are then doubled.
+///
+/// # Safety
+///
+/// As for [`Queue::fill_rows`].
+unsafe fn repeat(queue: &Queue<'_>, pixel: &[u8], plane: DevicePlane) -> Result<()> {
+    let from = |bytes: usize, pitch| Rows { address: plane.address + bytes as u64, pitch };
+    // SAFETY: by this function's contract. All of it is inside the plane, and no copy overlaps itself.
+    unsafe {
+        if pixel.iter().all(|&byte| byte == pixel[0]) {
+            return queue.fill_rows(plane.rows(), pixel[0], plane.row_bytes, plane.rows);
+        }
+        for (place, &byte) in pixel.iter().enumerate() {
+            queue.fill_rows(from(place, pixel.len()), byte, 1, plane.row_bytes / pixel.len())?;
+        }
+        let mut doublings = (0..).map(|power| 1 << power).take_while(|&done| done < plane.rows);
+        doublings.try_for_each(|done| {
+            queue.copy(
+                plane.rows(),
+                from(done * plane.pitch, plane.pitch),
+                plane.row_bytes,
+                done.min(plane.rows - done),
+            )
+        })
+    }
+}
+
+impl Frame {
+    /// Copies `source`: see [`FrameMut::copy_from`].
+    pub fn copy_from<'a>(
+        &mut self,
+        stream: &Stream,
+        source: impl Into<FrameRef<'a>>,
+    ) -> Result<()> {
+        self.view_mut().copy_from(stream, source)
+    }
+
+    /// Sets every pixel to a colour: see [`FrameMut::fill`].
+    pub fn fill(&mut self, stream: &Stream, colour: [u8; 4]) -> Result<()> {
+        self.view_mut().fill(stream, colour)
+    }
+}

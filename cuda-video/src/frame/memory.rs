@@ -1,0 +1,145 @@
+//! The device memory behind a frame, and how it is released.
+
+use std::any::Any;
+use std::fmt;
+
+use crate::driver::{DeviceBuffer, Fence};
+use crate::error::log;
+use crate::sync::Mutex;
+use crate::{Context, Error, Layout, Result, Stream, VideoInfo};
+
+type Owner = Box<dyn Any + Send + Sync>;
+
+/// Device memory for one frame: what an [`Allocator`](super::Allocator) returns, and what
+/// [`Frame::from_memory`](super::Frame::from_memory) takes.
+///
+/// It is released after the GPU's work on it is done, with its context current.
+pub struct Memory {
+    pub(super) context: Context,
+    pub(super) address: u64,
+    pub(super) layout: Layout,
+    /// Whether it came from the caller, with pixels in it.
+    pub(super) wrapped: bool,
+    /// For stream-ordered memory: its stream, and the point from which it exists.
+    pub(super) ordered: Option<(Stream, Option<Fence>)>,
+    /// Taken only by `drop`.
+    #[allow(clippy::type_complexity)]
+    owner: Option<(Owner, Mutex<Box<dyn FnOnce(Owner) + Send>>)>,
+}
+
+impl Memory {
+    /// Wraps memory that `owner` stands for. Each plane has its own `(address, pitch)`.
+    ///
+    /// `release` gets the owner back once the memory is no longer used, or at once if this fails; pass
+    /// `drop` if the owner's own `Drop` does the releasing. This fails if a pitch is too short, if
+    /// planes overlap, or if a plane runs past the end of its allocation.
+    ///
+    /// # Safety
+    ///
+    /// Until `release` is called, each plane's `pitch × rows` bytes are valid in `context`, and other
+    /// code uses them only through the frame's views. Work that is already queued on them is either
+    /// done, or on a stream that is passed to [`write_on`](super::FrameMut::write_on) before any
+    /// other use of the frame.
+    #[doc(alias = "gst_cuda_allocator_alloc_wrapped")]
+    pub unsafe fn wrap<O: Any + Send + Sync>(
+        context: &Context,
+        info: VideoInfo,
+        planes: &[(u64, usize)],
+        owner: O,
+        release: impl FnOnce(O) + Send + 'static,
+    ) -> Result<Self> {
+        let address = planes.iter().map(|plane| plane.0).min().unwrap_or(0);
+        let mut memory =
+            Self::with_release(context, address, Layout::packed(&info), owner, release);
+        let places: Vec<_> =
+            planes.iter().map(|&(start, pitch)| ((start - address) as usize, pitch)).collect();
+        (memory.layout, memory.wrapped) = (Layout::new(&info, &places)?, true);
+
+        for (index, (plane, &(start, _))) in memory.layout.planes().iter().zip(planes).enumerate() {
+            let bytes = (plane.pitch * plane.rows) as u64;
+            let room = context.bytes_from(start)?;
+            if bytes > room {
+                return Err(Error::invalid(format!(
+                    "plane {index} of {info} needs {bytes} bytes, and at {start:#x} there are {room}"
+                )));
+            }
+        }
+        Ok(memory)
+    }
+
+    /// Takes over an allocation from `cuMemAlloc` or `cuMemAllocPitch`, and frees it once it is no
+    /// longer used, or at once if this fails as [`wrap`](Self::wrap) can.
+    ///
+    /// # Safety
+    ///
+    /// As for [`wrap`](Self::wrap), and nothing else frees the allocation.
+    pub unsafe fn adopt(
+        context: &Context,
+        info: VideoInfo,
+        address: u64,
+        layout: Layout,
+    ) -> Result<Self> {
+        // SAFETY: by this function's contract.
+        unsafe {
+            let buffer = DeviceBuffer::from_raw(context, address);
+            layout.check(&info)?;
+            let planes = layout
+                .planes()
+                .iter()
+                .map(|plane| (address.saturating_add(plane.offset as u64), plane.pitch));
+            Self::wrap(context, info, &planes.collect::<Vec<_>>(), buffer, drop)
+        }
+    }
+
+    /// A new allocation with this layout.
+    pub(crate) fn allocate(context: &Context, layout: Layout) -> Result<Self> {
+        let buffer = DeviceBuffer::new(context, layout.size())?;
+        Ok(Self::with_release(context, buffer.address(), layout, buffer, drop))
+    }
+
+    /// `owner` keeps the memory valid.
+    pub(super) fn with_release<O: Any + Send + Sync>(
+        context: &Context,
+        address: u64,
+        layout: Layout,
+        owner: O,
+        release: impl FnOnce(O) + Send + 'static,
+    ) -> Self {
+        let release = Box::new(|owner: Owner| owner.downcast().map_or((), |owner| release(*owner)));
+        Self {
+            context: context.clone(),
+            address,
+            layout,
+            wrapped: false,
+            ordered: None,
+            owner: Some((Box::new(owner), Mutex::new(release))),
+        }
+    }
+
+    pub(super) fn owner<O: Any>(&self) -> Option<&O> {
+        self.owner.as_ref()?.0.downcast_ref()
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // Unless a frame has taken the fence, nothing else has waited for the allocation.
+        if let Some((_, Some(allocated))) = &self.ordered {
+            log(allocated.wait());
+        }
+        // The owner is released even if the context can no longer be made current.
+        let _current = self.context.enter();
+        if let Some((owner, release)) = self.owner.take() {
+            release.into_inner()(owner);
+        }
+    }
+}
+
+impl fmt::Debug for Memory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Memory")
+            .field("address", &self.address)
+            .field("layout", &self.layout)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,84 @@
+//! Loaded code.
+
+use std::ffi::CString;
+use std::fmt;
+use std::sync::Arc;
+
+use super::Launch;
+use crate::driver::{Function, RawModule};
+use crate::frame::{Access, Fences, Tracked};
+use crate::sync::Mutex;
+use crate::{Context, Cubin, Error, Result};
+
+/// Kernels that are loaded in a context. Clones share them, and the last drop waits for their work.
+#[derive(Clone)]
+#[doc(alias = "CUmodule")]
+pub struct Module(Arc<Loaded>);
+
+struct Loaded {
+    // Dropped first: it waits for the launches.
+    launches: Mutex<Fences>,
+    raw: RawModule,
+}
+
+impl Module {
+    /// Has the driver compile `ptx`. An error holds the compiler's log.
+    pub fn from_ptx(context: &Context, ptx: &str) -> Result<Self> {
+        // The driver tells a binary by its first bytes, and then trusts the sizes in it.
+        let text = CString::new(ptx).ok().filter(|_| ptx.trim_start().starts_with(['/', '.', '#']));
+        let text = text.ok_or_else(|| Error::invalid("that is not PTX"))?;
+        // SAFETY: it is text, and ends in a zero.
+        unsafe { RawModule::load(context, text.as_bytes_with_nul()) }.map(Self::new)
+    }
+
+    /// Loads machine code that was compiled for the context's device.
+    pub fn from_cubin(context: &Context, cubin: &Cubin) -> Result<Self> {
+        // SAFETY: only NVRTC makes a `Cubin`.
+        unsafe { RawModule::load(context, cubin.as_bytes()) }.map(Self::new)
+    }
+
+    fn new(raw: RawModule) -> Self {
+        Self(Arc::new(Loaded { launches: Mutex::default(), raw }))
+    }
+
+    /// The kernel of that name.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let entry =
+            CString::new(name).map_err(|_| Error::invalid("a kernel's name holds a zero byte"))?;
+        let function = self.0.raw.function(&entry);
+        let function = function.map_err(|error| {
+            error.with_detail(&format!("Is there an `extern \"C\"` kernel named `{name}`?"))
+        })?;
+        Ok(Kernel { module: self.clone(), function })
+    }
+
+    /// The context that it is loaded in.
+    pub fn context(&self) -> &Context {
+        self.0.raw.context()
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module").field("context", self.context()).finish_non_exhaustive()
+    }
+}
+
+/// One kernel, which keeps its module loaded.
+#[derive(Clone, Debug)]
+#[doc(alias = "CUfunction")]
+pub struct Kernel {
+    pub(super) module: Module,
+    pub(crate) function: Function,
+}
+
+impl Kernel {
+    /// Begins a launch of `grid` blocks of `block` threads.
+    pub fn launch(&self, grid: [u32; 3], block: [u32; 3]) -> Launch<'_> {
+        Launch::new(self, grid, block)
+    }
+
+    pub(crate) fn tracked(&self) -> (&dyn Tracked, Access) {
+        (&self.module.0.launches, Access::Read)
+    }
+}

@@ -1,0 +1,96 @@
+//! Living beside CUDA graphs. Each test captures in a context of its own.
+
+use std::{ptr, thread};
+
+use cuda_video::sys::{CUresult, CUstreamCaptureMode};
+use cuda_video::{
+    Context, ContextFlags, ErrorKind, ExportableAllocator, Format, Frame, FramePool, Sampling,
+    Stream, StreamOrderedAllocator,
+};
+
+use crate::support::{Rig, assert_all, info, on_device};
+
+/// Runs `body` while `stream` is captured in the strictest mode, and fails if that spoils the capture.
+fn while_capturing(stream: &Stream, body: impl FnOnce()) {
+    let (gpu, mut graph) = (stream.context(), ptr::null_mut());
+    let (cuda, mode) = (gpu.driver().api(), CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL);
+    // SAFETY: the stream is alive, and the graph is destroyed unused.
+    unsafe {
+        assert_eq!(
+            gpu.with_pushed(|| (cuda.cuStreamBeginCapture_v2)(stream.as_raw(), mode)).unwrap(),
+            CUresult::CUDA_SUCCESS
+        );
+        body();
+        let end = || {
+            [(cuda.cuStreamEndCapture)(stream.as_raw(), &mut graph), (cuda.cuGraphDestroy)(graph)]
+        };
+        assert_eq!(gpu.with_pushed(end).unwrap(), [CUresult::CUDA_SUCCESS; 2]);
+    }
+}
+
+fn with_own_rig(test: impl FnOnce(&Rig)) {
+    on_device(|device| test(&Rig::on(Context::new(device, ContextFlags::empty()).unwrap())));
+}
+
+#[test]
+fn a_captured_stream_is_refused_before_any_fence_is_touched() {
+    with_own_rig(|rig| {
+        let ([captured], gray) = (rig.streams(), info(Format::Gray8, 2, 2));
+        let (source, mut frame, event) = (
+            rig.frame_of(gray, &[1; 4]),
+            rig.frame_of(gray, &[2; 4]),
+            rig.stream.record().unwrap(),
+        );
+        let allocator = StreamOrderedAllocator::new(&captured);
+        let mut ordered = Frame::with_allocator(&rig.gpu, gray, &allocator).unwrap();
+        ordered.copy_from(&rig.stream, &source).unwrap();
+        while_capturing(&captured, || {
+            let results = [
+                rig.converter.convert(&captured, &source, &mut frame),
+                frame.copy_from(&captured, &source),
+                frame.fill(&captured, [0; 4]),
+                frame.upload(&captured, &[3; 4]),
+                frame.download(&captured, &mut [0; 4]),
+                frame.view_mut().write_on(&captured, |_| ()),
+                Frame::with_allocator(&rig.gpu, gray, &allocator).map(drop),
+                captured.wait(&event),
+                captured.record().map(drop),
+                captured.synchronize(),
+                captured.on_done(drop),
+            ];
+            assert_eq!(
+                results.map(|result| result.unwrap_err().kind()),
+                [ErrorKind::Unsupported; 11]
+            );
+            drop(ordered);
+        });
+        assert_all(&rig.converted(&frame, gray), 2);
+    });
+}
+
+#[test]
+fn our_calls_do_not_break_another_threads_capture() {
+    with_own_rig(|rig| {
+        let work = || {
+            let rig = Rig::on(rig.gpu.clone());
+            let gray = info(Format::Gray8, 8, 8);
+            let mut source = FramePool::new(&rig.gpu, gray, 1).unwrap().acquire().unwrap();
+            source.upload(&rig.stream, &[5; 64]).unwrap();
+            source.texture(0, Sampling::Nearest).unwrap();
+            assert_all(&rig.converted(&source, info(Format::Rgb, 3, 3)), 5);
+            for allocator in [
+                &ExportableAllocator as &dyn cuda_video::Allocator,
+                &StreamOrderedAllocator::new(&rig.stream),
+            ] {
+                Frame::with_allocator(&rig.gpu, gray, allocator)
+                    .unwrap()
+                    .copy_from(&rig.stream, &source)
+                    .unwrap();
+            }
+            rig.stream.record().unwrap().synchronize().unwrap();
+            rig.stream.synchronize().unwrap();
+            pollster::block_on((&rig.stream).into_future()).unwrap();
+        };
+        while_capturing(&rig.stream, || thread::scope(|scope| drop(scope.spawn(work))));
+    });
+}

@@ -9,6 +9,8 @@ fn main() {
             "CUDA_(MEMCPY2D|MEMCPY3D_PEER|RESOURCE_DESC|TEXTURE_DESC|RESOURCE_VIEW_DESC)",
             "CU(texObject|memAllocationProp|memAccessDesc|memGenericAllocationHandle)",
             "CU_TRSF_.*",
+            "CUDA_ARRAY3D_(DESCRIPTOR|COLOR_ATTACHMENT)",
+            "CUDA_EXTERNAL_(MEMORY|SEMAPHORE)_[A-Z_]*",
             "CU(ctx|event|stream)_flags",
             "CU_MEMHOSTALLOC_.*",
             "CUgraphics(Resource|RegisterFlags|MapResourceFlags)",

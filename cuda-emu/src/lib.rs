@@ -21,12 +21,14 @@
 mod api;
 mod callbacks;
 mod clock;
+mod gl;
 mod kernel;
 mod memory;
 mod slots;
 mod state;
 mod work;
 
+use std::ffi::{CStr, c_void};
 use std::fmt;
 use std::sync::{Arc, MutexGuard};
 
@@ -46,13 +48,26 @@ pub struct Config {
     pub memory: usize,
     /// Whether the devices can address each other's memory. They can by default.
     pub peer_access: bool,
+    /// Whether the thread's OpenGL context counts as being on device 0. If so, it must be 4.5 or later
+    /// and from EGL, as Mesa's is; its objects are copied at each map and unmap. Off by default.
+    pub gl_interop: bool,
+    /// Whether external semaphores can be imported. They order nothing, and only
+    /// [record](Emulator::semaphore_calls) what they are given. Off by default.
+    pub inert_semaphores: bool,
     /// Exports that the driver lacks. None by default.
     pub missing_exports: Vec<&'static str>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { devices: 1, memory: 8 << 30, peer_access: true, missing_exports: Vec::new() }
+        Self {
+            devices: 1,
+            memory: 8 << 30,
+            peer_access: true,
+            gl_interop: false,
+            inert_semaphores: false,
+            missing_exports: Vec::new(),
+        }
     }
 }
 
@@ -75,13 +90,15 @@ impl Emulator {
 
     /// The driver's functions. Call them only while this emulator is alive.
     pub fn api(&self) -> Result<DriverApi, LoadError> {
-        let missing = self.with_state(|state| state.config.missing_exports.clone());
-        let resolve = |name: &std::ffi::CStr| {
-            let name = name.to_str().ok().filter(|name| !missing.contains(name));
-            name.map_or(std::ptr::null(), |name| self.0.export(name))
-        };
         // SAFETY: `api::export` checks each signature against the table's as it is compiled.
-        unsafe { DriverApi::from_fn(resolve) }
+        unsafe { DriverApi::from_fn(|name| self.export(name)) }
+    }
+
+    /// The address of one of the driver's functions, OpenGL's included, or null.
+    pub fn export(&self, name: &CStr) -> *const c_void {
+        let present =
+            |name: &&str| self.with_state(|state| !state.config.missing_exports.contains(name));
+        name.to_str().ok().filter(present).map_or(std::ptr::null(), |name| self.0.export(name))
     }
 
     /// Makes `kernel` stand for the PTX entry of the same name. Other PTX is "not supported".
@@ -100,6 +117,12 @@ impl Emulator {
         self.with_state(|state| {
             state.planned_failure = Some(state::PlannedFailure { name, skip, code })
         });
+    }
+
+    /// The bytes of each struct that was given to signal or wait for a semaphore, in order. An import
+    /// is there as five 64-bit words: its type, handle, name and flags, and the sum of what is reserved.
+    pub fn semaphore_calls(&self) -> Vec<Vec<u8>> {
+        self.with_state(|state| state.semaphore_calls.clone())
     }
 
     /// Acts as after a kernel's fault: from now on, queueing work and waiting for it fail, and

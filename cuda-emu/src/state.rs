@@ -8,7 +8,7 @@ use std::time::Instant;
 use cuda_sys::{CU_STREAM_LEGACY, CUcontext, CUevent, CUfunc_cache, CUlimit, CUresult, CUstream};
 
 use crate::Config;
-use crate::api::Captures;
+use crate::api::{Captures, Resource};
 use crate::callbacks::Callbacks;
 use crate::clock::{Clock, StreamId};
 use crate::kernel::{Constants, Kernel, Stacks};
@@ -59,6 +59,8 @@ pub(crate) struct Context {
     pub(crate) cache_config: Option<CUfunc_cache>,
     pub(crate) peers: Vec<Handle>,
     pub(crate) default_stream: StreamId,
+    /// Its stream-ordered frees, which destroying it neither waits for nor carries out.
+    pub(crate) frees: Clock,
 }
 
 pub(crate) struct Event {
@@ -97,6 +99,8 @@ pub(crate) struct State {
     pub(crate) memory: Memory,
     /// Objects with no state of their own, as (kind, context).
     pub(crate) plain_objects: HashMap<Handle, (&'static str, Handle)>,
+    pub(crate) graphics: HashMap<Handle, Resource>,
+    pub(crate) semaphore_calls: Vec<Vec<u8>>,
     pub(crate) captures: Captures,
     pub(crate) callbacks: Callbacks,
 

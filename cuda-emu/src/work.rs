@@ -62,8 +62,8 @@ pub(crate) enum Work {
         fingerprint: Option<u64>,
     },
     Launch(Launch),
-    /// A stream-ordered allocation, before which its memory may not be used.
-    Allocate(Rows),
+    /// A change of hands, such as an allocation or an unmap, which every use must be before or after.
+    Transfer(Rows, &'static str),
     Free(Rows),
 }
 
@@ -159,7 +159,7 @@ impl State {
                     }
                 }
             }
-            Work::Allocate(rows) => drop(access(self, rows.addresses(), true, "an allocation")),
+            Work::Transfer(rows, what) => drop(access(self, rows.addresses(), true, what)),
             Work::Free(rows) => {
                 access(self, rows.addresses(), true, "a free");
                 self.memory.remove(rows.start);

@@ -6,6 +6,16 @@
 //! let gl = unsafe { cuda_gl_sys::GlApi::open(cuda_sys::DRIVER_LIBRARY) }?;
 //! # Ok::<(), cuda_sys::LoadError>(())
 //! ```
+//!
+//! The older calls are bound too. `cuda_video::gl` has the safe call that replaces each:
+//!
+//! | Older call | Instead |
+//! |---|---|
+//! | `cuGLCtxCreate` | Any `Context` on the device that `gl::devices` names |
+//! | `cuGLInit` | `Gl::new` |
+//! | `cuGLRegisterBufferObject` | `Gl::register_buffer` |
+//! | `cuGLMapBufferObject`, `cuGLUnmapBufferObject` | `Gl::map` |
+//! | `cuGLUnregisterBufferObject` | Dropping the `Resource` |
 
 mod functions;
 

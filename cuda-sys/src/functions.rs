@@ -23,6 +23,7 @@ crate::function_table! {
         cuDeviceTotalMem_v2: PFN_cuDeviceTotalMem_v3020,
         cuDeviceCanAccessPeer: PFN_cuDeviceCanAccessPeer_v4000,
         cuDevicePrimaryCtxGetState: PFN_cuDevicePrimaryCtxGetState_v7000,
+        cuDevicePrimaryCtxSetFlags_v2: PFN_cuDevicePrimaryCtxSetFlags_v11000,
         cuDevicePrimaryCtxRetain: PFN_cuDevicePrimaryCtxRetain_v7000,
         cuDevicePrimaryCtxRelease_v2: PFN_cuDevicePrimaryCtxRelease_v11000,
 
@@ -95,6 +96,26 @@ crate::function_table! {
         cuModuleUnload: PFN_cuModuleUnload_v2000,
         cuModuleGetFunction: PFN_cuModuleGetFunction_v2000,
         cuLaunchKernel: PFN_cuLaunchKernel_v4000,
+
+        cuArray3DGetDescriptor_v2: PFN_cuArray3DGetDescriptor_v3020,
+        cuMipmappedArrayGetLevel: PFN_cuMipmappedArrayGetLevel_v5000,
+        cuMipmappedArrayDestroy: PFN_cuMipmappedArrayDestroy_v5000,
+
+        cuGraphicsResourceSetMapFlags_v2: PFN_cuGraphicsResourceSetMapFlags_v6050,
+        cuGraphicsMapResources: PFN_cuGraphicsMapResources_v3000,
+        cuGraphicsUnmapResources: PFN_cuGraphicsUnmapResources_v3000,
+        cuGraphicsUnregisterResource: PFN_cuGraphicsUnregisterResource_v3000,
+        cuGraphicsResourceGetMappedPointer_v2: PFN_cuGraphicsResourceGetMappedPointer_v3020,
+        cuGraphicsSubResourceGetMappedArray: PFN_cuGraphicsSubResourceGetMappedArray_v3000,
+
+        cuImportExternalMemory: PFN_cuImportExternalMemory_v10000,
+        cuExternalMemoryGetMappedBuffer: PFN_cuExternalMemoryGetMappedBuffer_v10000,
+        cuExternalMemoryGetMappedMipmappedArray: PFN_cuExternalMemoryGetMappedMipmappedArray_v10000,
+        cuDestroyExternalMemory: PFN_cuDestroyExternalMemory_v10000,
+        cuImportExternalSemaphore: PFN_cuImportExternalSemaphore_v10000,
+        cuSignalExternalSemaphoresAsync: PFN_cuSignalExternalSemaphoresAsync_v10000,
+        cuWaitExternalSemaphoresAsync: PFN_cuWaitExternalSemaphoresAsync_v10000,
+        cuDestroyExternalSemaphore: PFN_cuDestroyExternalSemaphore_v10000,
     }
 
     optional {

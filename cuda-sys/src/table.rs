@@ -47,7 +47,9 @@ impl<F> Nullable for Option<F> {
 /// # Safety
 ///
 /// The library's initialisers run, and must be sound.
-pub unsafe fn open_library(name: &OsStr) -> Result<impl Fn(&CStr) -> *const c_void, LoadError> {
+pub unsafe fn open_library(
+    name: &OsStr,
+) -> Result<impl Fn(&CStr) -> *const c_void + Send + Sync + use<>, LoadError> {
     // SAFETY: the caller vouches for the initialisers.
     let library = unsafe { libloading::Library::new(name) }.map_err(|error| {
         let cause = std::error::Error::source(&error).unwrap_or(&error);

@@ -10,6 +10,22 @@ unsafe extern "C" {
 }
 
 #[test]
+fn semaphore_parameters_are_measured_down_to_each_member() {
+    let measure = |what: &str| MEASURES.iter().find(|measure| measure.0 == what).unwrap().1;
+    for name in
+        ["SIGNAL", "WAIT"].map(|kind| format!("struct CUDA_EXTERNAL_SEMAPHORE_{kind}_PARAMS_st"))
+    {
+        assert_eq!(measure(&format!("sizeof({name})")), 144);
+        let members =
+            ["params.fence.value", "params.nvSciSync.fence", "params.keyedMutex.key", "flags"];
+        assert_eq!(
+            members.map(|member| measure(&format!("offsetof({name}, {member})"))),
+            [0, 8, 16, 72]
+        );
+    }
+}
+
+#[test]
 fn structs_match_the_c_compiler() {
     assert!(MEASURES.iter().any(|(what, _)| what.contains("CUDA_MEMCPY2D_st, dstPitch")));
     for ((what, in_rust), in_c) in MEASURES.iter().zip(c_layout) {

@@ -12,7 +12,10 @@ mod convert;
 mod device;
 mod files;
 mod info;
+mod play;
 mod progress;
+mod screen;
+mod source;
 
 use std::io;
 use std::process::ExitCode;
@@ -39,6 +42,8 @@ enum Command {
     Info(info::Options),
     /// Convert a clip's format, size and colour
     Convert(Box<convert::Options>),
+    /// Show a clip in a window: space pauses, Escape quits
+    Play(Box<play::Options>),
     /// Time conversions against the GPU's memory rate
     Bench(bench::Options),
 }
@@ -48,6 +53,7 @@ fn main() -> ExitCode {
     let result = match command {
         Command::Info(options) => info::run(&options, device),
         Command::Convert(options) => convert::run(&options, device),
+        Command::Play(options) => play::run(&options, device),
         Command::Bench(options) => bench::run(&options, device),
     };
     match result {

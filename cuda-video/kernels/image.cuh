@@ -44,7 +44,7 @@ constexpr bool is_chroma(int index) { return index == 1 || index == 2; }
 
 struct alignas(16) Surface {
     u64 base[CHANNELS];
-    u32 pitch[CHANNELS];
+    int pitch[CHANNELS];  // negative to turn the plane upside down
 };
 
 struct Job {
@@ -61,11 +61,11 @@ struct Conversion {
 
 struct Plane {
     u64 base;
-    u32 pitch;
+    int pitch;
     int width, height;
     int step;  // bytes from one sample of a channel to the next
 
-    u64 at(int x, int y) const { return base + u32(x * step) + u64(u32(y)) * pitch; }
+    u64 at(int x, int y) const { return base + u32(x * step) + i64(y) * pitch; }
 };
 
 struct Image {
@@ -91,7 +91,7 @@ struct Images {
 
 __forceinline__ Surface load_surface(u64 address) {
     const auto low = load<ulonglong2>(address), high = load<ulonglong2>(address + 16);
-    const auto pitch = load<uint4>(address + 32);
+    const auto pitch = load<int4>(address + 32);
     return {{low.x, low.y, high.x, high.y}, {pitch.x, pitch.y, pitch.z, pitch.w}};
 }
 

@@ -66,7 +66,7 @@ __forceinline__ void store_whole(const Plane& plane, const Place& place, const W
     const int bytes = once(place.columns * plane.step);
     UNROLL for (int row = 0; row < TILE; row++) {
         if (row >= place.rows) break;
-        const u64 start = plane.at(place.x, place.y) + u64(row) * plane.pitch;
+        const u64 start = plane.at(place.x, place.y) + i64(row) * plane.pitch;
         if (bytes == 2) store(start, u16(words.at[row][0]));
         UNROLL for (int i = 0; i < 2 * MOST; i++) {
             if (4 * i + 4 > bytes) break;
@@ -107,7 +107,7 @@ __forceinline__ void store_triples(const Plane& plane, const Place& place,
     __syncwarp();
     const u64 start = plane.at(place.x - lane * TILE, place.y) + 4 * lane;
     UNROLL for (int i = 0; i < TILE * 3; i++) {
-        store(start + u64(i / 3) * plane.pitch + i % 3 * 4 * WARP,
+        store(start + i64(i / 3) * plane.pitch + i % 3 * 4 * WARP,
               rows[i / 3][i % 3 * WARP + lane]);
     }
     __syncwarp();

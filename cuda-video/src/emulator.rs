@@ -31,8 +31,9 @@ impl Driver {
     pub fn emulated(emulator: &Emulator) -> Result<Self> {
         emulator.add_kernel(&emulated_cuda_video_same_size);
         emulator.add_kernel(&emulated_cuda_video_scale);
-        // SAFETY: the functions keep the driver's contracts while the emulator, their owner, lives.
-        unsafe { Self::from_api(emulator.api()?, Box::new(emulator.clone())) }
+        let emulator = emulator.clone();
+        // SAFETY: the exports keep the driver's contracts, and the closure keeps the emulator alive.
+        unsafe { Self::from_exports(Box::new(move |name| emulator.export(name))) }
     }
 }
 

@@ -31,13 +31,16 @@
 //! # Features
 //!
 //! - `emulator`: a driver in software, for tests and machines without a GPU. It needs a C++ compiler.
+//! - `gl`: the `gl` module, for OpenGL.
 
-mod convert;
+#[macro_use]
 mod driver;
+mod convert;
 #[cfg(feature = "emulator")]
 pub mod emulator;
 mod error;
 mod frame;
+mod interop;
 mod launch;
 mod sync;
 mod video;
@@ -56,6 +59,9 @@ pub use frame::{
     HostMap, HostMapMut, Key, Latest, Memory, PitchedAllocator, PoolOptions, PoolStats,
     StreamOrderedAllocator, Texture,
 };
+#[cfg(feature = "gl")]
+pub use interop::gl;
+pub use interop::{Image, external};
 pub use launch::{Kernel, Launch, Module};
 pub use video::{
     Component, FieldOrder, Format, Layout, Matrix, PlaneLayout, Primaries, Range, Siting, Tags,

@@ -10,7 +10,7 @@ use crate::cargo::Build;
 const TEST: &str = "programs::random_programs_give_their_sequential_results";
 
 /// A name, a file under `cuda-video/src/frame/`, the code that waits, and what replaces it.
-const WAITS: [[&str; 4]; 8] = [
+const WAITS: [[&str; 4]; 10] = [
     [
         "read-after-write",
         "fences.rs",
@@ -49,6 +49,13 @@ const WAITS: [[&str; 4]; 8] = [
     ],
     ["release-after-use", "fences.rs", "self.all().for_each(", "self.all().take(0).for_each("],
     ["ordered-free-after-use", "storage.rs", "state.fences.hold_back(&queue, Access::Write)?;", ""],
+    ["ordered-free-after-copy", "storage.rs", "copy.wait()?;", "let _ = copy;"],
+    [
+        "use-after-ordered-allocation",
+        "storage.rs",
+        "fences.add(&allocated, Access::Write);",
+        "let _ = (allocated, &mut fences);",
+    ],
 ];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {

@@ -33,7 +33,13 @@ impl State {
 
     fn destroy_context(&mut self, handle: Handle) {
         self.run_everything();
-        self.contexts.remove(&handle);
+        if self
+            .contexts
+            .remove(&handle)
+            .is_some_and(|context| !self.host.covers_all(&context.frees))
+        {
+            self.report("a context was destroyed without waiting for a stream-ordered free".into());
+        }
         let left = self.owned_objects().filter(|&(_, owner)| owner == handle);
         let left: Vec<_> = left.map(|(kind, _)| kind).collect();
         if !left.is_empty() {
@@ -41,7 +47,7 @@ impl State {
         }
     }
 
-    fn current_mut(&mut self) -> Outcome<&mut Context> {
+    pub(super) fn current_mut(&mut self) -> Outcome<&mut Context> {
         let handle = self.current_context()?;
         self.contexts.get_mut(&handle).ok_or_else(|| stale("context"))
     }
@@ -57,6 +63,18 @@ impl State {
         active: Out<c_int>,
     ) -> Outcome {
         flags.set(0).and(active.set(self.primary_of(self.device(device)?).is_some().into()))
+    }
+
+    /// Only an active context's flags can be set here.
+    pub(super) fn cuDevicePrimaryCtxSetFlags_v2(
+        &mut self,
+        device: CUdevice,
+        flags: c_uint,
+    ) -> Outcome {
+        let context =
+            self.primary_of(self.device(device)?).and_then(|handle| self.contexts.get_mut(&handle));
+        context.ok_or(CUresult::CUDA_ERROR_NOT_SUPPORTED)?.flags = flags;
+        Ok(())
     }
 
     pub(super) fn cuDevicePrimaryCtxRetain(

@@ -123,13 +123,13 @@ impl State {
         // SAFETY: by this function's contract.
         let c = unsafe { &*copy };
         let side =
-            |kind, host: u64, device: u64, x: usize, y: usize, pitch: usize| -> Outcome<Rows> {
-                let base = match kind {
-                    CUmemorytype::CU_MEMORYTYPE_HOST => host,
-                    CUmemorytype::CU_MEMORYTYPE_DEVICE | CUmemorytype::CU_MEMORYTYPE_UNIFIED => {
-                        device
+            |kind, host: u64, device: u64, array, (x, y): (usize, usize), pitch| -> Outcome<Rows> {
+                let (base, pitch) = match kind {
+                    CUmemorytype::CU_MEMORYTYPE_HOST => (host, pitch),
+                    CUmemorytype::CU_MEMORYTYPE_ARRAY => {
+                        self.array(array).map(|(address, texels)| (address, texels.row_bytes()))?
                     }
-                    _ => return Err(CUresult::CUDA_ERROR_NOT_SUPPORTED.into()),
+                    _ => (device, pitch),
                 };
                 Ok(Rows {
                     start: base + (y * pitch + x) as u64,
@@ -142,16 +142,16 @@ impl State {
             c.srcMemoryType,
             c.srcHost as u64,
             c.srcDevice,
-            c.srcXInBytes,
-            c.srcY,
+            c.srcArray,
+            (c.srcXInBytes, c.srcY),
             c.srcPitch,
         )?;
         let to = side(
             c.dstMemoryType,
             c.dstHost as u64,
             c.dstDevice,
-            c.dstXInBytes,
-            c.dstY,
+            c.dstArray,
+            (c.dstXInBytes, c.dstY),
             c.dstPitch,
         )?;
         let context = self.current_context()?;
@@ -217,12 +217,14 @@ impl State {
         stream: CUstream,
     ) -> Outcome {
         let (stream, start) = (self.stream(stream)?, self.allocate(Kind::Device, bytes)?);
-        self.enqueue(stream, Work::Allocate(Rows::one(start, bytes)));
+        self.enqueue(stream, Work::Transfer(Rows::one(start, bytes), "an allocation"));
         address.set(start)
     }
 
     pub(super) fn cuMemFreeAsync(&mut self, address: CUdeviceptr, stream: CUstream) -> Outcome {
-        self.enqueue(self.stream(stream)?, Work::Free(self.whole(Kind::Device, address)?));
+        let moment =
+            self.enqueue(self.stream(stream)?, Work::Free(self.whole(Kind::Device, address)?));
+        self.current_mut()?.frees.add(moment);
         Ok(())
     }
 

@@ -6,6 +6,8 @@ mod capture;
 mod contexts;
 mod devices;
 mod events;
+mod external;
+mod graphics;
 mod memory;
 mod modules;
 mod streams;
@@ -15,9 +17,11 @@ mod virtual_memory;
 use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
+use cuda_gl_sys::{CUGLDeviceList, GlApi};
 use cuda_sys::*;
 
 pub(crate) use capture::Captures;
+pub(crate) use graphics::Resource;
 
 use crate::slots;
 use crate::state::{Outcome, State, misuse};
@@ -59,8 +63,17 @@ fn enter(slot: usize, name: &'static str, body: &mut dyn FnMut(&mut State) -> Ou
     status
 }
 
+macro_rules! table {
+    () => {
+        DriverApi
+    };
+    ($table:ident) => {
+        $table
+    };
+}
+
 macro_rules! exports {
-    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+    ($($name:ident($($argument:ident: $type:ty),*) $(in $table:ident)?;)*) => {
         /// The address of the export `name` for the emulator in `SLOT`, or null.
         pub(crate) fn export<const SLOT: usize>(name: &str) -> *const c_void {
             match name {
@@ -90,9 +103,9 @@ macro_rules! exports {
         }
 
         // Each signature is the one in the table.
-        const _: fn(DriverApi) = |api| {
-            $(let _: Option<unsafe extern "C" fn($($type),*) -> CUresult> = api.$name.into();)*
-        };
+        $(const _: fn(table!($($table)?)) = |api| {
+            let _: Option<unsafe extern "C" fn($($type),*) -> CUresult> = api.$name.into();
+        };)*
     };
 }
 
@@ -110,6 +123,7 @@ exports! {
     cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice);
     cuDeviceCanAccessPeer(can: *mut c_int, device: CUdevice, peer: CUdevice);
     cuDevicePrimaryCtxGetState(device: CUdevice, flags: *mut c_uint, active: *mut c_int);
+    cuDevicePrimaryCtxSetFlags_v2(device: CUdevice, flags: c_uint);
     cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
     cuDevicePrimaryCtxRelease_v2(device: CUdevice);
 
@@ -182,6 +196,38 @@ exports! {
         sampling: *const CUDA_TEXTURE_DESC, view: *const CUDA_RESOURCE_VIEW_DESC
     );
     cuTexObjectDestroy(texture: CUtexObject);
+
+    cuGLGetDevices_v2(count: *mut c_uint, devices: *mut CUdevice, capacity: c_uint, list: CUGLDeviceList) in GlApi;
+    cuGraphicsGLRegisterBuffer(resource: *mut CUgraphicsResource, name: c_uint, flags: c_uint) in GlApi;
+    cuGraphicsGLRegisterImage(resource: *mut CUgraphicsResource, name: c_uint, target: c_uint, flags: c_uint) in GlApi;
+    cuGraphicsResourceSetMapFlags_v2(resource: CUgraphicsResource, flags: c_uint);
+    cuGraphicsMapResources(count: c_uint, resources: *mut CUgraphicsResource, stream: CUstream);
+    cuGraphicsUnmapResources(count: c_uint, resources: *mut CUgraphicsResource, stream: CUstream);
+    cuGraphicsUnregisterResource(resource: CUgraphicsResource);
+    cuGraphicsResourceGetMappedPointer_v2(address: *mut CUdeviceptr, bytes: *mut usize, resource: CUgraphicsResource);
+    cuGraphicsSubResourceGetMappedArray(array: *mut CUarray, resource: CUgraphicsResource, layer: c_uint, level: c_uint);
+    cuArray3DGetDescriptor_v2(descriptor: *mut CUDA_ARRAY3D_DESCRIPTOR, array: CUarray);
+
+    cuImportExternalSemaphore(semaphore: *mut CUexternalSemaphore, handle: *const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC);
+    cuSignalExternalSemaphoresAsync(
+        semaphores: *const CUexternalSemaphore, parameters: *const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS,
+        count: c_uint, stream: CUstream
+    );
+    cuWaitExternalSemaphoresAsync(
+        semaphores: *const CUexternalSemaphore, parameters: *const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS,
+        count: c_uint, stream: CUstream
+    );
+    cuDestroyExternalSemaphore(semaphore: CUexternalSemaphore);
+    cuImportExternalMemory(memory: *mut CUexternalMemory, handle: *const CUDA_EXTERNAL_MEMORY_HANDLE_DESC);
+    cuExternalMemoryGetMappedBuffer(
+        address: *mut CUdeviceptr, memory: CUexternalMemory, range: *const CUDA_EXTERNAL_MEMORY_BUFFER_DESC
+    );
+    cuExternalMemoryGetMappedMipmappedArray(
+        levels: *mut CUmipmappedArray, memory: CUexternalMemory, image: *const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC
+    );
+    cuDestroyExternalMemory(memory: CUexternalMemory);
+    cuMipmappedArrayGetLevel(array: *mut CUarray, levels: CUmipmappedArray, level: c_uint);
+    cuMipmappedArrayDestroy(levels: CUmipmappedArray);
 
     cuModuleLoadDataEx(
         module: *mut CUmodule, image: *const c_void,

@@ -1,6 +1,7 @@
 //! `cuda-video bench`. docs/performance.md has the method.
 
 mod conversions;
+mod opengl;
 mod overheads;
 mod transfers;
 
@@ -22,8 +23,11 @@ type Figures = Vec<(&'static str, f64)>;
 type Measure = fn(&Bench) -> Result<Figures>;
 
 /// What is measured besides the conversions.
-const EXTRAS: [(&str, Measure); 2] =
-    [("overheads", overheads::measure), ("pipeline", transfers::measure)];
+const EXTRAS: [(&str, Measure); 3] = [
+    ("overheads", overheads::measure),
+    ("pipeline", transfers::measure),
+    ("opengl", opengl::measure),
+];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {

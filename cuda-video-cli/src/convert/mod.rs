@@ -6,20 +6,17 @@ mod pipeline;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use cuda_video::{Component, Range, Tags, VideoInfo};
+use cuda_video::{Component, Range, VideoInfo};
 
 pub(crate) use options::Options;
 
 use crate::device::DeviceChoice;
-use crate::files::{Clip, Input, Kind, Location, Output};
+use crate::files::{Clip, Kind, Location, Output};
+use crate::source::with_tags;
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
-    let (from, to) = (Location::new(&options.input)?, Location::new(&options.output)?);
-    let mut input =
-        Input::open(&from, &options.raw).with_context(|| format!("cannot read {from}"))?;
-    input.limit(options.frames);
-
-    let source = source_info(input.clip().info, options.input_tags())?;
+    let to = Location::new(&options.output)?;
+    let (input, source) = options.source.open()?;
     let clip = input.clip().converted_to(destination_info(source, options, to.kind)?);
     let output = Output::create(&to, clip, input.identity()?)
         .with_context(|| format!("cannot write {to}"))?;
@@ -37,35 +34,6 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     Ok(())
 }
 
-/// Applies the user's overrides, guesses the rest, and says what was guessed.
-fn source_info(stored: VideoInfo, overrides: Tags) -> Result<VideoInfo> {
-    let given = with_tags(stored, overrides.or(stored.tags()), "in-")?;
-    let (known, info) = (given.tags(), given.guessed());
-    let (format, guess) = (info.format(), info.tags());
-    let assumed: Vec<_> = [
-        (
-            "matrix",
-            known.matrix.is_none() && format.has(Component::Cb),
-            guess.matrix.map(|it| it.name()),
-        ),
-        ("range", known.range.is_none() && !format.is_rgb(), guess.range.map(|it| it.name())),
-        (
-            "siting",
-            known.siting.is_none() && format.subsampling() != (1, 1),
-            guess.siting.map(|it| it.name()),
-        ),
-    ]
-    .into_iter()
-    .filter_map(|(option, matters, value)| {
-        Some(format!("--in-{option} {}", value.filter(|_| matters)?))
-    })
-    .collect();
-    if !assumed.is_empty() {
-        note!("the input is not fully tagged; assuming {}", assumed.join(" "));
-    }
-    Ok(info)
-}
-
 fn destination_info(source: VideoInfo, options: &Options, kind: Kind) -> Result<VideoInfo> {
     let format = kind.format_for(options.format, source.format())?;
     let (width, height) =
@@ -77,15 +45,6 @@ fn destination_info(source: VideoInfo, options: &Options, kind: Kind) -> Result<
     }
     let info = VideoInfo::new(format, width, height).context("bad --size")?;
     Ok(with_tags(info, tags, "")?.converted_from(source)?)
-}
-
-fn with_tags(info: VideoInfo, tags: Tags, option_prefix: &str) -> Result<VideoInfo> {
-    for (option, given) in [("matrix", tags.matrix.is_some()), ("siting", tags.siting.is_some())] {
-        if given && info.format().is_rgb() {
-            note!("--{option_prefix}{option} has no effect: {} has no {option}", info.format());
-        }
-    }
-    info.with_tags(tags).with_context(|| format!("bad --{option_prefix}range"))
 }
 
 fn colour_of(info: VideoInfo) -> String {

@@ -18,6 +18,13 @@ pub(crate) struct Clip {
 }
 
 impl Clip {
+    /// The picture's size in square pixels, at its own height.
+    pub(crate) fn display_size(self) -> Size {
+        let Ratio(wide, tall) = self.aspect.unwrap_or(Ratio(1, 1));
+        let width = (f64::from(self.info.width()) * f64::from(wide) / f64::from(tall)).round();
+        Size { width: (width as u32).clamp(1, VideoInfo::MAX_SIDE), height: self.info.height() }
+    }
+
     /// The clip as it is after stretching to `info`: the pixels change shape, so the picture does not.
     pub(crate) fn converted_to(self, info: VideoInfo) -> Self {
         let wider = u64::from(self.info.width()) * u64::from(info.height());
@@ -71,10 +78,23 @@ impl FromStr for Ratio {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Size {
     pub(crate) width: u32,
     pub(crate) height: u32,
+}
+
+impl Size {
+    /// The largest size of this shape that fits in `room`.
+    pub(crate) fn fitted(self, room: Self) -> Self {
+        let scale = f64::min(
+            f64::from(room.width) / f64::from(self.width),
+            f64::from(room.height) / f64::from(self.height),
+        );
+        let [width, height] =
+            [self.width, self.height].map(|side| ((f64::from(side) * scale).round() as u32).max(1));
+        Self { width, height }
+    }
 }
 
 impl FromStr for Size {

@@ -12,11 +12,11 @@ use super::{Clip, Kind, Location, Ratio, Size, y4m};
 
 /// Real header and frame lines are under 200 bytes.
 const MAX_LINE: u64 = 4096;
-const DEFAULT_RATE: Ratio = Ratio(25, 1);
+pub(crate) const DEFAULT_RATE: Ratio = Ratio(25, 1);
 
 #[derive(clap::Args)]
 pub(crate) struct RawOptions {
-    /// As --format
+    /// GStreamer's name or FFmpeg's
     #[arg(long, value_name = "FORMAT")]
     in_format: Option<Format>,
     /// The picture's size, without padding

@@ -10,6 +10,6 @@ mod staging;
 mod y4m;
 
 pub(crate) use clip::{Clip, Ratio, Size};
-pub(crate) use input::{Input, RawOptions};
+pub(crate) use input::{DEFAULT_RATE, Input, RawOptions};
 pub(crate) use location::{Kind, Location};
 pub(crate) use output::Output;

@@ -3,6 +3,7 @@
 mod conversion;
 mod failures;
 mod ffmpeg;
+mod play;
 mod reports;
 mod support;
 mod y4m;

@@ -18,7 +18,7 @@ pub(super) const CODE: f64 = 1.0 / (1u32 << 23) as f64;
 #[repr(C, align(16))]
 pub(super) struct Surface {
     pub(super) base: [u64; MAX_PLANES],
-    pub(super) pitch: [u32; MAX_PLANES],
+    pub(super) pitch: [i32; MAX_PLANES],
 }
 
 #[derive(Clone, Copy, Default)]

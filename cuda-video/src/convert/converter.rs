@@ -66,7 +66,7 @@ impl Converter {
         source: impl Into<FrameRef<'a>>,
         destination: impl Into<FrameMut<'a>>,
     ) -> Result<()> {
-        self.launch(stream, &mut [(source.into(), destination.into())])
+        self.launch(stream, &mut [(source.into(), destination.into())], [false; 2])
     }
 
     /// Queues one launch that converts each source into its destination. All the pairs must call for
@@ -92,10 +92,16 @@ impl Converter {
         if pairs.len() > Self::MAX_BATCH {
             return Err(Error::invalid(format!("a batch has at most {} frames", Self::MAX_BATCH)));
         }
-        self.launch(stream, &mut pairs)
+        self.launch(stream, &mut pairs, [false; 2])
     }
 
-    fn launch(&self, stream: &Stream, pairs: &mut [(FrameRef<'_>, FrameMut<'_>)]) -> Result<()> {
+    /// `bottom_first` says whether the source's rows, and the destination's, are stored in reverse.
+    pub(crate) fn launch(
+        &self,
+        stream: &Stream,
+        pairs: &mut [(FrameRef<'_>, FrameMut<'_>)],
+        bottom_first: [bool; 2],
+    ) -> Result<()> {
         let Some(request) = request_for(pairs)? else { return Ok(()) };
         stream.context().require_same(&self.context, "converter")?;
         let queue =
@@ -103,9 +109,10 @@ impl Converter {
         let plan = self.plan(&request)?;
 
         let mut parameter = plan.parameter;
-        let mut jobs = pairs
-            .iter()
-            .map(|(src, dst)| abi::Job { src: surface(src.storage), dst: surface(dst.storage) });
+        let mut jobs = pairs.iter().map(|(src, dst)| abi::Job {
+            src: surface(src.storage, bottom_first[0]),
+            dst: surface(dst.storage, bottom_first[1]),
+        });
         // A launch's parameters end at 4 KiB, so a batch's jobs go through memory.
         let job_list = if pairs.len() == 1 {
             parameter.conversion.job = jobs.next().unwrap_or_default();
@@ -199,10 +206,12 @@ fn is_aligned(storage: &Storage, info: &VideoInfo) -> bool {
     })
 }
 
-fn surface(storage: &Storage) -> abi::Surface {
+fn surface(storage: &Storage, bottom_first: bool) -> abi::Surface {
     let mut surface = abi::Surface::default();
     for (index, plane) in storage.planes().enumerate() {
-        (surface.base[index], surface.pitch[index]) = (plane.address, plane.pitch as u32);
+        let (first_row, direction) = if bottom_first { (plane.rows - 1, -1) } else { (0, 1) };
+        surface.base[index] = plane.address + (first_row * plane.pitch) as u64;
+        surface.pitch[index] = direction * plane.pitch as i32;
     }
     surface
 }

@@ -1,9 +1,11 @@
 //! Blocks of device and pinned memory. They know nothing of the work that uses them: whoever queues
 //! that work waits for it before dropping them.
 
-use cuda_sys::CUpointer_attribute;
+use cuda_sys::{CUevent_flags, CUpointer_attribute};
 
-use super::{Context, Handle, Queue};
+use super::current::Current;
+use super::event::{RawEvent, poll};
+use super::{Context, Handle, Queue, StreamId};
 use crate::Result;
 use crate::error::log;
 use crate::sync::Mutex;
@@ -68,7 +70,7 @@ impl OrderedBuffer {
             call!(queue.current(), cuMemFreeAsync(address, queue.raw()))
         })?;
         *address = None;
-        Ok(())
+        self.context.pending_frees().add(queue).inspect_err(|_| queue.drain())
     }
 }
 
@@ -77,6 +79,35 @@ impl Drop for OrderedBuffer {
         if self.address.get_mut().is_some() {
             // SAFETY: whoever did not free it on a stream has waited for its uses.
             log(self.context.own_queue().and_then(|queue| unsafe { self.free_on(&queue) }));
+        }
+    }
+}
+
+/// The last stream-ordered free on each of a context's streams. Nothing else waits for those, and they
+/// must be over before the context is. They are not fences, which would keep the context alive.
+#[derive(Default)]
+pub(super) struct PendingFrees(Mutex<Vec<(StreamId, RawEvent)>>);
+
+impl PendingFrees {
+    fn add(&self, queue: &Queue<'_>) -> Result<()> {
+        let mut frees = self.0.lock();
+        let on_this_stream = frees.iter().position(|free| free.0 == queue.id());
+        let reusable = on_this_stream.or_else(|| {
+            frees.iter().position(|free| free.1.is_done(queue.current()).unwrap_or(false))
+        });
+        let event = match reusable {
+            Some(index) => frees.swap_remove(index).1,
+            None => RawEvent::create(queue.current(), &[CUevent_flags::CU_EVENT_DISABLE_TIMING])?,
+        };
+        frees.push((queue.id(), event));
+        queue.record(event)
+    }
+
+    pub(super) fn finish(&self, current: &Current<'_>) {
+        for (_, event) in self.0.lock().drain(..) {
+            log(poll(|| event.is_done(current)));
+            // SAFETY: the list was its only owner.
+            log(unsafe { event.destroy(current) });
         }
     }
 }

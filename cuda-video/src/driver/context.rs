@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 
 use cuda_sys::{CUcontext, CUctx_st};
 
+use super::buffer::PendingFrees;
 use super::callback::Worker;
 use super::current::{Current, OutsideCapture};
 use super::fence::SpareEvents;
@@ -27,6 +28,7 @@ struct Shared {
     device: Device,
     raw: Handle<CUctx_st>,
     spare_events: SpareEvents,
+    pending_frees: PendingFrees,
     /// For copies that no caller's stream is given for.
     own_stream: Mutex<Option<RawStream>>,
     worker: Worker,
@@ -119,11 +121,12 @@ impl Context {
     }
 
     fn wrap(device: &Device, raw: CUcontext, ownership: Ownership) -> Self {
-        let (spare_events, own_stream, worker) = Default::default();
+        let (spare_events, pending_frees, own_stream, worker) = Default::default();
         let shared = Arc::new(Shared {
             device: device.clone(),
             raw: Handle(raw),
             spare_events,
+            pending_frees,
             own_stream,
             worker,
             ownership,
@@ -157,6 +160,10 @@ impl Context {
 
     pub(super) fn spare_events(&self) -> &SpareEvents {
         &self.0.spare_events
+    }
+
+    pub(super) fn pending_frees(&self) -> &PendingFrees {
+        &self.0.pending_frees
     }
 
     pub(super) fn worker(&self) -> &Worker {
@@ -210,6 +217,7 @@ impl Shared {
 impl Drop for Shared {
     fn drop(&mut self) {
         log(self.enter().and_then(|current| {
+            self.pending_frees.finish(&current);
             self.spare_events.destroy(&current);
             // SAFETY: every user of the stream held the context, so none is left.
             self.own_stream.lock().map_or(Ok(()), |stream| unsafe { stream.destroy(&current) })

@@ -1,6 +1,7 @@
 //! Events, for callers who time work or order their own.
 
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use cuda_sys::{CUevent, CUevent_flags, CUevent_st, CUresult};
 
@@ -8,6 +9,22 @@ use super::current::Current;
 use super::{Completion, Context, Handle, Queue};
 use crate::Result;
 use crate::error::log;
+
+/// Waits for an event that was not made to block, with sleeps that grow with the wait.
+pub(super) fn poll(mut is_done: impl FnMut() -> Result<bool>) -> Result<()> {
+    // The system's shortest sleep is about this long.
+    const SPIN: Duration = Duration::from_micros(50);
+    const LONGEST_SLEEP: Duration = Duration::from_millis(1);
+
+    let start = Instant::now();
+    while !is_done()? {
+        match start.elapsed() {
+            waited if waited < SPIN => thread::yield_now(),
+            waited => thread::sleep((waited / 16).min(LONGEST_SLEEP)),
+        }
+    }
+    Ok(())
+}
 
 /// An event that someone else owns, and keeps alive while this is used.
 #[derive(Clone, Copy, Debug)]

@@ -3,13 +3,11 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::thread;
-use std::time::{Duration, Instant};
 
 use cuda_sys::CUevent_flags;
 
 use super::current::Current;
-use super::event::RawEvent;
+use super::event::{RawEvent, poll};
 use super::stream::StreamId;
 use super::{Context, Queue};
 use crate::Result;
@@ -17,9 +15,6 @@ use crate::error::log;
 use crate::sync::Mutex;
 
 const MAX_SPARE: usize = 256;
-/// Polling does not sleep for this long, as the system's shortest sleep is about as long.
-const SPIN: Duration = Duration::from_micros(50);
-const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 
 /// Who is likely to wait for a fence. Either can, and the CPU sleeps in both cases.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -115,14 +110,7 @@ impl Fence {
             self.slot.event.wait(&self.context.enter()?)?;
             self.slot.known_done.store(true, Ordering::Release);
         }
-        let start = Instant::now();
-        while !self.is_done()? {
-            match start.elapsed() {
-                waited if waited < SPIN => thread::yield_now(),
-                waited => thread::sleep((waited / 16).min(LONGEST_SLEEP)),
-            }
-        }
-        Ok(())
+        poll(|| self.is_done())
     }
 
     pub(crate) fn is_done(&self) -> Result<bool> {

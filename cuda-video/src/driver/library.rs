@@ -1,6 +1,6 @@
 //! Loading and starting the driver.
 
-use std::any::Any;
+use std::ffi::{CStr, c_void};
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -29,10 +29,14 @@ impl fmt::Display for Version {
 #[derive(Clone)]
 pub struct Driver(Arc<Functions>);
 
+/// Finds an export by name, or gives null.
+type Exports = Box<dyn Fn(&CStr) -> *const c_void + Send + Sync>;
+
 struct Functions {
     api: DriverApi,
     contexts: LiveContexts,
-    _owner: Box<dyn Any + Send + Sync>,
+    /// Also keeps whatever implements them alive.
+    _exports: Exports,
 }
 
 impl Driver {
@@ -46,19 +50,20 @@ impl Driver {
             return Ok(driver.clone());
         }
         // SAFETY: the library of that name is NVIDIA's driver, and it is never unloaded.
-        let driver = unsafe { Self::from_api(DriverApi::open(DRIVER_LIBRARY)?, Box::new(())) }?;
+        let driver = unsafe {
+            Self::from_exports(Box::new(cuda_sys::open_library(DRIVER_LIBRARY.as_ref())?))
+        }?;
         Ok(SYSTEM.get_or_init(|| driver).clone())
     }
 
     /// # Safety
     ///
-    /// The functions keep the driver's contracts for as long as `owner` lives.
-    pub(crate) unsafe fn from_api(
-        api: DriverApi,
-        owner: Box<dyn Any + Send + Sync>,
-    ) -> Result<Self> {
+    /// The exports keep the driver's contracts for as long as the closure lives.
+    pub(crate) unsafe fn from_exports(exports: Exports) -> Result<Self> {
+        // SAFETY: by this function's contract.
+        let api = unsafe { DriverApi::from_fn(&exports) }?;
         let driver =
-            Self(Arc::new(Functions { api, contexts: LiveContexts::default(), _owner: owner }));
+            Self(Arc::new(Functions { api, contexts: LiveContexts::default(), _exports: exports }));
         // SAFETY: zero is the only valid value of the flags.
         unsafe { call!(driver, cuInit(0)) }?;
         Ok(driver)
@@ -86,9 +91,29 @@ impl Driver {
         }
     }
 
+    /// The device that Vulkan, Direct3D or another process knows by `uuid`.
+    pub fn device_with_uuid(&self, uuid: [u8; 16]) -> Result<Device> {
+        for device in self.devices()? {
+            if device.uuid()? == uuid {
+                return Ok(device);
+            }
+        }
+        Err(Error::invalid(format!(
+            "CUDA sees no GPU with the UUID {:032x}",
+            u128::from_be_bytes(uuid)
+        )))
+    }
+
     /// The raw functions.
     pub fn api(&self) -> &DriverApi {
         &self.0.api
+    }
+
+    /// The raw OpenGL functions, valid while this driver lives.
+    #[cfg(feature = "gl")]
+    pub fn gl_api(&self) -> Result<cuda_gl_sys::GlApi> {
+        // SAFETY: they are the driver's exports.
+        Ok(unsafe { cuda_gl_sys::GlApi::from_fn(&self.0._exports) }?)
     }
 
     pub(super) fn live_contexts(&self) -> &LiveContexts {

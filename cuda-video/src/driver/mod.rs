@@ -46,6 +46,7 @@ pub(crate) use queue::{Queue, Rows};
 pub use registry::ContextRegistry;
 pub use settings::{CacheConfig, ContextFlags, Limit};
 pub use stream::Stream;
+pub(crate) use stream::StreamId;
 pub use texture::Sampling;
 pub(crate) use texture::TextureObject;
 pub use virtual_memory::SharedHandle;
@@ -53,7 +54,7 @@ pub(crate) use virtual_memory::VirtualMemory;
 
 /// A pointer to something that the driver made.
 #[derive(Debug, PartialEq, Eq)]
-struct Handle<T>(*mut T);
+pub(crate) struct Handle<T>(pub(crate) *mut T);
 
 impl<T> Clone for Handle<T> {
     fn clone(&self) -> Self {

@@ -7,15 +7,11 @@ use std::{env, fmt, ptr};
 
 use cuda_sys::{NvrtcApi, nvrtcProgram, nvrtcResult};
 
-use super::{Device, Version};
+use super::{Device, Driver, Version};
 use crate::{Error, ErrorKind, Result};
 
 /// Names the library's file, if the usual places will not do.
 const EXPLICIT: &str = "CUDA_VIDEO_NVRTC";
-const NAMES: &[&str] = match cfg!(windows) {
-    true => &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"],
-    false => &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"],
-};
 const FOLDERS: &[&str] = if cfg!(windows) { &["bin/x64", "bin"] } else { &["lib64", "lib"] };
 const FRAME_HEADER: (&str, &str) = ("cuda_video.cuh", include_str!("../../kernels/cuda_video.cuh"));
 
@@ -85,7 +81,8 @@ impl Compiler {
         Version { major: major.cast_unsigned(), minor: minor.cast_unsigned() }
     }
 
-    /// Compiles for `device`. This loads even if NVRTC is newer than the driver, which PTX does not.
+    /// Compiles for `device`. This loads even if NVRTC is a later minor version than the driver,
+    /// which PTX does not.
     /// An error holds the compiler's log.
     #[doc(alias = "gst_cuda_nvrtc_compile_cubin")]
     pub fn to_cubin(&self, source: Source<'_>, device: &Device) -> Result<Cubin> {
@@ -180,7 +177,19 @@ fn candidates() -> Vec<PathBuf> {
     let folders =
         roots.flat_map(|root| FOLDERS.iter().map(move |folder| Path::new(&root).join(folder)));
     let folders = [PathBuf::new()].into_iter().chain(folders.filter(|folder| folder.is_dir()));
-    folders.flat_map(|folder| NAMES.iter().map(move |name| folder.join(name))).collect()
+    let folders: Vec<_> = folders.collect();
+    // A driver loads only what its own major version, or an earlier one, has made.
+    let is_old =
+        Driver::load().and_then(|driver| driver.version()).is_ok_and(|version| version.major < 13);
+    let majors = if is_old { [12, 13] } else { [13, 12] };
+    let names = majors.map(|major| {
+        if cfg!(windows) {
+            format!("nvrtc64_{major}0_0.dll")
+        } else {
+            format!("libnvrtc.so.{major}")
+        }
+    });
+    names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name))).collect()
 }
 
 fn architecture(device: &Device) -> Result<c_int> {

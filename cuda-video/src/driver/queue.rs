@@ -38,20 +38,24 @@ impl<'a> Queue<'a> {
         self.stream.id
     }
 
-    pub(super) fn current(&self) -> &Current<'a> {
+    pub(crate) fn current(&self) -> &Current<'a> {
         &self.current
     }
 
-    pub(super) fn raw(&self) -> CUstream {
+    pub(crate) fn raw(&self) -> CUstream {
         self.stream.handle.0
     }
 
     /// Marks the end of the work queued so far. If that fails, waits for the work instead, so that
     /// none is ever left running with no fence behind it.
     pub(crate) fn fence(&self, waiter: Waiter) -> Result<Fence> {
+        Fence::record(self, waiter).inspect_err(|_| self.drain())
+    }
+
+    /// The last resort when work cannot be marked. It may spin.
+    pub(super) fn drain(&self) {
         // SAFETY: the stream is alive.
-        Fence::record(self, waiter)
-            .inspect_err(|_| log(unsafe { call!(self.current, cuStreamSynchronize(self.raw())) }))
+        log(unsafe { call!(self.current, cuStreamSynchronize(self.raw())) });
     }
 
     pub(super) fn record(&self, event: RawEvent) -> Result<()> {

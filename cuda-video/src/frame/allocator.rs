@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 
+use super::storage::Origin;
 use super::{Frame, Memory};
 use crate::driver::{OrderedBuffer, VirtualMemory, Waiter};
 use crate::{Context, Error, Layout, Result, SharedHandle, Stream, VideoInfo};
@@ -19,6 +20,9 @@ pub trait Allocator: Debug + Send + Sync {
 
     /// Called as a pool that uses it is activated and deactivated, for an allocator with resources to
     /// set up or give back. Memory that is still held stays valid.
+    ///
+    /// Each pool makes its own pair of calls, and allocates only between them. An allocator that
+    /// several pools share has to count.
     #[doc(alias = "gst_cuda_allocator_set_active")]
     fn set_active(&self, _active: bool) -> Result<()> {
         Ok(())
@@ -42,8 +46,9 @@ impl Allocator for PitchedAllocator {
 
 /// Allocates and frees as work on a stream, in about a microsecond.
 ///
-/// Dropping such a frame does not wait for the GPU, unless it has textures, attachments or a host
-/// copy in flight: the stream waits for the frame's work instead.
+/// When such a frame is dropped, the stream waits for its work and the CPU does not. That holds for
+/// frames that stay on the GPU: releasing textures, attachments or the pinned memory behind a host map
+/// does wait, so keep frames that have those in a pool.
 #[derive(Clone, Debug)]
 pub struct StreamOrderedAllocator(Stream);
 
@@ -88,7 +93,9 @@ impl Allocator for ExportableAllocator {
         // SAFETY: nothing else has the block, and the fill is waited for.
         unsafe { queue.fill(block.address(), 0, block.size()) }?;
         queue.fence(Waiter::Cpu)?.wait()?;
-        Ok(Memory::with_release(context, block.address(), layout, block, drop))
+        let mut memory = Memory::with_release(context, block.address(), layout, block, drop);
+        memory.origin = Origin::Ready;
+        Ok(memory)
     }
 }
 
@@ -106,7 +113,8 @@ pub struct Export {
 
 impl Frame {
     /// Exports the memory of a frame from the [`ExportableAllocator`]. The importer's use is outside
-    /// the frame's ordering: [`flush`](Self::flush) and wait for the frame before it reads.
+    /// the frame's ordering: [`flush`](Self::flush) and wait for the frame before it reads, and after
+    /// it has written, call [`write_on`](super::FrameMut::write_on) so that maps download again.
     pub fn export(&self) -> Result<Export> {
         let memory = self.body().storage.memory();
         let block = memory.owner::<VirtualMemory>();

@@ -50,6 +50,12 @@ impl Fences {
         (self.write, self.reads) = (None, Vec::new());
     }
 
+    /// Has `queue` wait for all the work. If it cannot, dropping this still does.
+    #[cfg(feature = "gl")]
+    pub(crate) fn leave_to(&mut self, queue: &Queue<'_>) {
+        log(self.hold_back(queue, Access::Write).map(|()| self.forget()));
+    }
+
     /// Remembers work that was held back as `access` requires.
     pub(super) fn add(&mut self, fence: &Fence, access: Access) {
         if access == Access::Write {

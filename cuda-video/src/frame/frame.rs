@@ -63,7 +63,9 @@ impl Body {
     ) -> Result<Box<Self>> {
         let memory = allocator.allocate(context, info)?;
         context.require_same(&memory.context, "allocator's memory")?;
-        Self::new(memory, info, Origin::Fresh)
+        // A user's allocator wraps its memory, but has no pixels in it.
+        let origin = if memory.origin == Origin::Foreign { Origin::Fresh } else { memory.origin };
+        Self::new(memory, info, origin)
     }
 }
 
@@ -95,7 +97,7 @@ impl Frame {
     /// A frame of the pixels that are already in [wrapped](Memory::wrap) memory. Whatever is written
     /// to the frame is in that memory by the time it is released.
     pub fn from_memory(memory: Memory, info: VideoInfo) -> Result<Self> {
-        let origin = if memory.wrapped { Origin::Foreign } else { Origin::Fresh };
+        let origin = memory.origin;
         Ok(Self::from_body(Body::new(memory, info, origin)?, None))
     }
 

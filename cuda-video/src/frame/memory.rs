@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::fmt;
 
+use super::storage::Origin;
 use crate::driver::{DeviceBuffer, Fence};
 use crate::error::log;
 use crate::sync::Mutex;
@@ -18,8 +19,7 @@ pub struct Memory {
     pub(super) context: Context,
     pub(super) address: u64,
     pub(super) layout: Layout,
-    /// Whether it came from the caller, with pixels in it.
-    pub(super) wrapped: bool,
+    pub(super) origin: Origin,
     /// For stream-ordered memory: its stream, and the point from which it exists.
     pub(super) ordered: Option<(Stream, Option<Fence>)>,
     /// Taken only by `drop`.
@@ -53,7 +53,7 @@ impl Memory {
             Self::with_release(context, address, Layout::packed(&info), owner, release);
         let places: Vec<_> =
             planes.iter().map(|&(start, pitch)| ((start - address) as usize, pitch)).collect();
-        (memory.layout, memory.wrapped) = (Layout::new(&info, &places)?, true);
+        (memory.layout, memory.origin) = (Layout::new(&info, &places)?, Origin::Foreign);
 
         for (index, (plane, &(start, _))) in memory.layout.planes().iter().zip(planes).enumerate() {
             let bytes = (plane.pitch * plane.rows) as u64;
@@ -110,7 +110,7 @@ impl Memory {
             context: context.clone(),
             address,
             layout,
-            wrapped: false,
+            origin: Origin::Fresh,
             ordered: None,
             owner: Some((Box::new(owner), Mutex::new(release))),
         }

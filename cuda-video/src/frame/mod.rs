@@ -25,5 +25,7 @@ pub use pool::{FramePool, PoolOptions, PoolStats};
 pub use storage::Latest;
 pub(crate) use storage::Storage;
 pub use texture::Texture;
+#[cfg(feature = "gl")]
+pub(crate) use view::Description;
 pub(crate) use view::queue_for;
 pub use view::{DevicePlane, FrameMut, FrameRef};

@@ -70,7 +70,8 @@ pub(super) struct Shared {
     options: PoolOptions,
     state: Mutex<State>,
     changed: Condvar,
-    /// Held while the pool is activated or deactivated, so that the allocator hears of them in order.
+    /// Held while the pool allocates, is activated or is deactivated, so that the allocator hears of
+    /// those in order.
     switching: Mutex<()>,
 }
 
@@ -203,6 +204,8 @@ impl Shared {
         let exhausted = |state: &State| {
             !closed(state) && state.idle.is_empty() && state.stats.held >= self.options.max
         };
+        let flushing =
+            || Error::new(ErrorKind::Closed, "the pool is flushing: it has been deactivated");
         if exhausted(&state) {
             let start = Instant::now();
             state.stats.exhausted += 1;
@@ -222,10 +225,7 @@ impl Shared {
             }
         }
         if closed(&state) {
-            return Err(Error::new(
-                ErrorKind::Closed,
-                "the pool is flushing: it has been deactivated",
-            ));
+            return Err(flushing());
         }
 
         state.stats.held += 1;
@@ -234,7 +234,12 @@ impl Shared {
             None => {
                 drop(state);
                 let place = Place(self);
+                let switching = self.switching.lock();
+                if closed(&self.state.lock()) {
+                    return Err(flushing());
+                }
                 let body = self.allocate()?;
+                drop(switching);
                 std::mem::forget(place);
                 state = self.state.lock();
                 state.stats.allocated += 1;

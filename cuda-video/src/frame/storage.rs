@@ -85,6 +85,36 @@ impl Storage {
         Ok(Self::new(Memory::allocate(context, layout)?, layout, Origin::Ready))
     }
 
+    /// Memory that another API lends from the point of `since` until it is [handed back](Self::hand_back).
+    ///
+    /// # Safety
+    ///
+    /// The memory is valid in the context of `since` for that long.
+    #[cfg(feature = "gl")]
+    pub(crate) unsafe fn on_loan(
+        context: &Context,
+        address: u64,
+        layout: Layout,
+        since: &Fence,
+    ) -> Self {
+        let storage = Self::new(
+            Memory::with_release(context, address, layout, (), drop),
+            layout,
+            Origin::Ready,
+        );
+        storage.after(since, Access::Write);
+        storage
+    }
+
+    /// Makes `queue` wait for all the work on it, so that the CPU need not, and drops it.
+    #[cfg(feature = "gl")]
+    pub(crate) fn hand_back(mut self, queue: &Queue<'_>) {
+        let state = self.state.get_mut();
+        if state.textures.is_empty() {
+            state.fences.leave_to(queue);
+        }
+    }
+
     /// Replaces the contents of [linear](Self::linear) storage with `len` bytes, to be filled in.
     pub(crate) fn refill(&mut self, len: usize) -> Result<&mut [u8]> {
         assert!(len <= self.capacity());
@@ -275,6 +305,8 @@ impl Storage {
         let staging = self.allocate_staging(state)?.address();
         let access = if direction == Direction::Upload { Access::Write } else { Access::Read };
         state.fences.hold_back(queue, access)?;
+        // Two downloads are both reads, so after a failed one nothing else would order them.
+        state.copy.iter().try_for_each(|(earlier, _)| earlier.hold_back(queue))?;
         let queued = self.planes().zip(self.host.planes()).try_for_each(|(plane, host)| {
             let device = Rows { address: plane.address, pitch: plane.pitch };
             let host = Rows { address: staging + host.offset as u64, pitch: host.pitch };

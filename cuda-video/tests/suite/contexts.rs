@@ -7,11 +7,13 @@ use std::{ptr, thread};
 use cuda_video::emulator::Config;
 use cuda_video::sys::{CUcontext, CUresult, DriverApi};
 use cuda_video::{
-    CacheConfig, Context, ContextFlags, ContextRegistry, Driver, ErrorKind, Format, Frame,
-    FramePool, Limit, Stream, Version,
+    CacheConfig, Context, ContextFlags, ContextRegistry, Driver, ErrorKind, ExportableAllocator,
+    Format, Frame, FramePool, Limit, PoolOptions, Stream, StreamOrderedAllocator, Version,
 };
 
-use crate::support::{Rig, assert_all, info, on_device, on_emulator, with_emulated_rig, with_rig};
+use crate::support::{
+    Delay, Rig, assert_all, info, on_device, on_emulator, with_emulated_rig, with_rig,
+};
 
 fn current(driver: &Driver) -> CUcontext {
     driver.current_raw().unwrap()
@@ -133,20 +135,50 @@ fn any_order_of_drops_with_work_in_flight() {
     on_device(|device| {
         let gray = info(Format::Gray8, 64, 64);
         for order in 0..24 {
-            let gpu = device.primary_context().unwrap();
-            let (stream, pool) =
-                (Stream::new(&gpu).unwrap(), FramePool::new(&gpu, gray, 2).unwrap());
-            let mut frame = pool.acquire().unwrap();
-            frame.upload(&stream, &[order as u8; 64 * 64]).unwrap();
-            pool.acquire().unwrap().copy_from(&stream, &frame).unwrap();
+            // The GPU's primary context is kept by other tests, so only an owned one is really destroyed.
+            let gpu = if order % 4 == order / 6 {
+                Context::new(device, ContextFlags::empty())
+            } else {
+                device.primary_context()
+            }
+            .unwrap();
+            let (stream, delay, mut options) =
+                (Stream::new(&gpu).unwrap(), Delay::new(&gpu), PoolOptions::new(2));
+            match order % 3 {
+                0 => options.allocator = Arc::new(StreamOrderedAllocator::new(&stream)),
+                1 => options.allocator = Arc::new(ExportableAllocator),
+                _ => {}
+            }
+            let pool = FramePool::with_options(&gpu, gray, options).unwrap();
+            let (mut frame, mut idle) = (pool.acquire().unwrap(), pool.acquire().unwrap());
+            delay.queue(&stream, 10);
+            frame.fill(&stream, [9; 4]).unwrap();
+            idle.copy_from(&stream, &frame).unwrap();
+            drop(idle);
 
             let mut objects: Vec<Box<dyn Any>> =
                 vec![Box::new(gpu), Box::new(stream), Box::new(pool), Box::new(frame)];
             for index in [order % 4, order / 4 % 3, order / 12, 0] {
                 objects.remove(index);
             }
+            drop(delay);
             assert_all(&Frame::new(&device.primary_context().unwrap(), gray).unwrap(), 0);
         }
+    });
+}
+
+#[test]
+fn another_librarys_flags_on_the_primary_context_stay() {
+    with_rig(|rig| {
+        let (device, before) = (rig.gpu.device(), rig.gpu.flags().unwrap());
+        // SAFETY: these flags only change how the CPU waits.
+        let set = |flags: ContextFlags| unsafe {
+            (device.driver().api().cuDevicePrimaryCtxSetFlags_v2)(device.as_raw(), flags.bits())
+        };
+        assert_eq!(set(ContextFlags::YIELD), CUresult::CUDA_SUCCESS);
+        do_some_work(&Rig::new(device));
+        assert!(rig.gpu.flags().unwrap().contains(ContextFlags::YIELD));
+        set(before - ContextFlags::MAP_HOST);
     });
 }
 
@@ -332,7 +364,7 @@ fn a_primary_context_that_another_library_made_current_is_found() {
 #[test]
 fn synchronising_a_context_ends_all_its_work() {
     with_rig(|rig| {
-        let delay = crate::support::Delay::new(&rig.gpu);
+        let delay = Delay::new(&rig.gpu);
         let events = rig.streams::<2>().map(|stream| {
             delay.queue(&stream, 10);
             stream.record().unwrap()
@@ -424,7 +456,7 @@ fn opening_and_closing_leaves_nothing_even_when_it_fails_midway() {
         let session = || -> cuda_video::Result<()> {
             let gpu = Context::new(&device, ContextFlags::empty())?;
             let (stream, pool) = (Stream::new(&gpu)?, FramePool::new(&gpu, gray, 2)?);
-            let mut source = Frame::with_allocator(&gpu, gray, &cuda_video::ExportableAllocator)?;
+            let mut source = Frame::with_allocator(&gpu, gray, &ExportableAllocator)?;
             source.upload(&stream, &[1; 4])?;
             source.texture(0, cuda_video::Sampling::Linear)?;
             let mut copy = pool.acquire()?;

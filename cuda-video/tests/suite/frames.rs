@@ -162,3 +162,20 @@ fn timestamps_follow_the_pixels() {
         assert_eq!(rig.converted(&copy, info(Format::Rgb, 1, 1)).timestamp(), time);
     });
 }
+
+#[test]
+fn a_download_that_failed_halfway_does_not_land_in_a_later_map() {
+    with_emulated_rig(|rig, emulator| {
+        let mut frame = rig.frame(info(Format::Nv12, 2, 2));
+        frame.fill(&rig.stream, [0; 4]).unwrap();
+        emulator.fail_call(
+            Some("cuMemcpy2DAsync_v2"),
+            1,
+            cuda_video::sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY,
+        );
+        assert!(frame.prefetch(&rig.stream).is_err());
+        frame.map_write().unwrap().fill(7);
+        rig.stream.synchronize().unwrap();
+        assert_all(&frame, 7);
+    });
+}

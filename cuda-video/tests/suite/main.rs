@@ -5,12 +5,17 @@ mod colour;
 mod contexts;
 mod conversion;
 mod descriptions;
+#[cfg(unix)]
+mod external;
 mod frames;
 mod kernels;
 mod memory;
+mod opengl;
 mod pools;
 mod programs;
 mod races;
 mod sizes;
 mod streams;
 mod support;
+#[cfg(unix)]
+mod vulkan;

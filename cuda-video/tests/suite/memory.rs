@@ -186,6 +186,18 @@ fn an_export_imports_as_the_same_memory() {
 
     with_rig(|rig| {
         let gray = info(Format::Gray8, 100, 10);
+        let export_many = |count| {
+            (0..count).for_each(|_| {
+                drop(
+                    Frame::with_allocator(&rig.gpu, gray, &ExportableAllocator)
+                        .unwrap()
+                        .export()
+                        .unwrap(),
+                )
+            });
+            crate::support::open_descriptors()
+        };
+        assert!(export_many(1) + 20 > export_many(200));
         assert!(rig.frame(gray).export().is_err());
         let mut frame = Frame::with_allocator(&rig.gpu, gray, &ExportableAllocator).unwrap();
         frame.upload(&rig.stream, &[42; 1000]).unwrap();
@@ -286,5 +298,40 @@ fn attachments_are_typed_and_dropped_with_the_context_current() {
         assert!(dropped.try_recv().is_err());
         drop(pool);
         assert_eq!(dropped.try_recv(), Ok(true));
+    });
+}
+
+#[test]
+fn an_attachment_is_dropped_only_after_the_frames_work() {
+    struct MustBeDone(cuda_video::Event);
+
+    impl Drop for MustBeDone {
+        fn drop(&mut self) {
+            assert!(self.0.is_done().unwrap());
+        }
+    }
+
+    with_rig(|rig| {
+        let allocator = StreamOrderedAllocator::new(&rig.stream);
+        let (delay, mut frame) = (
+            Delay::new(&rig.gpu),
+            Frame::with_allocator(&rig.gpu, info(Format::Gray8, 1, 1), &allocator).unwrap(),
+        );
+        delay.queue(&rig.stream, 20);
+        frame.attach(&Key::new(), MustBeDone(rig.stream.record().unwrap()));
+        frame.fill(&rig.stream, [0; 4]).unwrap();
+        drop(frame);
+    });
+}
+
+#[test]
+fn exportable_memory_is_not_cleared_again_under_an_importer() {
+    with_emulated_rig(|rig, emulator| {
+        assert_all(
+            &Frame::with_allocator(&rig.gpu, info(Format::Gray8, 2, 2), &ExportableAllocator)
+                .unwrap(),
+            0,
+        );
+        assert_eq!(emulator.calls("cuMemsetD8Async"), 1);
     });
 }

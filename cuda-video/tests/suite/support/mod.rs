@@ -123,3 +123,16 @@ pub(crate) fn assert_all(frame: &Frame, value: u8) {
         frame.map_read().unwrap().iter().copied().enumerate().find(|&(_, byte)| byte != value);
     assert_eq!(wrong, None, "expected every byte to be {value}");
 }
+
+/// Other tests of the process open a few as well, so compare with some slack.
+#[cfg(unix)]
+pub(crate) fn open_descriptors() -> usize {
+    std::fs::read_dir("/dev/fd").unwrap().count()
+}
+
+/// Bytes that differ from place to place, and from one number to the next.
+pub(crate) fn numbered(number: u64, len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    fastrand::Rng::with_seed(number).fill(&mut bytes);
+    bytes
+}

@@ -1,0 +1,97 @@
+//! The input, and the options that describe it, for every command that reads a clip.
+
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use cuda_video::{Component, Matrix, Primaries, Range, Siting, Tags, Transfer, VideoInfo};
+
+use crate::files::{Input, Location, RawOptions};
+
+const TAGS: &str = "Overriding the input's tags";
+
+#[derive(clap::Args)]
+pub(crate) struct SourceOptions {
+    /// A .y4m file, a raw .yuv, .rgb or .raw file, or - for Y4M on standard input
+    pub(crate) input: PathBuf,
+
+    /// Stop after N frames
+    #[arg(long, value_name = "N")]
+    pub(crate) frames: Option<NonZeroU64>,
+
+    /// bt601, bt709 or bt2020
+    #[arg(long, value_name = "MATRIX", help_heading = TAGS)]
+    in_matrix: Option<Matrix>,
+    /// limited or full
+    #[arg(long, value_name = "RANGE", help_heading = TAGS)]
+    in_range: Option<Range>,
+    /// Of chroma: left, center or top-left
+    #[arg(long, value_name = "SITING", help_heading = TAGS)]
+    in_siting: Option<Siting>,
+    /// bt601-525, bt601-625, bt709, bt2020 or p3
+    #[arg(long, value_name = "PRIMARIES", help_heading = TAGS)]
+    in_primaries: Option<Primaries>,
+    /// bt709, srgb, linear, pq or hlg
+    #[arg(long, value_name = "TRANSFER", help_heading = TAGS)]
+    in_transfer: Option<Transfer>,
+
+    #[command(flatten, next_help_heading = "Raw input")]
+    raw: RawOptions,
+}
+
+impl SourceOptions {
+    /// Also returns what the frames are taken to be, with every tag that matters filled in.
+    pub(crate) fn open(&self) -> Result<(Input, VideoInfo)> {
+        let location = Location::new(&self.input)?;
+        let mut input =
+            Input::open(&location, &self.raw).with_context(|| format!("cannot read {location}"))?;
+        input.limit(self.frames);
+        let overrides = Tags {
+            matrix: self.in_matrix,
+            range: self.in_range,
+            siting: self.in_siting,
+            primaries: self.in_primaries,
+            transfer: self.in_transfer,
+            field_order: None,
+        };
+        source_info(input.clip().info, overrides).map(|info| (input, info))
+    }
+}
+
+/// Applies the user's overrides, guesses the rest, and says what was guessed.
+fn source_info(stored: VideoInfo, overrides: Tags) -> Result<VideoInfo> {
+    let given = with_tags(stored, overrides.or(stored.tags()), "in-")?;
+    let (known, info) = (given.tags(), given.guessed());
+    let (format, guess) = (info.format(), info.tags());
+    let assumed: Vec<_> = [
+        (
+            "matrix",
+            known.matrix.is_none() && format.has(Component::Cb),
+            guess.matrix.map(|it| it.name()),
+        ),
+        ("range", known.range.is_none() && !format.is_rgb(), guess.range.map(|it| it.name())),
+        (
+            "siting",
+            known.siting.is_none() && format.subsampling() != (1, 1),
+            guess.siting.map(|it| it.name()),
+        ),
+    ]
+    .into_iter()
+    .filter_map(|(option, matters, value)| {
+        Some(format!("--in-{option} {}", value.filter(|_| matters)?))
+    })
+    .collect();
+    if !assumed.is_empty() {
+        note!("the input is not fully tagged; assuming {}", assumed.join(" "));
+    }
+    Ok(info)
+}
+
+pub(crate) fn with_tags(info: VideoInfo, tags: Tags, option_prefix: &str) -> Result<VideoInfo> {
+    for (option, given) in [("matrix", tags.matrix.is_some()), ("siting", tags.siting.is_some())] {
+        if given && info.format().is_rgb() {
+            note!("--{option_prefix}{option} has no effect: {} has no {option}", info.format());
+        }
+    }
+    info.with_tags(tags).with_context(|| format!("bad --{option_prefix}range"))
+}

@@ -1,0 +1,301 @@
+//! Importing memory, and finding frames and images in it.
+
+use std::ffi::c_void;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use cuda_sys::{
+    CUDA_ARRAY3D_COLOR_ATTACHMENT, CUDA_EXTERNAL_MEMORY_BUFFER_DESC,
+    CUDA_EXTERNAL_MEMORY_DEDICATED, CUDA_EXTERNAL_MEMORY_HANDLE_DESC,
+    CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC, CUextMemory_st, CUexternalMemoryHandleType as Type,
+    CUmipmappedArray_st,
+};
+
+use super::require_device;
+use crate::driver::{DeviceBuffer, Handle};
+use crate::error::log;
+use crate::interop::image::{Array, Texels};
+use crate::sync::Mutex;
+use crate::{Context, Error, Frame, Image, Layout, Memory, Result, SharedHandle, VideoInfo};
+
+/// What the exporter knows of its memory.
+#[derive(Clone, Copy, Debug)]
+pub struct MemoryOptions {
+    /// The bytes that it allocated.
+    pub size: usize,
+    /// Whether it was allocated for one buffer or image alone, as Vulkan's dedicated allocations and
+    /// Direct3D's resources are.
+    pub dedicated: bool,
+    /// The UUID of its GPU.
+    pub device: [u8; 16],
+}
+
+/// A Windows handle that stays the caller's.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum RawMemory {
+    /// Vulkan's opaque NT handle.
+    Nt(*mut c_void),
+    /// Vulkan's opaque KMT handle.
+    Kmt(*mut c_void),
+    /// The NT handle of an `ID3D12Heap`.
+    D3d12Heap(*mut c_void),
+    /// The NT handle of an `ID3D12Resource`.
+    D3d12Resource(*mut c_void),
+    /// The NT handle of an `ID3D11Resource`.
+    D3d11Resource(*mut c_void),
+    /// The KMT handle of an `ID3D11Resource`.
+    D3d11ResourceKmt(*mut c_void),
+}
+
+/// Another API's allocation. Its frames and images keep it alive, and may not overlap one another.
+#[derive(Clone)]
+#[doc(alias = "CUexternalMemory")]
+pub struct ExternalMemory(Arc<Shared>);
+
+struct Shared {
+    context: Context,
+    raw: Handle<CUextMemory_st>,
+    size: usize,
+    /// All of it, mapped once, as the driver advises.
+    buffer: Mutex<Option<DeviceBuffer>>,
+    claimed: Mutex<Vec<Range<usize>>>,
+}
+
+/// Bytes that one frame or image has to itself; two over the same bytes could race.
+struct Claim(Arc<Shared>, Range<usize>);
+
+impl ExternalMemory {
+    /// Imports Vulkan's opaque file descriptor, or on Windows its NT handle. The handle is used up
+    /// whether or not this succeeds.
+    #[doc(alias = "cuImportExternalMemory")]
+    pub fn import(context: &Context, handle: SharedHandle, options: MemoryOptions) -> Result<Self> {
+        #[cfg(windows)]
+        // SAFETY: the handle is open. The driver takes its own reference.
+        return unsafe {
+            Self::import_raw(
+                context,
+                RawMemory::Nt(std::os::windows::io::AsRawHandle::as_raw_handle(&handle)),
+                options,
+            )
+        };
+
+        #[cfg(unix)]
+        {
+            let mut description = CUDA_EXTERNAL_MEMORY_HANDLE_DESC {
+                type_: Type::CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD,
+                ..Default::default()
+            };
+            description.handle.fd = std::os::fd::AsRawFd::as_raw_fd(&handle);
+            // SAFETY: the descriptor is open. The driver takes it if, and only if, it succeeds.
+            unsafe { Self::from_description(context, description, options) }
+                .inspect(|_| std::mem::forget(handle))
+        }
+    }
+
+    /// As [`import`](Self::import), for the other kinds of Windows handle.
+    ///
+    /// # Safety
+    ///
+    /// The handle is of the kind stated. A KMT handle's object outlives the memory.
+    pub unsafe fn import_raw(
+        context: &Context,
+        handle: RawMemory,
+        options: MemoryOptions,
+    ) -> Result<Self> {
+        let (type_, raw) = match handle {
+            RawMemory::Nt(raw) => (Type::CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32, raw),
+            RawMemory::Kmt(raw) => (Type::CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32_KMT, raw),
+            RawMemory::D3d12Heap(raw) => (Type::CU_EXTERNAL_MEMORY_HANDLE_TYPE_D3D12_HEAP, raw),
+            RawMemory::D3d12Resource(raw) => {
+                (Type::CU_EXTERNAL_MEMORY_HANDLE_TYPE_D3D12_RESOURCE, raw)
+            }
+            RawMemory::D3d11Resource(raw) => {
+                (Type::CU_EXTERNAL_MEMORY_HANDLE_TYPE_D3D11_RESOURCE, raw)
+            }
+            RawMemory::D3d11ResourceKmt(raw) => {
+                (Type::CU_EXTERNAL_MEMORY_HANDLE_TYPE_D3D11_RESOURCE_KMT, raw)
+            }
+        };
+        let mut description = CUDA_EXTERNAL_MEMORY_HANDLE_DESC { type_, ..Default::default() };
+        description.handle.win32.handle = raw;
+        // SAFETY: by this function's contract.
+        unsafe { Self::from_description(context, description, options) }
+    }
+
+    /// # Safety
+    ///
+    /// The handle in `description` is valid.
+    unsafe fn from_description(
+        context: &Context,
+        mut description: CUDA_EXTERNAL_MEMORY_HANDLE_DESC,
+        options: MemoryOptions,
+    ) -> Result<Self> {
+        require_device(context, options.device)?;
+        (description.size, description.flags) =
+            (options.size as u64, u32::from(options.dedicated) * CUDA_EXTERNAL_MEMORY_DEDICATED);
+        let current = context.enter()?;
+        // SAFETY: by this function's contract.
+        let raw = Handle(unsafe { get!(current, cuImportExternalMemory(_, &description)) }?);
+        let (buffer, claimed) = Default::default();
+        Ok(Self(Arc::new(Shared {
+            context: context.clone(),
+            raw,
+            size: options.size,
+            buffer,
+            claimed,
+        })))
+    }
+
+    /// The frame in a buffer, or a linearly tiled image, that starts at `offset`.
+    pub fn frame(&self, info: VideoInfo, offset: usize, layout: Layout) -> Result<Frame> {
+        layout.check(&info)?;
+        let (claim, Shared { context, raw, size, buffer, .. }) =
+            (self.claim(offset, layout.size())?, &*self.0);
+        let start = match &mut *buffer.lock() {
+            Some(buffer) => buffer.address(),
+            none => {
+                let (current, all) = (
+                    context.enter()?,
+                    CUDA_EXTERNAL_MEMORY_BUFFER_DESC { size: *size as u64, ..Default::default() },
+                );
+                // SAFETY: the range is the memory's own, and the driver has such a mapping freed as any other.
+                none.insert(unsafe {
+                    DeviceBuffer::from_raw(
+                        context,
+                        get!(current, cuExternalMemoryGetMappedBuffer(_, raw.0, &all))?,
+                    )
+                })
+                .address()
+            }
+        };
+        let planes: Vec<_> = layout
+            .planes()
+            .iter()
+            .map(|plane| (start + (offset + plane.offset) as u64, plane.pitch))
+            .collect();
+        // SAFETY: the claim keeps the mapping alive, and these bytes from any other frame.
+        Frame::from_memory(unsafe { Memory::wrap(context, info, &planes, claim, drop) }?, info)
+    }
+
+    /// The optimally tiled 2D image, of one level, that takes the bytes in `range` and holds `plane` of
+    /// frames like `info`. `color_attachment` says whether it was created for use as one.
+    pub fn image(
+        &self,
+        info: VideoInfo,
+        plane: usize,
+        range: Range<usize>,
+        color_attachment: bool,
+    ) -> Result<ExternalImage> {
+        let mut shape = Texels::of_plane(info, plane)?.descriptor();
+        shape.Flags = u32::from(color_attachment) * CUDA_ARRAY3D_COLOR_ATTACHMENT;
+        let least = Layout::packed(&info).planes()[plane];
+        if range.len() < least.row_bytes * least.rows {
+            return Err(Error::invalid(format!(
+                "plane {plane} of {info} does not fit in {} bytes",
+                range.len()
+            )));
+        }
+        let (claim, context) = (self.claim(range.start, range.len())?, &self.0.context);
+        let description = CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC {
+            offset: range.start as u64,
+            arrayDesc: shape,
+            numLevels: 1,
+            ..Default::default()
+        };
+        let current = context.enter()?;
+        // SAFETY: the driver checks the description, and the levels are dropped after the array's fences.
+        unsafe {
+            let levels = Levels(
+                Handle(get!(
+                    current,
+                    cuExternalMemoryGetMappedMipmappedArray(_, self.0.raw.0, &description)
+                )?),
+                claim,
+            );
+            let array =
+                Array::new(context, get!(current, cuMipmappedArrayGetLevel(_, levels.0.0, 0))?)?;
+            Ok(ExternalImage { array, _levels: levels })
+        }
+    }
+
+    fn claim(&self, offset: usize, bytes: usize) -> Result<Claim> {
+        let (range, mut claimed) = (offset..offset.saturating_add(bytes), self.0.claimed.lock());
+        if range.end > self.0.size {
+            return Err(Error::invalid(format!(
+                "bytes {range:?} run past the memory's {}",
+                self.0.size
+            )));
+        }
+        if let Some(other) =
+            claimed.iter().find(|other| other.start < range.end && range.start < other.end)
+        {
+            return Err(Error::invalid(format!(
+                "bytes {range:?} overlap the frame or image in {other:?}"
+            )));
+        }
+        claimed.push(range.clone());
+        Ok(Claim(Arc::clone(&self.0), range))
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.0.claimed.lock().retain(|range| *range != self.1);
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.buffer.get_mut().take();
+        // SAFETY: every frame and image held this, and its mapping has just been freed.
+        log(self
+            .context
+            .enter()
+            .and_then(|current| unsafe { call!(current, cuDestroyExternalMemory(self.raw.0)) }));
+    }
+}
+
+struct Levels(Handle<CUmipmappedArray_st>, Claim);
+
+impl Drop for Levels {
+    fn drop(&mut self) {
+        // SAFETY: this is their only owner.
+        log(self
+            .1
+            .0
+            .context
+            .enter()
+            .and_then(|current| unsafe { call!(current, cuMipmappedArrayDestroy(self.0.0)) }));
+    }
+}
+
+/// Another API's tiled image. Dropping it waits for the work on it.
+pub struct ExternalImage {
+    // Dropped first: its fences wait for the work.
+    pub(super) array: Array,
+    _levels: Levels,
+}
+
+impl ExternalImage {
+    /// Lends it, to copy a frame's plane in or out.
+    pub fn view(&mut self) -> Image<'_> {
+        Image { array: &self.array, writable: true }
+    }
+}
+
+impl fmt::Debug for ExternalImage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ExternalImage").field(&Image { array: &self.array, writable: true }).finish()
+    }
+}
+
+impl fmt::Debug for ExternalMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ExternalMemory")
+            .field("size", &self.0.size)
+            .field("context", &self.0.context)
+            .finish()
+    }
+}

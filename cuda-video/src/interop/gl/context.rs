@@ -1,0 +1,121 @@
+//! A GL context paired with a CUDA one.
+
+use std::ffi::{CStr, c_void};
+use std::fmt;
+use std::rc::Rc;
+
+use cuda_gl_sys::{CUGLDeviceList, GlApi};
+
+use super::functions::Functions;
+use crate::{Context, Device, Driver, Error, Result};
+
+/// Which of the GPUs behind a GL context to list. They differ only with SLI.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DeviceList {
+    /// All of them.
+    All,
+    /// Those that render the current frame.
+    CurrentFrame,
+    /// Those that will render the next.
+    NextFrame,
+}
+
+/// The CUDA devices behind the thread's current GL context. Fails if there is no such context, or if
+/// it is another vendor's.
+#[doc(alias = "cuGLGetDevices")]
+pub fn devices(driver: &Driver, list: DeviceList) -> Result<Vec<Device>> {
+    let list = match list {
+        DeviceList::All => CUGLDeviceList::CU_GL_DEVICE_LIST_ALL,
+        DeviceList::CurrentFrame => CUGLDeviceList::CU_GL_DEVICE_LIST_CURRENT_FRAME,
+        DeviceList::NextFrame => CUGLDeviceList::CU_GL_DEVICE_LIST_NEXT_FRAME,
+    };
+    let mut devices = driver.devices()?;
+    let (mut raw, mut count) = (vec![0; devices.len()], 0);
+    // SAFETY: the list has the room that is stated.
+    let status = unsafe {
+        (driver.gl_api()?.cuGLGetDevices_v2)(&mut count, raw.as_mut_ptr(), raw.len() as u32, list)
+    };
+    driver.check("cuGLGetDevices", status)?;
+    raw.truncate(count as usize);
+    devices.retain(|device| raw.contains(&device.as_raw()));
+    Ok(devices)
+}
+
+/// The thread's GL context, paired with a CUDA context. Clones share it.
+#[derive(Clone)]
+pub struct Gl(pub(super) Rc<Shared>);
+
+#[derive(Clone)]
+pub(super) struct Shared {
+    pub(super) gpu: Context,
+    pub(super) api: GlApi,
+    pub(super) functions: Functions,
+    renderer: String,
+    interop: Result<()>,
+}
+
+impl Gl {
+    /// `load` finds GL functions by name, as for any loader. Fails if no GL context is current.
+    ///
+    /// # Safety
+    ///
+    /// `load` gives the functions of the current GL context. That context is current again whenever
+    /// this value, or anything made from it, is used or dropped.
+    pub unsafe fn new(gpu: &Context, load: impl FnMut(&CStr) -> *const c_void) -> Result<Self> {
+        // SAFETY: by this function's contract.
+        let functions = unsafe { Functions::from_fn(load) };
+        let functions = functions
+            .map_err(|error| Error::unsupported(format!("OpenGL 3 is needed, and {error}")))?;
+        // SAFETY: by this function's contract.
+        let renderer = unsafe { functions.renderer() }
+            .ok_or_else(|| Error::invalid("no OpenGL context is current on this thread"))?;
+        let api = gpu.driver().gl_api()?;
+
+        let elsewhere =
+            |why: String| Err(Error::unsupported(format!("OpenGL runs on `{renderer}`, {why}")));
+        let ours = gpu.device().ordinal();
+        let interop = match gpu.with_pushed(|| devices(gpu.driver(), DeviceList::All))?.as_deref() {
+            Ok(devices) if devices.contains(gpu.device()) => Ok(()),
+            Ok([other, ..]) => elsewhere(format!(
+                "which is GPU {}, and the CUDA context is on GPU {ours}",
+                other.ordinal()
+            )),
+            Ok([]) => elsewhere("which CUDA cannot see".into()),
+            Err(error) => elsewhere(format!("which CUDA cannot share memory with ({error})")),
+        };
+        Ok(Self(Rc::new(Shared { gpu: gpu.clone(), api, functions, renderer, interop })))
+    }
+
+    /// Whether objects can be registered. The error names the renderer, and says why not.
+    pub fn probe(&self) -> Result<()> {
+        self.0.interop.clone()
+    }
+
+    /// The same pair, with [`Textures`](super::Textures) always copying through the host.
+    #[must_use]
+    pub fn without_interop(&self) -> Self {
+        Self(Rc::new(Shared {
+            interop: Err(Error::unsupported("interoperability was turned off")),
+            ..Shared::clone(&self.0)
+        }))
+    }
+
+    /// The GL renderer's name.
+    pub fn renderer(&self) -> &str {
+        &self.0.renderer
+    }
+
+    /// The CUDA context.
+    pub fn context(&self) -> &Context {
+        &self.0.gpu
+    }
+}
+
+impl fmt::Debug for Gl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gl")
+            .field("renderer", &self.renderer())
+            .field("context", self.context())
+            .finish()
+    }
+}

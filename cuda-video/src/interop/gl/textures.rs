@@ -1,0 +1,180 @@
+//! Frames to and from textures.
+
+use std::fmt;
+
+use super::functions::TEXTURE_2D;
+use super::{Gl, RegisterFlags, Resource};
+use crate::interop::image::Texels;
+use crate::{Converter, Error, Frame, FrameMut, FrameRef, Image, Result, Stream, VideoInfo};
+
+/// Which of a frame's rows is a texture's first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum RowOrder {
+    /// The top one, as in memory.
+    #[default]
+    TopFirst,
+    /// The bottom one, as GL draws and reads its framebuffers.
+    Flipped,
+}
+
+/// One `GL_TEXTURE_2D` for each plane of a frame: one `GL_RGBA8` for RGBA, `GL_R8` and `GL_RG8` for
+/// NV12, `GL_R16` and `GL_RG16` for P010.
+///
+/// Where [`Gl::probe`] succeeds, the pixels stay on the GPU and the CPU does not wait. Where it does
+/// not, the same pixels go through the host.
+pub struct Textures {
+    gl: Gl,
+    names: Vec<u32>,
+    /// Empty if the pixels go through the host.
+    resources: Vec<Resource>,
+    declared: VideoInfo,
+    /// With the tags of the last frame written.
+    info: VideoInfo,
+    converter: Converter,
+    /// For what has to be converted or flipped on the way.
+    scratch: Option<Frame>,
+}
+
+impl Textures {
+    /// Takes textures that already have storage, of the sizes and formats of `info`'s planes.
+    ///
+    /// # Safety
+    ///
+    /// `names` are textures of the GL context. They are not deleted or given new storage while this lives.
+    pub unsafe fn new(gl: &Gl, info: VideoInfo, names: &[u32]) -> Result<Self> {
+        let planes = info.format().planes().len();
+        if names.len() != planes {
+            return Err(Error::invalid(format!(
+                "{info} takes {planes} textures, not {}",
+                names.len()
+            )));
+        }
+        let mut resources = Vec::new();
+        for (plane, &name) in names.iter().enumerate() {
+            // SAFETY: by this function's contract, and that of `gl`.
+            unsafe {
+                gl.0.functions.describe(name).require_plane(info, plane)?;
+                if gl.probe().is_ok() {
+                    resources.push(gl.register_texture(
+                        name,
+                        TEXTURE_2D,
+                        RegisterFlags::empty(),
+                    )?);
+                }
+            }
+        }
+        let converter = Converter::new(gl.context());
+        Ok(Self {
+            gl: gl.clone(),
+            names: names.to_vec(),
+            resources,
+            declared: info,
+            info,
+            converter,
+            scratch: None,
+        })
+    }
+
+    /// What they hold, with the tags that a shader needs: those of the last frame written.
+    pub fn info(&self) -> VideoInfo {
+        self.info
+    }
+
+    /// Puts `frame` in the textures, converted and scaled if it differs from them. GL calls made
+    /// afterwards see it.
+    pub fn write<'a>(
+        &mut self,
+        stream: &Stream,
+        frame: impl Into<FrameRef<'a>>,
+        order: RowOrder,
+    ) -> Result<()> {
+        let (mut frame, flip) = (frame.into(), order == RowOrder::Flipped);
+        let info = self.declared.converted_from(frame.info())?;
+        if flip || info != frame.info().guessed() || self.resources.is_empty() {
+            let scratch = scratch(&mut self.scratch, &self.gl, info)?;
+            self.converter.launch(stream, &mut [(frame, scratch.view_mut())], [false, flip])?;
+            if self.resources.is_empty() {
+                scratch.prefetch(stream)?;
+                let pixels = scratch.map_read()?;
+                for (plane, &name) in self.names.iter().enumerate() {
+                    // SAFETY: by the contracts of `new` and of the `Gl`; the plane has that shape.
+                    unsafe {
+                        self.gl.0.functions.write(
+                            name,
+                            Texels::of_plane(info, plane)?,
+                            pixels.plane(plane).unwrap_or_default(),
+                        )
+                    };
+                }
+            }
+            frame = scratch.view();
+        }
+        for_each_image(&self.gl, stream, &mut self.resources, |mut image, plane| {
+            image.write(stream, frame, plane)
+        })?;
+        self.info = info;
+        Ok(())
+    }
+
+    /// Puts what GL calls made so far have left in the textures into `frame`, converted and scaled if
+    /// it differs from them.
+    pub fn read<'a>(
+        &mut self,
+        stream: &Stream,
+        frame: impl Into<FrameMut<'a>>,
+        order: RowOrder,
+    ) -> Result<()> {
+        let (frame, info) = (frame.into(), self.info);
+        let scratch = scratch(&mut self.scratch, &self.gl, info)?;
+        if self.resources.is_empty() {
+            let mut pixels = scratch.map_overwrite()?;
+            for (plane, &name) in self.names.iter().enumerate() {
+                // SAFETY: by the contracts of `new` and of the `Gl`; the texture has the plane's shape.
+                unsafe {
+                    self.gl.0.functions.read(
+                        name,
+                        Texels::of_plane(info, plane)?,
+                        pixels.plane_mut(plane).unwrap_or_default(),
+                    )
+                }?;
+            }
+        }
+        for_each_image(&self.gl, stream, &mut self.resources, |image, plane| {
+            image.read(stream, &mut *scratch, plane)
+        })?;
+        scratch.set_timestamp(None);
+        self.converter.launch(
+            stream,
+            &mut [(scratch.view(), frame)],
+            [order == RowOrder::Flipped, false],
+        )
+    }
+}
+
+fn scratch<'a>(slot: &'a mut Option<Frame>, gl: &Gl, info: VideoInfo) -> Result<&'a mut Frame> {
+    let frame = match slot {
+        Some(frame) => frame,
+        none => none.insert(Frame::new(gl.context(), info)?),
+    };
+    frame.set_tags(info.tags()).map(|()| frame)
+}
+
+fn for_each_image(
+    gl: &Gl,
+    stream: &Stream,
+    resources: &mut [Resource],
+    mut work: impl FnMut(Image<'_>, usize) -> Result<()>,
+) -> Result<()> {
+    gl.map_all(stream, &mut resources.iter_mut().collect::<Vec<_>>(), |mut mapped| {
+        mapped.iter_mut().enumerate().try_for_each(|(plane, mapped)| work(mapped.image()?, plane))
+    })
+}
+
+impl fmt::Debug for Textures {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Textures")
+            .field("names", &self.names)
+            .field("info", &self.info)
+            .finish_non_exhaustive()
+    }
+}

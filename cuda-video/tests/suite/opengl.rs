@@ -1,0 +1,545 @@
+//! OpenGL: NVIDIA's on a GPU, and else Mesa's, with the emulator moving the bytes.
+
+#![allow(
+    clippy::undocumented_unsafe_blocks,
+    reason = "GL calls on live objects of the current context"
+)]
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use cuda_video::emulator::{Config, Emulator};
+use cuda_video::gl::{self, DeviceList, Gl, Headless, MapFlags, RegisterFlags, RowOrder, Textures};
+use cuda_video::{ErrorKind, Format, Layout, VideoInfo};
+use glow::{HasContext, PixelPackData, PixelUnpackData};
+
+use crate::support::picture::Picture;
+use crate::support::{
+    Delay, Rig, info, numbered, on_emulator, on_real_gpu, reference, tagged, with_rig,
+};
+
+struct Scene<'a> {
+    rig: &'a Rig,
+    gl: Gl,
+    glow: glow::Context,
+}
+
+fn in_scene(rig: &Rig, headless: &Headless, test: impl FnOnce(&Scene<'_>)) {
+    let load = |name: &std::ffi::CStr| headless.proc_address(name);
+    let scene = unsafe {
+        Scene {
+            rig,
+            gl: Gl::new(&rig.gpu, load).unwrap(),
+            glow: glow::Context::from_loader_function_cstr(load),
+        }
+    };
+    unsafe {
+        [glow::PACK_ALIGNMENT, glow::UNPACK_ALIGNMENT]
+            .into_iter()
+            .for_each(|name| scene.glow.pixel_store_i32(name, 1))
+    };
+    test(&scene);
+}
+
+fn with_emulated_scene(test: impl FnOnce(&Scene<'_>, &Emulator)) {
+    let mut config = Config::default();
+    config.gl_interop = true;
+    on_emulator(config, |driver, emulator| {
+        let device = driver.device(0).unwrap();
+        in_scene(&Rig::new(&device), &Headless::new(&device).unwrap(), |scene| {
+            test(scene, emulator)
+        });
+    });
+}
+
+fn with_scene(test: impl FnOnce(&Scene<'_>)) {
+    match on_real_gpu() {
+        true => with_rig(|rig| in_scene(rig, &Headless::new(rig.gpu.device()).unwrap(), test)),
+        false => with_emulated_scene(|scene, _| test(scene)),
+    }
+}
+
+/// GL's internal format, format and type for a plane.
+fn gl_format(info: VideoInfo, plane: usize) -> (u32, u32, u32) {
+    match (info.format().planes()[plane].len(), info.format().sample_bytes()) {
+        (1, 1) => (glow::R8, glow::RED, glow::UNSIGNED_BYTE),
+        (2, 1) => (glow::RG8, glow::RG, glow::UNSIGNED_BYTE),
+        (1, _) => (glow::R16, glow::RED, glow::UNSIGNED_SHORT),
+        (2, _) => (glow::RG16, glow::RG, glow::UNSIGNED_SHORT),
+        _ => (glow::RGBA8, glow::RGBA, glow::UNSIGNED_BYTE),
+    }
+}
+
+impl Scene<'_> {
+    fn texture(&self, internal_format: u32, width: usize, height: usize) -> glow::Texture {
+        unsafe {
+            let texture = self.glow.create_texture().unwrap();
+            self.glow.bind_texture(glow::TEXTURE_2D, Some(texture));
+            self.glow.tex_storage_2d(
+                glow::TEXTURE_2D,
+                1,
+                internal_format,
+                width as i32,
+                height as i32,
+            );
+            texture
+        }
+    }
+
+    fn textures(&self, gl: &Gl, info: VideoInfo) -> (Vec<glow::Texture>, Textures) {
+        let layout = Layout::packed(&info);
+        let planes = layout.planes().iter().zip(info.format().planes()).enumerate();
+        let width = |row_bytes, components: &[_]| {
+            row_bytes / components.len() / info.format().sample_bytes()
+        };
+        let objects: Vec<_> = planes
+            .map(|(i, (plane, parts))| {
+                self.texture(gl_format(info, i).0, width(plane.row_bytes, parts), plane.rows)
+            })
+            .collect();
+        let names: Vec<_> = objects.iter().map(|texture| texture.0.get()).collect();
+        (objects, unsafe { Textures::new(gl, info, &names) }.unwrap())
+    }
+
+    fn contents(&self, textures: &[glow::Texture], info: VideoInfo) -> Vec<u8> {
+        let mut bytes = vec![0; info.packed_size()];
+        for (index, (plane, &texture)) in
+            Layout::packed(&info).planes().iter().zip(textures).enumerate()
+        {
+            let (_, format, kind) = gl_format(info, index);
+            unsafe {
+                self.glow.bind_texture(glow::TEXTURE_2D, Some(texture));
+                self.glow.get_tex_image(
+                    glow::TEXTURE_2D,
+                    0,
+                    format,
+                    kind,
+                    PixelPackData::Slice(Some(&mut bytes[plane.offset..])),
+                );
+            }
+        }
+        bytes
+    }
+
+    fn buffer(&self, bytes: &[u8]) -> u32 {
+        unsafe {
+            let buffer = self.glow.create_buffer().unwrap();
+            self.glow.bind_buffer(glow::ARRAY_BUFFER, Some(buffer));
+            self.glow.buffer_data_u8_slice(glow::ARRAY_BUFFER, bytes, glow::DYNAMIC_DRAW);
+            buffer.0.get()
+        }
+    }
+
+    /// Of the buffer that was made last.
+    fn buffer_contents(&self, len: usize) -> Vec<u8> {
+        let mut bytes = vec![0; len];
+        unsafe { self.glow.get_buffer_sub_data(glow::ARRAY_BUFFER, 0, &mut bytes) };
+        bytes
+    }
+
+    /// Sets up a shader that draws the inverse of the bound texture into a new renderbuffer.
+    fn inverting_shader(&self, width: i32, height: i32) -> u32 {
+        const VERTEX: &str = "#version 330\nvoid main() { gl_Position = vec4(4 * (gl_VertexID & 1) - 1, 2 * (gl_VertexID & 2) - 1, 0, 1); }";
+        const FRAGMENT: &str = "#version 330\nuniform sampler2D image; out vec4 colour;\nvoid main() { colour = 1.0 - texelFetch(image, ivec2(gl_FragCoord.xy), 0); }";
+        let glow = &self.glow;
+        unsafe {
+            let program = glow.create_program().unwrap();
+            for (kind, source) in [(glow::VERTEX_SHADER, VERTEX), (glow::FRAGMENT_SHADER, FRAGMENT)]
+            {
+                let shader = glow.create_shader(kind).unwrap();
+                glow.shader_source(shader, source);
+                glow.compile_shader(shader);
+                glow.attach_shader(program, shader);
+            }
+            glow.link_program(program);
+            assert!(
+                glow.get_program_link_status(program),
+                "{}",
+                glow.get_program_info_log(program)
+            );
+            glow.use_program(Some(program));
+            glow.bind_vertex_array(glow.create_vertex_array().ok());
+
+            let target = glow.create_renderbuffer().unwrap();
+            glow.bind_renderbuffer(glow::RENDERBUFFER, Some(target));
+            glow.renderbuffer_storage(glow::RENDERBUFFER, glow::RGBA8, width, height);
+            glow.bind_framebuffer(glow::FRAMEBUFFER, glow.create_framebuffer().ok());
+            glow.framebuffer_renderbuffer(
+                glow::FRAMEBUFFER,
+                glow::COLOR_ATTACHMENT0,
+                glow::RENDERBUFFER,
+                Some(target),
+            );
+            glow.viewport(0, 0, width, height);
+            target.0.get()
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs EGL"]
+fn a_shader_sees_a_thousand_frames_and_cuda_sees_what_it_draws() {
+    with_scene(|scene| {
+        let (Scene { rig, gl, glow }, rgba) = (scene, info(Format::Rgba, 50, 19));
+        let ([uploads, reads], (objects, mut textures)) = (rig.streams(), scene.textures(gl, rgba));
+        let mut target = unsafe {
+            gl.register_renderbuffer(scene.inverting_shader(50, 19), RegisterFlags::READ_ONLY)
+        }
+        .unwrap();
+        let (mut source, mut result, delay) =
+            (rig.frame(rgba), rig.frame(rgba), Delay::new(&rig.gpu));
+        for number in 0..1000 {
+            let sent = numbered(number, rgba.packed_size());
+            if number % 100 == 0 {
+                [&uploads, &reads].into_iter().for_each(|stream| delay.queue(stream, 5));
+            }
+            source.upload(&uploads, &sent).unwrap();
+            textures.write(&rig.stream, &source, RowOrder::TopFirst).unwrap();
+            unsafe {
+                glow.bind_texture(glow::TEXTURE_2D, Some(objects[0]));
+                glow.draw_arrays(glow::TRIANGLES, 0, 3);
+            }
+            gl.map(&rig.stream, [&mut target], |[mut target]| {
+                target.image()?.read(&reads, &mut result, 0)
+            })
+            .unwrap();
+
+            let (inverse, mut drawn): (Vec<_>, _) =
+                (sent.iter().map(|byte| !byte).collect(), vec![0; sent.len()]);
+            unsafe {
+                glow.read_pixels(
+                    0,
+                    0,
+                    50,
+                    19,
+                    glow::RGBA,
+                    glow::UNSIGNED_BYTE,
+                    PixelPackData::Slice(Some(&mut drawn)),
+                )
+            };
+            assert!(drawn == inverse && *result.map_read().unwrap() == inverse, "frame {number}");
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs EGL"]
+fn planes_go_both_ways_with_or_without_interop() {
+    with_scene(|scene| {
+        let rig = scene.rig;
+        for (gl, format) in [scene.gl.clone(), scene.gl.without_interop()].iter().flat_map(|gl| {
+            [Format::Nv12, Format::P010, Format::I420P10, Format::Bgra].map(|format| (gl, format))
+        }) {
+            let info = info(format, 21, 10);
+            let bytes = Picture::noise(info, &mut fastrand::Rng::with_seed(1)).to_bytes();
+            let ((objects, mut textures), mut back) = (scene.textures(gl, info), rig.frame(info));
+            for order in [RowOrder::TopFirst, RowOrder::Flipped] {
+                textures.write(&rig.stream, &rig.frame_of(info, &bytes), order).unwrap();
+                assert_eq!(
+                    scene.contents(&objects, info) == bytes,
+                    order == RowOrder::TopFirst,
+                    "{format}"
+                );
+                textures.read(&rig.stream, &mut back, order).unwrap();
+                assert_eq!(*back.map_read().unwrap(), bytes, "{format} {order:?}");
+            }
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs EGL"]
+fn rows_keep_their_order_unless_flipped_and_frames_are_converted_on_the_way() {
+    with_scene(|scene| {
+        let (rig, gray, rgba) = (scene.rig, info(Format::Gray8, 1, 3), info(Format::Rgba, 9, 5));
+        let nv12 = tagged(
+            info(Format::Nv12, 20, 12),
+            cuda_video::Matrix::Bt709,
+            cuda_video::Range::Full,
+            cuda_video::Siting::Left,
+        );
+        let picture = Picture::noise(nv12, &mut fastrand::Rng::with_seed(2));
+        for gl in [&scene.gl, &scene.gl.without_interop()] {
+            let (objects, mut textures) = scene.textures(gl, gray);
+            for (order, expected) in
+                [(RowOrder::TopFirst, [10, 20, 30]), (RowOrder::Flipped, [30, 20, 10])]
+            {
+                textures.write(&rig.stream, &rig.frame_of(gray, &[10, 20, 30]), order).unwrap();
+                assert_eq!(scene.contents(&objects, gray), expected);
+            }
+            let (objects, mut textures) = scene.textures(gl, rgba);
+            textures
+                .write(&rig.stream, &rig.frame_of(nv12, &picture.to_bytes()), RowOrder::TopFirst)
+                .unwrap();
+            reference::check(&picture, rgba, &scene.contents(&objects, rgba));
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs EGL"]
+fn the_host_route_ignores_and_keeps_the_callers_pixel_state() {
+    with_scene(|scene @ Scene { rig, glow, .. }| {
+        let gray = info(Format::Gray8, 3, 2);
+        let ((_, mut textures), mut back) =
+            (scene.textures(&scene.gl.without_interop(), gray), rig.frame(gray));
+        let settings = [
+            (glow::UNPACK_ROW_LENGTH, 99),
+            (glow::UNPACK_ALIGNMENT, 8),
+            (glow::PACK_SKIP_ROWS, 7),
+            (glow::PACK_ALIGNMENT, 8),
+        ];
+        unsafe {
+            let (buffer, other) = (glow.create_buffer().ok(), scene.texture(glow::R8, 1, 1));
+            [glow::PIXEL_PACK_BUFFER, glow::PIXEL_UNPACK_BUFFER]
+                .into_iter()
+                .for_each(|target| glow.bind_buffer(target, buffer));
+            settings.into_iter().for_each(|(name, value)| glow.pixel_store_i32(name, value));
+            textures
+                .write(&rig.stream, &rig.frame_of(gray, &[1, 2, 3, 4, 5, 6]), RowOrder::TopFirst)
+                .unwrap();
+            textures.read(&rig.stream, &mut back, RowOrder::TopFirst).unwrap();
+            assert_eq!(settings.map(|(name, _)| (name, glow.get_parameter_i32(name))), settings);
+            assert_eq!(glow.get_parameter_buffer(glow::PIXEL_UNPACK_BUFFER_BINDING), buffer);
+            assert_eq!(
+                (glow.get_parameter_texture(glow::TEXTURE_BINDING_2D), glow.get_error()),
+                (Some(other), glow::NO_ERROR)
+            );
+        }
+        assert_eq!(*back.map_read().unwrap(), [1, 2, 3, 4, 5, 6]);
+    });
+}
+
+#[test]
+#[ignore = "needs EGL"]
+fn conversion_writes_straight_into_a_buffer_and_the_unmap_joins_every_stream() {
+    with_scene(|scene @ Scene { rig, gl, .. }| {
+        let ([other], delay, gray, rgb) = (
+            rig.streams(),
+            Delay::new(&rig.gpu),
+            info(Format::Gray8, 2, 1),
+            info(Format::Rgb, 2, 1),
+        );
+        let mut from = unsafe {
+            gl.register_buffer(
+                scene.buffer(&[10, 20]),
+                gray,
+                Layout::packed(&gray),
+                RegisterFlags::READ_ONLY,
+            )
+        }
+        .unwrap();
+        let mut to = unsafe {
+            gl.register_buffer(
+                scene.buffer(&[0; 6]),
+                rgb,
+                Layout::packed(&rgb),
+                RegisterFlags::WRITE_DISCARD,
+            )
+        }
+        .unwrap();
+        for milliseconds in [0, 30] {
+            unsafe { scene.glow.buffer_sub_data_u8_slice(glow::ARRAY_BUFFER, 0, &[0; 6]) };
+            let convert = |[mut from, mut to]: [gl::Mapped<'_>; 2]| {
+                assert!(from.view_mut().is_err() && from.image().is_err());
+                delay.queue(&other, milliseconds);
+                rig.converter.convert(&other, from.view()?, to.view_mut()?)
+            };
+            gl.map(&rig.stream, [&mut from, &mut to], convert).unwrap();
+            assert_eq!(scene.buffer_contents(6), [10, 10, 10, 20, 20, 20]);
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs EGL"]
+fn a_map_ends_whatever_the_caller_forgets_or_panics_with() {
+    with_scene(|scene @ Scene { rig, gl, .. }| {
+        let gray = info(Format::Gray8, 4, 1);
+        let mut buffer = unsafe {
+            gl.register_buffer(
+                scene.buffer(&[0; 4]),
+                gray,
+                Layout::packed(&gray),
+                RegisterFlags::empty(),
+            )
+        }
+        .unwrap();
+        let fill_and_panic = |[mut buffer]: [gl::Mapped<'_>; 1]| -> cuda_video::Result<()> {
+            buffer.view_mut()?.fill(&rig.stream, [7; 4])?;
+            #[allow(clippy::forget_non_drop)]
+            std::mem::forget(buffer);
+            resume_unwind(Box::new(()))
+        };
+        assert!(
+            catch_unwind(AssertUnwindSafe(|| gl.map(&rig.stream, [&mut buffer], fill_and_panic)))
+                .is_err()
+        );
+        assert_eq!(scene.buffer_contents(4), [7; 4]);
+
+        buffer.set_map_flags(MapFlags::ReadOnly).unwrap();
+        assert!(
+            gl.map(&rig.stream, [&mut buffer], |[mut buffer]| buffer.view_mut().map(drop)).is_err()
+        );
+        let mut short = unsafe {
+            gl.register_buffer(
+                scene.buffer(&[0; 3]),
+                gray,
+                Layout::packed(&gray),
+                RegisterFlags::empty(),
+            )
+        }
+        .unwrap();
+        for _unmapped_again in 0..2 {
+            assert!(
+                gl.map(&rig.stream, [&mut buffer, &mut short], |_| Ok(()))
+                    .unwrap_err()
+                    .to_string()
+                    .contains("has 3 bytes")
+            );
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs EGL"]
+fn rgb8_has_four_channels_and_packed_formats_do_not_register() {
+    with_scene(|scene @ Scene { rig, gl, glow }| {
+        let register = |format| unsafe {
+            gl.register_texture(
+                scene.texture(format, 1, 1).0.get(),
+                glow::TEXTURE_2D,
+                RegisterFlags::empty(),
+            )
+        };
+        assert!(register(glow::RGB10_A2).is_err());
+        let (mut rgb8, mut rgba) =
+            (register(glow::RGB8).unwrap(), rig.frame(info(Format::Rgba, 1, 1)));
+        unsafe {
+            glow.tex_sub_image_2d(
+                glow::TEXTURE_2D,
+                0,
+                0,
+                0,
+                1,
+                1,
+                glow::RGB,
+                glow::UNSIGNED_BYTE,
+                PixelUnpackData::Slice(Some(&[1, 2, 3])),
+            )
+        };
+        let read = |[mut texture]: [gl::Mapped<'_>; 1]| {
+            let error = texture
+                .image()?
+                .read(&rig.stream, &mut rig.frame(info(Format::Gray8, 1, 1)), 0)
+                .unwrap_err();
+            assert!(
+                error.to_string().contains("the image is 1x1 with 4 channels of 8 bits"),
+                "{error}"
+            );
+            texture.image()?.read(&rig.stream, &mut rgba, 0)
+        };
+        gl.map(&rig.stream, [&mut rgb8], read).unwrap();
+        assert_eq!(rgba.map_read().unwrap()[..3], [1, 2, 3]);
+    });
+}
+
+#[test]
+#[ignore = "needs EGL"]
+fn a_thousand_frames_take_two_registrations_one_map_each_and_no_allocation_or_wait() {
+    with_emulated_scene(|scene, emulator| {
+        let (rig, nv12) = (scene.rig, info(Format::Nv12, 8, 4));
+        let (frame, (_, mut textures)) = (rig.frame(nv12), scene.textures(&scene.gl, nv12));
+        (0..1000).for_each(|_| textures.write(&rig.stream, &frame, RowOrder::TopFirst).unwrap());
+        let calls = [
+            "cuGraphicsGLRegisterImage",
+            "cuGraphicsMapResources",
+            "cuMemAlloc_v2",
+            "cuEventSynchronize",
+            "cuEventQuery",
+        ];
+        assert_eq!(calls.map(|name| emulator.calls(name)), [2, 1000, 1, 0, 0]);
+    });
+}
+
+#[test]
+#[ignore = "needs EGL"]
+fn the_device_behind_the_context_is_found() {
+    with_scene(|Scene { rig, gl, .. }| {
+        gl.probe().unwrap();
+        assert_eq!(
+            gl::devices(rig.gpu.driver(), DeviceList::All).unwrap(),
+            [rig.gpu.device().clone()]
+        );
+    });
+}
+
+#[test]
+#[ignore = "needs EGL"]
+fn a_probe_names_a_renderer_that_cuda_cannot_share_with() {
+    for (gl_interop, ordinal, why) in [
+        (false, 0, "cannot share memory"),
+        (true, 1, "which is GPU 0, and the CUDA context is on GPU 1"),
+    ] {
+        let mut config = Config::default();
+        (config.devices, config.gl_interop) = (2, gl_interop);
+        on_emulator(config, |driver, _| {
+            let device = driver.device(ordinal).unwrap();
+            assert_eq!(Headless::new(&device).unwrap_err().kind(), ErrorKind::Unsupported);
+            let (rig, headless) = (Rig::new(&device), Headless::any().unwrap());
+            in_scene(&rig, &headless, |Scene { gl, .. }| {
+                let error = gl.probe().unwrap_err().to_string();
+                assert!(error.contains(gl.renderer()) && error.contains(why), "{error}");
+                assert_eq!(
+                    unsafe { gl.register_renderbuffer(1, RegisterFlags::empty()) }
+                        .unwrap_err()
+                        .to_string(),
+                    error
+                );
+            });
+            std::thread::scope(|scope| {
+                let addresses = std::sync::Mutex::new(std::collections::HashMap::new());
+                let record = |name: &std::ffi::CStr| {
+                    *addresses
+                        .lock()
+                        .unwrap()
+                        .entry(name.to_owned())
+                        .or_insert(headless.proc_address(name) as usize)
+                        as *const _
+                };
+                unsafe { Gl::new(&rig.gpu, record) }.unwrap();
+                let (addresses, gpu) = (addresses.into_inner().unwrap(), &rig.gpu);
+                scope.spawn(move || {
+                    let error =
+                        unsafe { Gl::new(gpu, |name| addresses[name] as *const _) }.unwrap_err();
+                    assert_eq!(error.to_string(), "no OpenGL context is current on this thread");
+                });
+            });
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+#[allow(deprecated)]
+fn gpu_only_the_older_calls_still_work() {
+    with_scene(|scene| {
+        let (driver, name) = (scene.rig.gpu.driver(), scene.buffer(&[0; 64]));
+        let (old, cuda) = (driver.gl_api().unwrap(), driver.api());
+        let (mut context, mut address, mut size) = (std::ptr::null_mut(), 0, 0);
+        let statuses = unsafe {
+            [
+                old.cuGLCtxCreate_v2.unwrap()(&mut context, 0, scene.rig.gpu.device().as_raw()),
+                old.cuGLInit.unwrap()(),
+                old.cuGLRegisterBufferObject.unwrap()(name),
+                old.cuGLMapBufferObject_v2.unwrap()(&mut address, &mut size, name),
+                (cuda.cuMemsetD8Async)(address, 9, size, std::ptr::null_mut()),
+                old.cuGLUnmapBufferObject.unwrap()(name),
+                old.cuGLUnregisterBufferObject.unwrap()(name),
+                (cuda.cuCtxDestroy_v2)(context),
+            ]
+        };
+        assert_eq!(statuses, [cuda_video::sys::CUresult::CUDA_SUCCESS; 8]);
+        assert_eq!((size, scene.buffer_contents(64)), (64, vec![9; 64]));
+        assert_eq!(old.cuWGLGetDevice.is_some(), cfg!(windows));
+    });
+}

@@ -23,11 +23,9 @@ fn main() -> cuda_video::Result<()> {
     let [vk_ready, vk_free] = [(); 2].map(|()| vulkan.semaphore(ash::vk::SemaphoreType::TIMELINE));
 
     let options = MemoryOptions { size: buffer.size, dedicated: true, device };
-    let mut shared = ExternalMemory::import(&gpu, vulkan.export_memory(&buffer), options)?.frame(
-        rgba,
-        0,
-        Layout::packed(&rgba),
-    )?;
+    // SAFETY: the options are the buffer's, and the semaphores below give the two APIs turns.
+    let memory = unsafe { ExternalMemory::import(&gpu, vulkan.export_memory(&buffer), options) }?;
+    let mut shared = memory.frame(rgba, 0, Layout::packed(&rgba))?;
     let ready = Semaphore::import(
         &gpu,
         vulkan.export_semaphore(vk_ready),

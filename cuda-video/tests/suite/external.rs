@@ -129,6 +129,20 @@ fn a_timeline_never_goes_backwards_and_a_refusal_signals_nothing() {
 }
 
 #[test]
+fn a_later_wait_does_not_hide_a_higher_one() {
+    with_inert_semaphores(|rig, _| {
+        let ([other], timeline) =
+            (rig.streams(), import(rig, RawSemaphore::Nt(Timeline, HANDLE)).unwrap());
+        timeline.wait(&rig.stream, Wait::Value(30)).unwrap();
+        for stream in [&rig.stream, &other] {
+            timeline.wait(stream, Wait::Value(5)).unwrap();
+            timeline.signal(&rig.stream, Signal::Value(30)).unwrap_err();
+        }
+        timeline.signal(&rig.stream, Signal::Value(31)).unwrap();
+    });
+}
+
+#[test]
 fn a_handover_flushes_the_host_side_and_makes_it_stale() {
     with_inert_semaphores(|rig, _| {
         let (semaphore, mut frame) = (
@@ -173,11 +187,9 @@ fn a_descriptor_is_closed_once_whatever_happens() {
             "{error}"
         );
         let options = MemoryOptions { size: 1, dedicated: false, device };
-        assert_eq!(
-            attempt(&|handle| ExternalMemory::import(&rig.gpu, handle, options).map(drop))
-                .unwrap_err()
-                .kind(),
-            ErrorKind::Unsupported
-        );
+        // SAFETY: the emulator imports no memory.
+        let memory =
+            |handle| unsafe { ExternalMemory::import(&rig.gpu, handle, options) }.map(drop);
+        assert_eq!(attempt(&memory).unwrap_err().kind(), ErrorKind::Unsupported);
     });
 }

@@ -229,16 +229,17 @@ fn planes_go_both_ways_with_or_without_interop() {
         for (gl, format) in [scene.gl.clone(), scene.gl.without_interop()].iter().flat_map(|gl| {
             [Format::Nv12, Format::P010, Format::I420P10, Format::Bgra].map(|format| (gl, format))
         }) {
-            let info = info(format, 21, 10);
+            let info = info(format, 21, if format == Format::P010 { 9 } else { 10 });
             let bytes = Picture::noise(info, &mut fastrand::Rng::with_seed(1)).to_bytes();
             let ((objects, mut textures), mut back) = (scene.textures(gl, info), rig.frame(info));
-            for order in [RowOrder::TopFirst, RowOrder::Flipped] {
+            let layout = Layout::packed(&info);
+            let rows = layout.planes().iter().flat_map(|plane| {
+                bytes[plane.offset..][..plane.rows * plane.pitch].rchunks(plane.pitch)
+            });
+            let flipped: Vec<_> = rows.flatten().copied().collect();
+            for (order, expected) in [(RowOrder::TopFirst, &bytes), (RowOrder::Flipped, &flipped)] {
                 textures.write(&rig.stream, &rig.frame_of(info, &bytes), order).unwrap();
-                assert_eq!(
-                    scene.contents(&objects, info) == bytes,
-                    order == RowOrder::TopFirst,
-                    "{format}"
-                );
+                assert_eq!(scene.contents(&objects, info), *expected, "{format} {order:?}");
                 textures.read(&rig.stream, &mut back, order).unwrap();
                 assert_eq!(*back.map_read().unwrap(), bytes, "{format} {order:?}");
             }
@@ -445,6 +446,42 @@ fn rgb8_has_four_channels_and_packed_formats_do_not_register() {
 
 #[test]
 #[ignore = "needs EGL"]
+fn an_image_can_be_written_under_every_flag_but_read_only() {
+    with_scene(|scene @ Scene { rig, gl, .. }| {
+        let gray = info(Format::Gray8, 2, 1);
+        for (name, flags) in RegisterFlags::all().iter_names() {
+            let (object, frame) = (scene.texture(glow::R8, 2, 1), rig.frame_of(gray, &[3, 4]));
+            let mut texture =
+                unsafe { gl.register_texture(object.0.get(), glow::TEXTURE_2D, flags) }.unwrap();
+            if flags == RegisterFlags::SURFACE {
+                texture.set_map_flags(MapFlags::WriteDiscard).unwrap();
+            }
+            let written = gl.map(&rig.stream, [&mut texture], |[mut texture]| {
+                texture.image()?.write(&rig.stream, &frame, 0)
+            });
+            assert_eq!(written.is_err(), flags == RegisterFlags::READ_ONLY, "{name}: {written:?}");
+            assert!(written.is_err() || scene.contents(&[object], gray) == [3, 4], "{name}");
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs EGL"]
+fn another_kind_of_texture_is_not_mistaken_for_the_bound_one() {
+    with_scene(|scene @ Scene { gl, glow, .. }| unsafe {
+        let rectangle = glow.create_texture().unwrap();
+        glow.bind_texture(glow::TEXTURE_RECTANGLE, Some(rectangle));
+        scene.texture(glow::RGBA8, 4, 4);
+        for name in [rectangle.0.get(), 0] {
+            let error = Textures::new(&gl.without_interop(), info(Format::Rgba, 4, 4), &[name])
+                .unwrap_err();
+            assert_eq!(error.to_string(), format!("{name} does not name a GL_TEXTURE_2D"));
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs EGL"]
 fn a_thousand_frames_take_two_registrations_one_map_each_and_no_allocation_or_wait() {
     with_emulated_scene(|scene, emulator| {
         let (rig, nv12) = (scene.rig, info(Format::Nv12, 8, 4));
@@ -466,10 +503,9 @@ fn a_thousand_frames_take_two_registrations_one_map_each_and_no_allocation_or_wa
 fn the_device_behind_the_context_is_found() {
     with_scene(|Scene { rig, gl, .. }| {
         gl.probe().unwrap();
-        assert_eq!(
-            gl::devices(rig.gpu.driver(), DeviceList::All).unwrap(),
-            [rig.gpu.device().clone()]
-        );
+        for list in [DeviceList::All, DeviceList::CurrentFrame, DeviceList::NextFrame] {
+            assert_eq!(gl::devices(rig.gpu.driver(), list).unwrap(), [rig.gpu.device().clone()]);
+        }
     });
 }
 

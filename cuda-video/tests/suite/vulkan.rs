@@ -47,15 +47,13 @@ fn semaphore(rig: &Rig, vulkan: &Renderer, kind: SemaphoreKind) -> (vk::Semaphor
 }
 
 fn import(rig: &Rig, handle: OwnedFd, shared: &Shared) -> cuda_video::Result<ExternalMemory> {
-    ExternalMemory::import(
-        &rig.gpu,
-        handle,
-        MemoryOptions {
-            size: shared.size,
-            dedicated: true,
-            device: rig.gpu.device().uuid().unwrap(),
-        },
-    )
+    let options = MemoryOptions {
+        size: shared.size,
+        dedicated: true,
+        device: rig.gpu.device().uuid().unwrap(),
+    };
+    // SAFETY: the options are the allocation's, and each test hands it over.
+    unsafe { ExternalMemory::import(&rig.gpu, handle, options) }
 }
 
 enum Slot {
@@ -68,7 +66,8 @@ impl Slot {
         let shared = vulkan.shared(WIDTH, HEIGHT, tiled);
         let memory = import(rig, vulkan.export_memory(&shared), &shared).unwrap();
         let slot = match tiled {
-            true => Self::Image(memory.image(rgba(), 0, 0..shared.size, false).unwrap()),
+            // SAFETY: the image has all of the memory.
+            true => Self::Image(unsafe { memory.image(rgba(), 0, 0..shared.size, false) }.unwrap()),
             false => Self::Buffer(memory.frame(rgba(), 0, Layout::packed(&rgba())).unwrap()),
         };
         (shared, slot)
@@ -252,5 +251,30 @@ fn frames_in_one_memory_cannot_overlap() {
         );
         drop(first);
         frame(0).unwrap();
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn what_the_host_wrote_is_uploaded_only_after_the_wait() {
+    with_vulkan(|rig, vulkan| {
+        let (shared, Slot::Buffer(mut frame)) = Slot::new(rig, vulkan, false) else {
+            unreachable!()
+        };
+        let [(vk_ready, ready), (vk_free, free)] =
+            [(); 2].map(|()| semaphore(rig, vulkan, SemaphoreKind::Timeline));
+        let mut seen = vulkan.visible(rgba().packed_size());
+        frame.map_overwrite().unwrap().fill(1);
+        Handover::new()
+            .frame(&mut frame)
+            .signal(&rig.stream, &[(&ready, Signal::Value(1))])
+            .unwrap();
+        frame.map_overwrite().unwrap().fill(2);
+        Handover::new().frame(&mut frame).wait(&rig.stream, &[(&free, Wait::Value(1))]).unwrap();
+        thread::sleep(Duration::from_millis(50));
+        vulkan.copy(&shared, (&seen, 0), false, [Some((vk_ready, 1)), Some((vk_free, 1))]);
+        vulkan.finish();
+        assert!(seen.bytes().iter().all(|&byte| byte == 1));
+        assert!(frame.map_read().unwrap().iter().all(|&byte| byte == 2));
     });
 }

@@ -162,10 +162,10 @@ impl Bridge {
             .frame(&mut self.frame)
             .wait(&self.stream, &[(&self.read.0, Wait::Value(self.sent))])?;
         self.converter.convert(&self.stream, source, &mut self.frame)?;
-        self.sent += 1;
         Handover::new()
             .frame(&mut self.frame)
-            .signal(&self.stream, &[(&self.written.0, Signal::Value(self.sent))])?;
+            .signal(&self.stream, &[(&self.written.0, Signal::Value(self.sent + 1))])?;
+        self.sent += 1;
 
         let mut encoder = self.device.create_command_encoder(&Default::default());
         let layout =

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{ExternalImage, Semaphore, Signal, Wait};
-use crate::driver::Queue;
+use crate::driver::{Queue, Waiter};
 use crate::frame::{Access, Tracked, submit};
 use crate::sync::Mutex;
 use crate::{Context, Error, FrameMut, Result, Stream};
@@ -45,7 +45,7 @@ impl<'a> Handover<'a> {
     /// the frames and images, on any stream.
     ///
     /// A value is refused unless it is above every value signalled through that semaphore before, and
-    /// above the last that `stream` waited for.
+    /// above every value that `stream` has waited for.
     #[doc(alias = "cuSignalExternalSemaphoresAsync")]
     pub fn signal(self, stream: &Stream, signals: &[(&Semaphore, Signal)]) -> Result<()> {
         // Checking a value and queueing its signal are one step, whichever semaphores a call has.
@@ -63,12 +63,7 @@ impl<'a> Handover<'a> {
             })
         };
         for (semaphore, value) in values() {
-            let known = semaphore.values.lock();
-            let reached = known
-                .awaited
-                .filter(|awaited| awaited.0 == queue.id())
-                .map_or(0, |awaited| awaited.1)
-                .max(known.signalled);
+            let reached = semaphore.timeline.lock().reached_on(queue.id());
             if value <= reached {
                 return Err(Error::invalid(format!(
                     "cannot signal {value}: the timeline will already be at {reached}"
@@ -90,7 +85,7 @@ impl<'a> Handover<'a> {
                 )
             }
             .map(|()| {
-                values().for_each(|(semaphore, value)| semaphore.values.lock().signalled = value)
+                values().for_each(|(semaphore, value)| semaphore.timeline.lock().signalled(value))
             })
         })
     }
@@ -106,7 +101,7 @@ impl<'a> Handover<'a> {
         let (queue, raw) = self.prepare(stream, waits.iter().map(|it| it.0))?;
         let fences = waits.iter().map(|it| (&it.0.waits as &dyn Tracked, Access::Read));
         // SAFETY: as for signalling.
-        submit(&queue, self.uses().chain(fences), || unsafe {
+        submit(&queue, fences, || unsafe {
             call!(
                 queue.current(),
                 cuWaitExternalSemaphoresAsync(
@@ -117,12 +112,14 @@ impl<'a> Handover<'a> {
                 )
             )
         })?;
+        let passed = queue.fence(Waiter::Gpu)?;
         for &(semaphore, wait) in waits {
             if let Wait::Value(value) = wait {
-                semaphore.values.lock().awaited = Some((queue.id(), value));
+                semaphore.timeline.lock().awaited(value, &passed);
             }
         }
-        Ok(())
+        // Only now, as this uploads what the host has written, and the other API had the memory.
+        submit(&queue, self.uses(), || Ok(()))
     }
 
     fn prepare<'s>(

@@ -24,8 +24,8 @@ use crate::{Context, Error, Frame, Image, Layout, Memory, Result, SharedHandle, 
 pub struct MemoryOptions {
     /// The bytes that it allocated.
     pub size: usize,
-    /// Whether it was allocated for one buffer or image alone, as Vulkan's dedicated allocations and
-    /// Direct3D's resources are.
+    /// Whether it was allocated for one buffer or image alone, as Vulkan's dedicated allocations are.
+    /// A Direct3D resource always counts as such.
     pub dedicated: bool,
     /// The UUID of its GPU.
     pub device: [u8; 16],
@@ -69,8 +69,17 @@ struct Claim(Arc<Shared>, Range<usize>);
 impl ExternalMemory {
     /// Imports Vulkan's opaque file descriptor, or on Windows its NT handle. The handle is used up
     /// whether or not this succeeds.
+    ///
+    /// # Safety
+    ///
+    /// `options` are true of the allocation. No other import of it is used at the same time, and the
+    /// other API uses a frame or an image only while it is [handed over](super::Handover).
     #[doc(alias = "cuImportExternalMemory")]
-    pub fn import(context: &Context, handle: SharedHandle, options: MemoryOptions) -> Result<Self> {
+    pub unsafe fn import(
+        context: &Context,
+        handle: SharedHandle,
+        options: MemoryOptions,
+    ) -> Result<Self> {
         #[cfg(windows)]
         // SAFETY: the handle is open. The driver takes its own reference.
         return unsafe {
@@ -98,7 +107,8 @@ impl ExternalMemory {
     ///
     /// # Safety
     ///
-    /// The handle is of the kind stated. A KMT handle's object outlives the memory.
+    /// As for [`import`](Self::import). The handle is of the kind stated, and a KMT handle's object
+    /// outlives the memory.
     pub unsafe fn import_raw(
         context: &Context,
         handle: RawMemory,
@@ -120,6 +130,13 @@ impl ExternalMemory {
         };
         let mut description = CUDA_EXTERNAL_MEMORY_HANDLE_DESC { type_, ..Default::default() };
         description.handle.win32.handle = raw;
+        let is_resource = matches!(
+            handle,
+            RawMemory::D3d12Resource(_)
+                | RawMemory::D3d11Resource(_)
+                | RawMemory::D3d11ResourceKmt(_)
+        );
+        let options = MemoryOptions { dedicated: options.dedicated || is_resource, ..options };
         // SAFETY: by this function's contract.
         unsafe { Self::from_description(context, description, options) }
     }
@@ -181,7 +198,12 @@ impl ExternalMemory {
 
     /// The optimally tiled 2D image, of one level, that takes the bytes in `range` and holds `plane` of
     /// frames like `info`. `color_attachment` says whether it was created for use as one.
-    pub fn image(
+    ///
+    /// # Safety
+    ///
+    /// The other API made such an image there, and `range` is as long as it says the image needs. Tiling
+    /// takes more bytes than the pixels do, and CUDA cannot tell how many.
+    pub unsafe fn image(
         &self,
         info: VideoInfo,
         plane: usize,

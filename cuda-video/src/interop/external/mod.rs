@@ -7,6 +7,7 @@ mod handover;
 mod memory;
 mod payload;
 mod semaphore;
+mod timeline;
 
 pub use handover::Handover;
 pub use memory::{ExternalImage, ExternalMemory, MemoryOptions, RawMemory};

@@ -7,8 +7,9 @@ use cuda_sys::{
     CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC, CUextSemaphore_st, CUexternalSemaphoreHandleType as Type,
 };
 
+use super::timeline::Timeline;
 use super::{Handover, Signal, Wait, require_device};
-use crate::driver::{Handle, StreamId};
+use crate::driver::Handle;
 use crate::error::log;
 use crate::frame::Fences;
 use crate::sync::Mutex;
@@ -55,14 +56,7 @@ pub struct Semaphore {
     pub(super) signals: Mutex<Fences>,
     /// Apart from those, since a wait may be for a signal that is queued later.
     pub(super) waits: Mutex<Fences>,
-    pub(super) values: Mutex<Values>,
-}
-
-/// What a timeline is known to have reached by the time of the next signal.
-#[derive(Default)]
-pub(super) struct Values {
-    pub(super) signalled: u64,
-    pub(super) awaited: Option<(StreamId, u64)>,
+    pub(super) timeline: Mutex<Timeline>,
 }
 
 impl Semaphore {
@@ -157,8 +151,8 @@ impl Semaphore {
         let current = context.enter()?;
         // SAFETY: by this function's contract.
         let raw = Handle(unsafe { get!(current, cuImportExternalSemaphore(_, description)) }?);
-        let (signals, waits, values) = Default::default();
-        Ok(Self { context: context.clone(), raw, kind, signals, waits, values })
+        let (signals, waits, timeline) = Default::default();
+        Ok(Self { context: context.clone(), raw, kind, signals, waits, timeline })
     }
 
     /// Signals it after the work queued so far on `stream`: see [`Handover::signal`].

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use cuda_gl_sys::{CUGLDeviceList, GlApi};
 
 use super::functions::Functions;
-use crate::{Context, Device, Driver, Error, Result};
+use crate::{Context, Converter, Device, Driver, Error, Result};
 
 /// Which of the GPUs behind a GL context to list. They differ only with SLI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,6 +50,8 @@ pub(super) struct Shared {
     pub(super) gpu: Context,
     pub(super) api: GlApi,
     pub(super) functions: Functions,
+    /// Outlives each set of textures, so that a window can be resized without loading kernels again.
+    pub(super) converter: Rc<Converter>,
     renderer: String,
     interop: Result<()>,
 }
@@ -83,7 +85,8 @@ impl Gl {
             Ok([]) => elsewhere("which CUDA cannot see".into()),
             Err(error) => elsewhere(format!("which CUDA cannot share memory with ({error})")),
         };
-        Ok(Self(Rc::new(Shared { gpu: gpu.clone(), api, functions, renderer, interop })))
+        let converter = Rc::new(Converter::new(gpu));
+        Ok(Self(Rc::new(Shared { gpu: gpu.clone(), api, functions, converter, renderer, interop })))
     }
 
     /// Whether objects can be registered. The error names the renderer, and says why not.

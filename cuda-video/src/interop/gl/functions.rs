@@ -8,6 +8,7 @@ use crate::{Error, Result};
 pub(super) const TEXTURE_2D: u32 = 0x0DE1;
 pub(super) const RENDERBUFFER: u32 = 0x8D41;
 const RENDERER: u32 = 0x1F01;
+const VERSION: u32 = 0x1F02;
 const TEXTURE_BINDING_2D: u32 = 0x8069;
 const UNSIGNED_NORMALIZED: i32 = 0x8C17;
 /// A level's width and height, the bits of red, green and blue, and the type of red.
@@ -60,27 +61,24 @@ cuda_sys::function_table! {
 /// Every method needs the GL context to be current, and leaves its state as it was.
 impl Functions {
     pub(super) unsafe fn renderer(&self) -> Option<String> {
-        // SAFETY: the result is a static string, or null if no context is current.
-        unsafe {
-            let text = (self.glGetString)(RENDERER);
-            (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
-        }
+        // SAFETY: by the contract of every method.
+        unsafe { self.string(RENDERER) }.map(|text| text.to_string_lossy().into_owned())
     }
 
-    pub(super) unsafe fn describe(&self, texture: u32) -> Texels {
+    pub(super) unsafe fn describe(&self, texture: u32) -> Result<Texels> {
         let mut values = [0; 6];
         // SAFETY: each call writes at most one integer.
-        unsafe {
+        let bound = unsafe {
             self.with_texture(texture, || {
-                (0..6).for_each(|i| {
-                    (self.glGetTexLevelParameteriv)(
-                        TEXTURE_2D,
-                        0,
-                        LEVEL_PROPERTIES[i],
-                        &mut values[i],
-                    )
-                });
-            });
+                for (name, value) in LEVEL_PROPERTIES.into_iter().zip(&mut values) {
+                    (self.glGetTexLevelParameteriv)(TEXTURE_2D, 0, name, value);
+                }
+                self.integer(TEXTURE_BINDING_2D).cast_unsigned()
+            })
+        };
+        // Another kind does not bind, and every later call would then act on some other texture.
+        if texture == 0 || bound != texture {
+            return Err(Error::invalid(format!("{texture} does not name a GL_TEXTURE_2D")));
         }
         let [width, height, red, green, blue, kind] = values;
         let channels = if blue > 0 {
@@ -92,7 +90,7 @@ impl Functions {
         };
         let sample_bytes =
             if kind == UNSIGNED_NORMALIZED && red % 8 == 0 { red as usize / 8 } else { 0 };
-        Texels { width: width as usize, height: height as usize, channels, sample_bytes }
+        Ok(Texels { width: width as usize, height: height as usize, channels, sample_bytes })
     }
 
     /// `bytes` holds `texels`, tightly packed.
@@ -119,9 +117,11 @@ impl Functions {
 
     /// The texture's first level is `texels`, and `bytes` has room for them.
     pub(super) unsafe fn read(&self, texture: u32, texels: Texels, bytes: &mut [u8]) -> Result<()> {
-        let get = self.glGetTexImage.ok_or_else(|| {
-            Error::unsupported("OpenGL ES cannot read a texture through the host")
-        })?;
+        // SAFETY: by the contract of every method. Loaders give a stub for what a context lacks.
+        let get =
+            self.glGetTexImage.filter(|_| unsafe { !self.is_embedded() }).ok_or_else(|| {
+                Error::unsupported("OpenGL ES cannot read a texture through the host")
+            })?;
         let (format, kind) = format_of(texels);
         // SAFETY: with tight packing and no buffer bound, GL writes just those bytes.
         unsafe {
@@ -133,29 +133,47 @@ impl Functions {
     }
 
     unsafe fn transfer(&self, texture: u32, direction: &Transfer, copy: impl FnOnce()) {
-        // SAFETY: these only read and set state. A setting is left alone if it is right, as OpenGL ES
-        // lacks the last.
+        // SAFETY: these only read and set state.
         unsafe {
-            let (buffer, settings) = (
-                self.integer(direction.buffer_binding),
-                direction.settings.map(|name| self.integer(name)),
-            );
-            let changed = || (0..TIGHT.len()).filter(|&i| settings[i] != TIGHT[i]);
-            (self.glBindBuffer)(direction.buffer, 0);
-            changed().for_each(|i| (self.glPixelStorei)(direction.settings[i], TIGHT[i]));
+            // OpenGL ES has no byte swapping.
+            let names = &direction.settings[..TIGHT.len() - usize::from(self.is_embedded())];
+            let (buffer, mut settings) = (self.integer(direction.buffer_binding), TIGHT);
+            names.iter().zip(&mut settings).for_each(|(&name, value)| *value = self.integer(name));
+            let set = |buffer: i32, values: [i32; 5]| {
+                (self.glBindBuffer)(direction.buffer, buffer.cast_unsigned());
+                names
+                    .iter()
+                    .zip(values)
+                    .for_each(|(&name, value)| (self.glPixelStorei)(name, value));
+            };
+            set(0, TIGHT);
             self.with_texture(texture, copy);
-            changed().for_each(|i| (self.glPixelStorei)(direction.settings[i], settings[i]));
-            (self.glBindBuffer)(direction.buffer, buffer.cast_unsigned());
+            set(buffer, settings);
         }
     }
 
-    unsafe fn with_texture(&self, texture: u32, body: impl FnOnce()) {
+    unsafe fn with_texture<T>(&self, texture: u32, body: impl FnOnce() -> T) -> T {
         // SAFETY: these only read and set state.
         unsafe {
             let before = self.integer(TEXTURE_BINDING_2D);
             (self.glBindTexture)(TEXTURE_2D, texture);
-            body();
+            let result = body();
             (self.glBindTexture)(TEXTURE_2D, before.cast_unsigned());
+            result
+        }
+    }
+
+    unsafe fn is_embedded(&self) -> bool {
+        // SAFETY: by the contract of every method.
+        unsafe { self.string(VERSION) }
+            .is_some_and(|text| text.to_bytes().starts_with(b"OpenGL ES"))
+    }
+
+    unsafe fn string(&self, name: u32) -> Option<&CStr> {
+        // SAFETY: the result is a static string, or null if no context is current.
+        unsafe {
+            let text = (self.glGetString)(name);
+            (!text.is_null()).then(|| CStr::from_ptr(text))
         }
     }
 

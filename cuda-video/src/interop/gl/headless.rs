@@ -15,7 +15,7 @@ use crate::error::log;
 use crate::{Device, Error, Result};
 
 /// An OpenGL context of version 3.3 or later with no window. It is current on the thread that made it,
-/// in place of any other, and draws into framebuffer objects.
+/// and draws into framebuffer objects. Any other context stops being current, even if making this fails.
 #[derive(Debug)]
 pub struct Headless {
     context: PossiblyCurrentContext,

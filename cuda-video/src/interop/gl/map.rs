@@ -55,7 +55,8 @@ impl Gl {
     /// Lends `resources` to CUDA while `body` runs, with one map call and one unmap call on `stream`.
     ///
     /// CUDA's work on them comes after the GL calls made before, and before those made after, on
-    /// whichever streams it was queued. The CPU does not wait.
+    /// whichever streams it was queued. The CPU does not wait, unless a CUDA texture was made of a
+    /// buffer's frame and has to be destroyed.
     ///
     /// ```no_run
     /// # use cuda_video::{*, gl::*};

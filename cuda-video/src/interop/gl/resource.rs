@@ -32,7 +32,7 @@ bitflags::bitflags! {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[doc(alias = "CUgraphicsMapResourceFlags")]
 pub enum MapFlags {
-    /// As it was registered.
+    /// It reads and writes, as far as the registration allows.
     #[default]
     None,
     /// It does not write.

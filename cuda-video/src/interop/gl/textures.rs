@@ -5,7 +5,7 @@ use std::fmt;
 use super::functions::TEXTURE_2D;
 use super::{Gl, RegisterFlags, Resource};
 use crate::interop::image::Texels;
-use crate::{Converter, Error, Frame, FrameMut, FrameRef, Image, Result, Stream, VideoInfo};
+use crate::{Error, Frame, FrameMut, FrameRef, Image, Result, Stream, VideoInfo};
 
 /// Which of a frame's rows is a texture's first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -30,7 +30,6 @@ pub struct Textures {
     declared: VideoInfo,
     /// With the tags of the last frame written.
     info: VideoInfo,
-    converter: Converter,
     /// For what has to be converted or flipped on the way.
     scratch: Option<Frame>,
 }
@@ -53,7 +52,7 @@ impl Textures {
         for (plane, &name) in names.iter().enumerate() {
             // SAFETY: by this function's contract, and that of `gl`.
             unsafe {
-                gl.0.functions.describe(name).require_plane(info, plane)?;
+                gl.0.functions.describe(name)?.require_plane(info, plane)?;
                 if gl.probe().is_ok() {
                     resources.push(gl.register_texture(
                         name,
@@ -63,14 +62,12 @@ impl Textures {
                 }
             }
         }
-        let converter = Converter::new(gl.context());
         Ok(Self {
             gl: gl.clone(),
             names: names.to_vec(),
             resources,
             declared: info,
             info,
-            converter,
             scratch: None,
         })
     }
@@ -92,7 +89,11 @@ impl Textures {
         let info = self.declared.converted_from(frame.info())?;
         if flip || info != frame.info().guessed() || self.resources.is_empty() {
             let scratch = scratch(&mut self.scratch, &self.gl, info)?;
-            self.converter.launch(stream, &mut [(frame, scratch.view_mut())], [false, flip])?;
+            self.gl.0.converter.launch(
+                stream,
+                &mut [(frame, scratch.view_mut())],
+                [false, flip],
+            )?;
             if self.resources.is_empty() {
                 scratch.prefetch(stream)?;
                 let pixels = scratch.map_read()?;
@@ -143,7 +144,7 @@ impl Textures {
             image.read(stream, &mut *scratch, plane)
         })?;
         scratch.set_timestamp(None);
-        self.converter.launch(
+        self.gl.0.converter.launch(
             stream,
             &mut [(scratch.view(), frame)],
             [order == RowOrder::Flipped, false],

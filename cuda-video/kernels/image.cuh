@@ -65,7 +65,7 @@ struct Plane {
     int width, height;
     int step;  // bytes from one sample of a channel to the next
 
-    u64 at(int x, int y) const { return base + u32(x * step) + i64(y) * pitch; }
+    u64 at(int x, int y) const { return base + u32(x * step) + wide_product(y, pitch); }
 };
 
 struct Image {

@@ -53,6 +53,13 @@ __forceinline__ void prefetch_to_l2(u64 address) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+// NVRTC would widen both and multiply in 64 bits, after which equal addresses are no longer merged.
+__forceinline__ i64 wide_product(int a, int b) {
+    i64 product;
+    asm("mul.wide.s32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
+    return product;
+}
+
 __forceinline__ u32 bit_field(u32 word, int first, int count) {
     u32 field;
     asm("bfe.u32 %0, %1, %2, %3;" : "=r"(field) : "r"(word), "r"(first), "r"(count));
@@ -81,6 +88,8 @@ void store(u64 address, T value) {
 }
 
 inline void prefetch_to_l2(u64 address) { __ldg(reinterpret_cast<const u8*>(address)); }
+
+inline i64 wide_product(int a, int b) { return i64(a) * b; }
 
 inline u32 bit_field(u32 word, int first, int count) { return word >> first & ((1u << count) - 1); }
 

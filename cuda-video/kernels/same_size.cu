@@ -46,8 +46,7 @@ __forceinline__ Window unpack(const Image& src, int channel, const LoadedWindow&
     };
     if (src.format.depth == 8) {
         fill([](const auto& from, int r, int i) { return from.biased(r, i); });
-    }
-    else fill([](const auto& from, int r, int i) { return from.denormal(r, i); });
+    } else fill([](const auto& from, int r, int i) { return from.denormal(r, i); });
     return window;
 }
 
@@ -170,11 +169,9 @@ __forceinline__ void convert_tile(const Conversion& conversion, const Image& src
         }
     }
 
-    const bool whole_warp =
-        int(blockIdx.x + 1) * WARP * TILE <= dst.width && y + TILE <= dst.height;
-    const Place luma = {x, y, TILE, TILE, whole_warp};
+    const Place luma = {x, y, TILE, TILE};
     const int sub_x = dst.format.chroma_x.sub, sub_y = dst.format.chroma_y.sub;
-    const Place chroma = {x >> sub_x, y >> sub_y, TILE >> sub_x, TILE >> sub_y, false};
+    const Place chroma = {x >> sub_x, y >> sub_y, TILE >> sub_x, TILE >> sub_y};
     write_plane<0>(conversion, dst, on_luma, luma);
     write_plane<1>(conversion, dst, on_chroma, chroma);
     write_plane<2>(conversion, dst, on_chroma, chroma);
@@ -186,17 +183,13 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)
     constexpr int WIDTH = WARP * TILE, HEIGHT = WARPS_PER_BLOCK * TILE;
     const auto [src, dst] = images_of(conversion);
     const int left = blockIdx.x * WIDTH, x = left + threadIdx.x * TILE;
-    // Where arithmetic is the limit, a thread takes several tiles, so that it sets up only once.
-    NO_UNROLL for (int round = 0;; round++) {
-        const int top = (blockIdx.y * SPEC(ROUNDS) + round) * HEIGHT, y = top + threadIdx.y * TILE;
-        UNROLL for (int p = 0; p < CHANNELS; p++) {
-            const int sub_x = src.grid_x(p).sub, sub_y = src.grid_y(p).sub;
-            if (p < src.format.planes && p == int((threadIdx.y + round) % WARPS_PER_BLOCK)) {
-                prefetch_below(src.plane(p), left >> sub_x, top >> sub_y, WIDTH >> sub_x,
-                               HEIGHT >> sub_y);
-            }
+    const int top = blockIdx.y * HEIGHT, y = top + threadIdx.y * TILE;
+    UNROLL for (int p = 0; p < CHANNELS; p++) {
+        const int sub_x = src.grid_x(p).sub, sub_y = src.grid_y(p).sub;
+        if (p < src.format.planes && p == int(threadIdx.y)) {
+            prefetch_below(src.plane(p), left >> sub_x, top >> sub_y, WIDTH >> sub_x,
+                           HEIGHT >> sub_y);
         }
-        if (x < dst.width && y < dst.height) convert_tile(conversion, src, dst, x, y);
-        if (once(SPEC(ROUNDS)) == 1 || round == SPEC(ROUNDS) - 1) break;
     }
+    if (x < dst.width && y < dst.height) convert_tile(conversion, src, dst, x, y);
 }

@@ -197,7 +197,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 5)
         }
     }
 
-    const Place place = {strip.x, strip.y, TILE, TILE, false};
+    const Place place = {strip.x, strip.y, TILE, TILE};
     if (!on_chroma) {
         write_plane<0>(scaling.conversion, dst, tiles, place);
         write_plane<3>(scaling.conversion, dst, tiles, place);

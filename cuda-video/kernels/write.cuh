@@ -7,8 +7,6 @@
 struct Place {
     int x, y;
     int columns, rows;  // 2 or TILE each; x is a multiple of `columns`
-    // The warp's tiles lie side by side, all inside the plane, from a multiple of WARP * TILE.
-    bool whole_warp;
 };
 
 // A tile of a plane with at most MOST channels of two bytes, as it is stored.
@@ -66,7 +64,7 @@ __forceinline__ void store_whole(const Plane& plane, const Place& place, const W
     const int bytes = once(place.columns * plane.step);
     UNROLL for (int row = 0; row < TILE; row++) {
         if (row >= place.rows) break;
-        const u64 start = plane.at(place.x, place.y) + i64(row) * plane.pitch;
+        const u64 start = plane.at(place.x, place.y) + wide_product(row, plane.pitch);
         if (bytes == 2) store(start, u16(words.at[row][0]));
         UNROLL for (int i = 0; i < 2 * MOST; i++) {
             if (4 * i + 4 > bytes) break;
@@ -94,25 +92,6 @@ __forceinline__ void store_bytewise(const Plane& plane, const Place& place,
     }
 }
 
-// With three bytes to a pixel, each of a thread's stores would fill a third of every sector that it
-// touches, and L2 would be the limit. So the warp trades words through shared memory first.
-__forceinline__ void store_triples(const Plane& plane, const Place& place,
-                                   const Words<CHANNELS>& words) {
-    __shared__ u32 traded[WARPS_PER_BLOCK][TILE][3 * WARP];
-    const int lane = threadIdx.x;
-    auto& rows = traded[threadIdx.y];
-    UNROLL for (int i = 0; i < TILE * 3; i++) {
-        rows[i / 3][3 * lane + i % 3] = words.at[i / 3][i % 3];
-    }
-    __syncwarp();
-    const u64 start = plane.at(place.x - lane * TILE, place.y) + 4 * lane;
-    UNROLL for (int i = 0; i < TILE * 3; i++) {
-        store(start + i64(i / 3) * plane.pitch + i % 3 * 4 * WARP,
-              rows[i / 3][i % 3 * WARP + lane]);
-    }
-    __syncwarp();
-}
-
 // Writes a tile of plane INDEX from the source's channels, resampled to that plane's grid. Nothing
 // outside the plane is written, so row padding is left alone.
 template <int INDEX>
@@ -125,11 +104,6 @@ __forceinline__ void write_plane(const Conversion& conversion, const Image& dst,
     const Words<MOST> words = pack(dst.format, dst.format.channels_in(INDEX), codes);
 
     const Plane plane = dst.plane(INDEX);
-    if constexpr (INDEX == 0) {
-        if (dst.aligned && plane.step == 3 && place.whole_warp && SPEC(TRIPLES)) {
-            return store_triples(plane, place, words);
-        }
-    }
     if (dst.aligned && place.x + place.columns <= plane.width &&
         place.y + place.rows <= plane.height) {
         store_whole(plane, place, words);

@@ -47,16 +47,6 @@ impl Plan {
         specialisation.set("TERMS", terms);
         specialisation.set("WEIGHTING_ALPHA", weighting_alpha.map_or(-1, |channel| channel as i32));
 
-        let pixels_to_a_sample =
-            |info: &VideoInfo| Grid::chroma(info).map(|grid| grid.step).iter().product::<u32>();
-        let rounds = if pixels_to_a_sample(&dst) > pixels_to_a_sample(&src) && !needs_tables {
-            2
-        } else {
-            1
-        };
-        specialisation.set("TRIPLES", 1);
-        specialisation.set("ROUNDS", rounds as i32);
-
         // Undoes the form in which the kernel holds its samples.
         let biased = program == Program::SameSize && src.format().depth() == 8;
         let (unit, bias) = if biased { (1.0, BIAS) } else { (CODE, 0.0) };
@@ -73,7 +63,7 @@ impl Plan {
         let mut plan = Self {
             specialisation,
             parameter: abi::Scaling { conversion, ..Default::default() },
-            grid: [dst.width().div_ceil(WARP * TILE), dst.height().div_ceil(BLOCK_ROWS * rounds)],
+            grid: [dst.width().div_ceil(WARP * TILE), dst.height().div_ceil(BLOCK_ROWS)],
             tables: Vec::new(),
         };
         if needs_tables {

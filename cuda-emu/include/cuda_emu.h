@@ -138,6 +138,8 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
 inline float __fdividef(float a, float b) { return a / b; }
 // Adding 1.5 · 2^52 leaves no room for a fraction, so it rounds to nearest, ties to even.
 inline int __float2int_rn(float value) {
+    if (!(value > -0x1p31f && value < 0x1p31f))
+        return value > 0 ? INT32_MAX : value < 0 ? INT32_MIN : 0;
     return int(cuda_emu::same_bits<std::uint64_t>(value + 0x1.8p52));
 }
 inline float __int_as_float(int bits) { return cuda_emu::same_bits<float>(bits); }

@@ -1,7 +1,7 @@
 // How the host describes a conversion. src/convert/abi.rs has the same structs.
 //
 // The kernels know no format by name. They see up to four channels in the order in which they are
-// stored; the host puts the component order into the matrix.
+// stored, but with luma first if chroma is subsampled; the host puts the order into the matrix.
 #pragma once
 
 #include "intrinsics.cuh"
@@ -21,21 +21,31 @@ struct Grid {
 
 struct Format {
     int channels;
-    int planes;  // 1 if packed, `channels` if planar, 2 if channels 1 and 2 share a plane
-    int bytes;   // of one stored sample
-    int depth;
-    int shift;
+    int planes;    // 1 if packed, `channels` if planar, 2 if channels 1 and 2 share a plane
+    int bytes;     // of one stored sample, or of the word whose bit fields are the samples
+    int is_float;  // of `bytes` bytes
+    u32 steps, offsets, shifts, depths;  // a byte for each channel
     Grid chroma_x, chroma_y;
 
+    // The bytes from one sample to the next, and before the first.
+    int step(int channel) const { return once(steps >> 8 * channel & 0xFF); }
+    int offset(int channel) const { return once(offsets >> 8 * channel & 0xFF); }
+    // The bits below a sample, and in it.
+    int shift(int channel) const { return once(shifts >> 8 * channel & 0xFF); }
+    int depth(int channel) const { return once(depths >> 8 * channel & 0xFF); }
+
     bool subsampled() const { return chroma_x.sub | chroma_y.sub; }
+    // Whether one plane holds pairs of pixels, each two luma samples and one of each chroma.
+    bool in_pairs() const { return planes == 1 && chroma_x.sub; }
     int plane_of(int channel) const { return min(channel, planes - 1); }
     int channels_in(int plane) const { return plane == planes - 1 ? channels - plane : 1; }
 };
 
 #define FORMAT(side)                                                                        \
     Format {                                                                                \
-        SPEC(side##_CHANNELS), SPEC(side##_PLANES), SPEC(side##_BYTES), SPEC(side##_DEPTH), \
-            SPEC(side##_SHIFT), {SPEC(side##_SUB_X), SPEC(side##_CENTRED_X)},               \
+        SPEC(side##_CHANNELS), SPEC(side##_PLANES), SPEC(side##_BYTES), SPEC(side##_FLOAT), \
+            u32(SPEC(side##_STEPS)), u32(SPEC(side##_OFFSETS)), u32(SPEC(side##_SHIFTS)),   \
+            u32(SPEC(side##_DEPTHS)), {SPEC(side##_SUB_X), SPEC(side##_CENTRED_X)},         \
             {SPEC(side##_SUB_Y), SPEC(side##_CENTRED_Y)},                                   \
     }
 
@@ -66,6 +76,12 @@ struct Plane {
     int step;  // bytes from one sample of a channel to the next
 
     u64 at(int x, int y) const { return base + u32(x * step) + wide_product(y, pitch); }
+
+    // The first sample of each cell of this size, given as log2.
+    Plane thinned(int sub_x, int sub_y) const {
+        return {base, pitch * (1 << sub_y), ((width - 1) >> sub_x) + 1, ((height - 1) >> sub_y) + 1,
+                once(step << sub_x)};
+    }
 };
 
 struct Image {
@@ -78,10 +94,12 @@ struct Image {
     Grid grid_x(int index) const { return is_chroma(index) ? format.chroma_x : Grid{}; }
     Grid grid_y(int index) const { return is_chroma(index) ? format.chroma_y : Grid{}; }
 
-    Plane plane(int index) const {
+    // The plane that holds a channel, measured in its samples.
+    Plane plane(int channel) const {
+        const int index = once(format.plane_of(channel));
         return {pick(surface.base, CHANNELS, index), pick(surface.pitch, CHANNELS, index),
-                ((width - 1) >> grid_x(index).sub) + 1, ((height - 1) >> grid_y(index).sub) + 1,
-                once(format.channels_in(index) * format.bytes)};
+                ((width - 1) >> grid_x(channel).sub) + 1, ((height - 1) >> grid_y(channel).sub) + 1,
+                format.step(channel)};
     }
 };
 
@@ -119,8 +137,12 @@ __forceinline__ Images images_of(const Conversion& conversion) {
 // number code · 2^-149. The first filter's weights are multiplied by LIFT, which makes it normal.
 constexpr float LIFT = 0x1p126f;
 
+// A floating-point sample is clamped to this, and scaled so that it too can be lifted.
+constexpr float LARGEST_FLOAT = 0x1p30f, FLOAT_UNIT = 0x1p-40f;
+
 // A byte placed in the mantissa of BIAS is a normal number at once, which saves that multiplication
-// where there is no filter. The sum keeps only eight bits of fraction, too few for long filters.
+// where there is no filter. The sum keeps only eight bits of fraction, too few for long filters
+// or deep results.
 constexpr float BIAS = 0x1p15f;
 
 // Samples as [row][column]: codes times 2^-23 if they were lifted, or plus BIAS.

@@ -66,6 +66,19 @@ __forceinline__ u32 bit_field(u32 word, int first, int count) {
     return field;
 }
 
+// The half-precision number in the low 16 bits.
+__forceinline__ float from_half(u32 bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(u16(bits)));
+    return value;
+}
+
+__forceinline__ u32 to_half(float value) {
+    u16 bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
 // Clamps four numbers to 0..255 and packs them, the first lowest.
 __forceinline__ u32 pack_bytes(int a, int b, int c, int d) {
     u32 high, word;
@@ -91,7 +104,23 @@ inline void prefetch_to_l2(u64 address) { __ldg(reinterpret_cast<const u8*>(addr
 
 inline i64 wide_product(int a, int b) { return i64(a) * b; }
 
-inline u32 bit_field(u32 word, int first, int count) { return word >> first & ((1u << count) - 1); }
+inline u32 bit_field(u32 word, int first, int count) {
+    return word >> first & ((1ull << count) - 1);
+}
+
+// Scaling by 2^112 moves between the two exponent biases, denormals included.
+inline float from_half(u32 bits) {
+    const u32 sign = (bits & 0x8000) << 16, rest = (bits & 0x7FFF) << 13;
+    if (rest >= 0x7C00 << 13) return __uint_as_float(sign | 0x7F800000 | rest);
+    return __uint_as_float(sign | rest) * 0x1p112f;
+}
+
+inline u32 to_half(float value) {
+    const u32 bits = __float_as_int(value), sign = bits >> 16 & 0x8000;
+    const int exponent = max(int(bits >> 23 & 0xFF) - 127, -14);
+    const float units = __uint_as_float(bits & 0x7FFFFFFF) * __int_as_float((137 - exponent) << 23);
+    return sign | min(((exponent + 14) << 10) + __float2int_rn(units), 0x7C00);
+}
 
 inline u32 pack_bytes(int a, int b, int c, int d) {
     auto byte = [](int value) { return u32(min(max(value, 0), 255)); };

@@ -16,6 +16,13 @@ struct Loaded {
         return __uint_as_float(bit_field(units[row][i], bits[i], depth));
     }
 
+    // See FLOAT_UNIT. Row padding may hold a NaN, which would spread despite a weight of zero.
+    float scaled(int row, int i) const {
+        const u32 field = bit_field(units[row][i], bits[i], depth);
+        const float value = by_sign(16 - depth, from_half(field), __uint_as_float(field));
+        return value == value ? min(max(value, -LARGEST_FLOAT), LARGEST_FLOAT) * FLOAT_UNIT : 0;
+    }
+
     // See BIAS. The samples are bytes.
     float biased(int row, int i) const {
         return __uint_as_float(
@@ -24,17 +31,20 @@ struct Loaded {
 };
 
 // `count` samples of one channel from column x, in any row. x is a multiple of `count` inside the
-// plane. Samples past the row's end are finite, but arbitrary.
+// plane. Samples past the row's end are arbitrary.
 class Run {
 public:
     Run(const Image& image, int channel, int x, int count)
-        : plane(image.plane(image.format.plane_of(channel))), x(x) {
+        : Run(image, image.plane(channel), channel, x, count) {}
+
+    Run(const Image& image, const Plane& plane, int channel, int x, int count)
+        : plane(plane), x(x) {
         last = image.aligned ? count - 1 : min(count - 1, plane.width - 1 - x);
         const Format& format = image.format;
-        offset = (channel - format.plane_of(channel)) * format.bytes;
+        offset = format.offset(channel);
         unit = once(!image.aligned ? format.bytes : count * plane.step % 4 == 0 ? 4 : 2);
-        shift = format.shift;
-        depth = format.depth;
+        shift = format.shift(channel);
+        depth = format.depth(channel);
     }
 
     int last_row() const { return plane.height - 1; }

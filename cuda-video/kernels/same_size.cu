@@ -10,7 +10,7 @@ struct Window {
     float at[WINDOW][WINDOW];
 };
 
-__forceinline__ float gain_of(const Image& src) { return src.format.depth == 8 ? 1 : LIFT; }
+__forceinline__ float gain_of_samples() { return SPEC(BIASED) ? 1 : LIFT; }
 
 struct LoadedWindow {
     Loaded<WINDOW, 1> before, after;
@@ -44,9 +44,13 @@ __forceinline__ Window unpack(const Image& src, int channel, const LoadedWindow&
             if (src.grid_x(channel).sub) window.at[r][TILE / 2 + 1] = window.at[r][WINDOW - 1];
         }
     };
-    if (src.format.depth == 8) {
+    if (SPEC(BIASED)) {
         fill([](const auto& from, int r, int i) { return from.biased(r, i); });
-    } else fill([](const auto& from, int r, int i) { return from.denormal(r, i); });
+    } else if (channel < 3 && src.format.is_float) {
+        fill([](const auto& from, int r, int i) { return from.scaled(r, i); });
+    } else {
+        fill([](const auto& from, int r, int i) { return from.denormal(r, i); });
+    }
     return window;
 }
 
@@ -113,7 +117,7 @@ private:
 class Filter {
 public:
     Filter(const Image& src, int from, const Image& dst, int to, int x, int y)
-        : down(src.grid_y(from), dst.grid_y(to), y, src.height, gain_of(src)),
+        : down(src.grid_y(from), dst.grid_y(to), y, src.height, gain_of_samples()),
           across(src.grid_x(from), dst.grid_x(to), x, src.width, 1) {}
 
     Tile operator()(const Window& window) const {
@@ -140,6 +144,27 @@ __forceinline__ Tile unfiltered(const Window& window, float gain) {
     return tile;
 }
 
+// Pairs are stored as two channels would be: luma, and the two chromas by turns.
+__forceinline__ void write_pairs(const Conversion& conversion, const Image& dst,
+                                 const Tile (&on_luma)[CHANNELS], const Tile (&on_chroma)[CHANNELS],
+                                 const Place& place) {
+    const Format& format = dst.format;
+    int luma[TILE][TILE], chroma[2][TILE][TILE], codes[2][TILE][TILE];
+    apply_matrix(conversion, format, 0, on_luma, luma);
+    UNROLL for (int c = 0; c < 2; c++) {
+        apply_matrix(conversion, format, 1 + c, on_chroma, chroma[c]);
+    }
+    Plane plane = dst.plane(0);
+    complete_pairs(plane, place.x, luma);
+    const bool luma_first = format.offset(0) == 0;
+    UNROLL for (int i = 0; i < TILE * TILE; i++) {
+        const int row = i / TILE, column = i % TILE, either = chroma[column % 2][row][column / 2];
+        codes[0][row][column] = luma_first ? luma[row][column] : either;
+        codes[1][row][column] = luma_first ? either : luma[row][column];
+    }
+    store_tile(dst, plane, place, plane.step, pack(format, 2, codes));
+}
+
 __forceinline__ void convert_tile(const Conversion& conversion, const Image& src, const Image& dst,
                                   int x, int y) {
     const int before = once(max(x - TILE, 0)), after = once(x + TILE < src.width ? x + TILE : x);
@@ -157,7 +182,7 @@ __forceinline__ void convert_tile(const Conversion& conversion, const Image& src
     Tile on_luma[CHANNELS], on_chroma[CHANNELS];
     UNROLL for (int c = 0; c < CHANNELS; c++) {
         on_chroma[c] = on_luma[c] =
-            is_chroma(c) ? chroma_to_luma(windows[c]) : unfiltered(windows[c], gain_of(src));
+            is_chroma(c) ? chroma_to_luma(windows[c]) : unfiltered(windows[c], gain_of_samples());
     }
     if (dst.format.subsampled()) {
         UNROLL for (int c = 0; c < CHANNELS; c++) {
@@ -170,6 +195,7 @@ __forceinline__ void convert_tile(const Conversion& conversion, const Image& src
     }
 
     const Place luma = {x, y, TILE, TILE};
+    if (dst.format.in_pairs()) return write_pairs(conversion, dst, on_luma, on_chroma, luma);
     const int sub_x = dst.format.chroma_x.sub, sub_y = dst.format.chroma_y.sub;
     const Place chroma = {x >> sub_x, y >> sub_y, TILE >> sub_x, TILE >> sub_y};
     write_plane<0>(conversion, dst, on_luma, luma);

@@ -62,8 +62,8 @@ __forceinline__ void load_four(u64 address, T (&values)[TILE]) {
 }
 
 // Filters TILE columns down to the strip's rows. `alpha` weights the samples if `weighted`.
-__forceinline__ Tile filter_down(const Run& run, const Run& alpha, bool weighted, u64 tables,
-                                 const Axis& axis, int y) {
+__forceinline__ Tile filter_down(const Run& run, bool is_float, const Run& alpha, bool weighted,
+                                 u64 tables, const Axis& axis, int y) {
     constexpr int ROWS = TAPS_AT_ONCE * TILE;
     int first[TILE];
     load_four<int4>(tables + (axis.first + 4 * y), first);
@@ -78,6 +78,11 @@ __forceinline__ Tile filter_down(const Run& run, const Run& alpha, bool weighted
         const auto loaded = run.read<TILE>(rows, 0);
         UNROLL for (int i = 0; i < ROWS * TILE; i++) {
             samples[i / TILE][i % TILE] = loaded.denormal(i / TILE, i % TILE);
+        }
+        if (is_float) {
+            UNROLL for (int i = 0; i < ROWS * TILE; i++) {
+                samples[i / TILE][i % TILE] = loaded.scaled(i / TILE, i % TILE);
+            }
         }
         if (weighted) {
             const auto alphas = alpha.read<TILE>(rows, 0);
@@ -120,9 +125,15 @@ __forceinline__ void filter_across(Columns& columns, int start, u64 tables, cons
     }
 }
 
-__forceinline__ Tile resample(const Image& src, int channel, int alpha_channel, u64 tables,
-                              const Filter& filter, const Strip& strip, Columns& columns) {
+// With `on_chroma_grid`, alpha is taken at the first pixel of each chroma sample.
+__forceinline__ Tile resample(const Image& src, int channel, int alpha_channel, bool on_chroma_grid,
+                              u64 tables, const Filter& filter, const Strip& strip,
+                              Columns& columns) {
     const bool weighted = alpha_channel >= 0 && alpha_channel != channel;
+    const int alpha_or_any = once(max(alpha_channel, 0));
+    Plane alphas = src.plane(alpha_or_any);
+    if (on_chroma_grid) alphas = alphas.thinned(src.format.chroma_x.sub, src.format.chroma_y.sub);
+    const Plane plane = channel == 3 && on_chroma_grid ? alphas : src.plane(channel);
     const u64 firsts = tables + filter.across.first;
     const int begin = load<int>(firsts + 4 * strip.left) & -TILE;
     const int end = load<int>(firsts + 4 * (strip.right - 1)) + filter.across.taps;
@@ -139,8 +150,9 @@ __forceinline__ Tile resample(const Image& src, int channel, int alpha_channel, 
         NO_UNROLL for (int column = threadIdx.x * TILE; column < min(end - start, SPAN);
                        column += WARP * TILE) {
             const int x = (start + column) & -TILE;
-            const Run run(src, channel, x, TILE), alpha(src, max(alpha_channel, 0), x, TILE);
-            const Tile sums = filter_down(run, alpha, weighted, tables, filter.down, strip.y);
+            const Run run(src, plane, channel, x, TILE), alpha(src, alphas, alpha_or_any, x, TILE);
+            const Tile sums = filter_down(run, channel < 3 && src.format.is_float, alpha, weighted,
+                                          tables, filter.down, strip.y);
             float4* const places = &columns[column];
             UNROLL for (int i = 0; i < TILE; i++) {
                 places[i] = {sums.at[0][i], sums.at[1][i], sums.at[2][i], sums.at[3][i]};
@@ -179,31 +191,41 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 5)
     UNROLL for (int c = 0; c < CHANNELS; c++) {
         const bool for_luma = depends_on(0, c) || depends_on(3, c);
         const bool for_chroma = depends_on(1, c) || depends_on(2, c);
-        if (on_chroma ? for_chroma : for_luma || (for_chroma && !subsampled)) {
-            tiles[c] =
-                resample(src, c, alpha, scaling.tables, pass.from[is_chroma(c)], strip, columns);
+        if (c == alpha || (on_chroma ? for_chroma : for_luma || (for_chroma && !subsampled))) {
+            tiles[c] = resample(src, c, alpha, is_chroma(c), scaling.tables,
+                                pass.from[is_chroma(c)], strip, columns);
         }
     }
+    // Subsampled chroma is weighted by other samples of alpha, so it has another sum of weights.
+    const bool own_sum = alpha >= 0 && src.format.subsampled();
+    const Tile chroma_sums =
+        own_sum ? resample(src, 3, 3, true, scaling.tables, pass.from[1], strip, columns) : Tile{};
     if (strip.x >= strip.right) return;
 
     if (alpha >= 0) {
         UNROLL for (int i = 0; i < TILE * TILE; i++) {
             float values[CHANNELS];
             UNROLL for (int c = 0; c < CHANNELS; c++) values[c] = tiles[c].at[i / TILE][i % TILE];
-            const float scale = __fdividef(1, pick(values, CHANNELS, alpha) + LEAST_ALPHA);
+            const float sum = pick(values, CHANNELS, alpha);
+            const float scale = __fdividef(1, sum + LEAST_ALPHA);
+            const float chroma_scale =
+                __fdividef(1, (own_sum ? chroma_sums.at[i / TILE][i % TILE] : sum) + LEAST_ALPHA);
             UNROLL for (int c = 0; c < CHANNELS; c++) {
-                if (c != alpha) tiles[c].at[i / TILE][i % TILE] *= scale;
+                if (c != alpha) {
+                    tiles[c].at[i / TILE][i % TILE] *= is_chroma(c) ? chroma_scale : scale;
+                }
             }
         }
     }
 
     const Place place = {strip.x, strip.y, TILE, TILE};
+    const bool apart = dst.format.in_pairs();
     if (!on_chroma) {
-        write_plane<0>(scaling.conversion, dst, tiles, place);
+        write_plane<0>(scaling.conversion, dst, tiles, place, apart);
         write_plane<3>(scaling.conversion, dst, tiles, place);
     }
     if (on_chroma || !subsampled) {
-        write_plane<1>(scaling.conversion, dst, tiles, place);
-        write_plane<2>(scaling.conversion, dst, tiles, place);
+        write_plane<1>(scaling.conversion, dst, tiles, place, apart);
+        write_plane<2>(scaling.conversion, dst, tiles, place, apart);
     }
 }

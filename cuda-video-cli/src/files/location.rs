@@ -63,6 +63,7 @@ impl Kind {
                 is_grey(**format) != is_grey(source),
                 format.has(Component::A) != source.has(Component::A),
                 format.subsampling() != source.subsampling(),
+                format.depth() < source.depth(),
                 format.depth().abs_diff(source.depth()),
             )
         };

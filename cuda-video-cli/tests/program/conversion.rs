@@ -66,7 +66,7 @@ fn each_kind_of_file_gets_the_nearest_format_that_it_holds() {
     let folder = Folder::for_files();
     folder.write("in.raw", [0; 12]);
     for (format, size, space) in
-        [("p010", "2x2", " C420p10 "), ("bgra", "3x1", " C444 "), ("gray", "4x3", " Cmono ")]
+        [("p010", "2x2", " C420p10 "), ("bgra", "3x1", " C444alpha "), ("gray", "4x3", " Cmono ")]
     {
         folder.succeed(&format!("convert in.raw out.y4m --in-format {format} --in-size {size}"));
         assert!(first_line(&folder.read("out.y4m")).contains(space), "{format}");

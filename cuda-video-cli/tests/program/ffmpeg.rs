@@ -85,9 +85,20 @@ fn zscale_agrees_within_one_code() {
 fn every_format_has_ffmpegs_layout() {
     let folder = Folder::for_files();
     folder.write("in.rgb", [200, 120, 40].repeat(16 * 8));
-    for (format, name) in
-        Format::ALL.iter().filter_map(|format| Some((format, format.ffmpeg_name()?)))
-    {
+    // FFmpeg's nearest to the formats that it has no name for: these ignore alpha.
+    let stand_ins =
+        [(Format::Rgb10A2, "x2bgr10le"), (Format::Bgr10A2, "x2rgb10le"), (Format::Y410, "xv30le")];
+    let named = Format::ALL.iter().filter_map(|&format| Some((format, format.ffmpeg_name()?)));
+    let listed = Command::new("ffmpeg").args(["-v", "error", "-pix_fmts"]).output().unwrap().stdout;
+    let listed = String::from_utf8(listed).unwrap();
+    let is_read = |name| {
+        listed
+            .lines()
+            .any(|line| line.starts_with('I') && line.split_whitespace().nth(1) == Some(name))
+    };
+    let known: Vec<_> = named.chain(stand_ins).filter(|it| is_read(it.1)).collect();
+    assert!(known.len() >= 50, "this FFmpeg reads only {known:?}");
+    for (format, name) in known {
         folder.succeed(&format!(
             "convert in.rgb ours.raw --in-format rgb --in-size 16x8 --format {format}"
         ));

@@ -10,6 +10,8 @@ pub(super) const SPAN: u32 = 256;
 pub(super) const TAPS_AT_ONCE: usize = 2;
 /// 2^126.
 pub(super) const LIFT: f64 = (1u128 << 126) as f64;
+/// 2^-40.
+pub(super) const FLOAT_UNIT: f64 = 1.0 / (1u64 << 40) as f64;
 pub(super) const BIAS: f64 = 32_768.0;
 /// What one code amounts to once it is lifted: 2^-23.
 pub(super) const CODE: f64 = 1.0 / (1u32 << 23) as f64;

@@ -198,8 +198,8 @@ fn request_for(pairs: &[(FrameRef<'_>, FrameMut<'_>)]) -> Result<Option<Request>
 
 fn is_aligned(storage: &Storage, info: &VideoInfo) -> bool {
     let format = info.format();
-    storage.planes().zip(format.planes()).all(|(plane, components)| {
-        let tile_bytes = TILE as usize * components.len() * format.sample_bytes();
+    storage.planes().enumerate().all(|(index, plane)| {
+        let tile_bytes = TILE as usize * format.group_bytes(index);
         plane.address % 16 == 0
             && plane.pitch % 16 == 0
             && plane.row_bytes.next_multiple_of(tile_bytes) <= plane.pitch

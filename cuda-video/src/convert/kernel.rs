@@ -4,6 +4,7 @@
 //! number, and the driver's compiler, which caches its output on disk, drops the code that is not needed.
 
 use super::filter::Grid;
+use crate::video::Channel;
 use crate::{Context, Error, Kernel, Module, Result, Version, VideoInfo};
 
 const OLDEST_GPU: Version = Version { major: 7, minor: 5 };
@@ -47,12 +48,18 @@ impl Specialisation {
             // The scaling kernel has the siting in its tables.
             let [across, down] = Grid::chroma(info)
                 .map(|grid| Grid { centred: grid.centred && program == Program::SameSize, ..grid });
+            let bytes = |of: fn(Channel) -> u32| {
+                format.channels().enumerate().map(|(index, it)| of(it) << (8 * index)).sum()
+            };
             for (name, value) in [
                 ("CHANNELS", format.channels().count() as u32),
                 ("PLANES", format.planes().len() as u32),
                 ("BYTES", format.sample_bytes() as u32),
-                ("DEPTH", format.depth()),
-                ("SHIFT", format.shift()),
+                ("FLOAT", format.is_float().into()),
+                ("STEPS", bytes(|it| it.step as u32)),
+                ("OFFSETS", bytes(|it| it.offset as u32)),
+                ("SHIFTS", bytes(|it| it.shift)),
+                ("DEPTHS", bytes(|it| it.depth)),
                 ("SUB_X", across.step.ilog2()),
                 ("CENTRED_X", across.centred.into()),
                 ("SUB_Y", down.step.ilog2()),

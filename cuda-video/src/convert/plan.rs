@@ -1,7 +1,9 @@
 //! Works out all that a conversion needs besides the frames' addresses: the kernel, its matrix, its
 //! filter tables and its grid.
 
-use super::abi::{self, BIAS, CODE, LIFT, SPAN, TAPS_AT_ONCE, TILE, WARP, WARPS_PER_BLOCK};
+use super::abi::{
+    self, BIAS, CODE, FLOAT_UNIT, LIFT, SPAN, TAPS_AT_ONCE, TILE, WARP, WARPS_PER_BLOCK,
+};
 use super::filter::{Grid, Weights};
 use super::kernel::{Program, Specialisation};
 use crate::video::CodeMatrix;
@@ -33,13 +35,14 @@ impl Plan {
         let resized = Grid::luma(&src) != Grid::luma(&dst);
         // Only the tables can keep two fields apart.
         let mixes_rows = Grid::chroma(&src)[1] != Grid::chroma(&dst)[1];
-        let needs_tables = resized || (mixes_rows && src.tags().is_interlaced());
+        let is_sparse = [src, dst].iter().any(|info| info.format().subsampling().0 > 2);
+        let needs_tables = resized || is_sparse || (mixes_rows && src.tags().is_interlaced());
         let program = if needs_tables { Program::Scale } else { Program::SameSize };
 
         let CodeMatrix(matrix) = CodeMatrix::between(&src, &dst);
         let entries = matrix.iter().flat_map(|row| &row[..4]).enumerate();
         let terms = entries.map(|(bit, &entry)| i32::from(entry != 0.0) << bit).sum();
-        let alpha = src.format().channels().position(|component| component == Component::A);
+        let alpha = src.format().channels().position(|channel| channel.component == Component::A);
         let weighting_alpha = alpha.filter(|_| resized && dst.format().has(Component::A));
 
         let mut specialisation = Specialisation::new(program, &src, &dst);
@@ -48,8 +51,13 @@ impl Plan {
         specialisation.set("WEIGHTING_ALPHA", weighting_alpha.map_or(-1, |channel| channel as i32));
 
         // Undoes the form in which the kernel holds its samples.
-        let biased = program == Program::SameSize && src.format().depth() == 8;
-        let (unit, bias) = if biased { (1.0, BIAS) } else { (CODE, 0.0) };
+        let biased = !needs_tables && src.format().depth() == 8 && dst.format().depth() <= 10;
+        specialisation.set("BIASED", biased.into());
+        let (unit, bias) = match biased {
+            true => (1.0, BIAS),
+            false if src.format().is_float() => (FLOAT_UNIT * LIFT, 0.0),
+            false => (CODE, 0.0),
+        };
         let for_kernel = |[a, b, c, d, offset]: [f64; 5]| {
             let [a, b, c, d] = [a, b, c, d].map(|entry| (entry / unit) as f32);
             [a, b, c, d, (offset - bias * [a, b, c, d].map(f64::from).iter().sum::<f64>()) as f32]
@@ -71,7 +79,8 @@ impl Plan {
             // Whether any of these channels of the destination needs the source's luma, and chroma.
             let needs = |channels: &[usize]| {
                 [[0, 3], [1, 2]].map(|from| {
-                    channels.iter().any(|&to| from.iter().any(|&it| matrix[to][it] != 0.0))
+                    let in_matrix = |&to: &usize| from.iter().any(|&it| matrix[to][it] != 0.0);
+                    weighting_alpha.is_some() || channels.iter().any(in_matrix)
                 })
             };
             let [luma, chroma] = match dst.format().subsampling() {

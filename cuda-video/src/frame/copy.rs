@@ -53,32 +53,41 @@ impl FrameMut<'_> {
 
     /// Sets every pixel to an 8-bit R, G, B, A colour, in the frame's own matrix and range.
     pub fn fill(&mut self, stream: &Stream, colour: [u8; 4]) -> Result<()> {
-        let (info, format) = (self.info().guessed(), self.info().format());
-        let CodeMatrix(matrix) =
-            CodeMatrix::between(&VideoInfo::new(Format::Rgba, 1, 1)?.guessed(), &info);
-        let top = f64::from((1u32 << format.depth()) - 1);
-        let codes = matrix.map(|row| {
-            row.iter()
-                .zip(colour.into_iter().chain([1]))
-                .map(|(weight, code)| weight * f64::from(code))
-                .sum::<f64>()
-        });
-        let samples =
-            codes.map(|code| (code.round_ties_even().clamp(0.0, top) as u16) << format.shift());
-        let mut bytes = samples
-            .into_iter()
-            .flat_map(|sample| sample.to_le_bytes().into_iter().take(format.sample_bytes()));
-
+        let groups = groups_of(colour, &self.info().guessed())?;
         let queue = queue_for(stream, [self.storage])?;
         submit(&queue, [self.tracked()].into_iter(), || {
-            self.storage.planes().zip(format.planes()).try_for_each(|(plane, components)| {
-                let pixel: Vec<_> =
-                    bytes.by_ref().take(components.len() * format.sample_bytes()).collect();
-                // SAFETY: `submit` orders the work and keeps the memory valid for it.
-                unsafe { repeat(&queue, &pixel, plane) }
-            })
+            // SAFETY: `submit` orders the work and keeps the memory valid for it.
+            self.storage
+                .planes()
+                .zip(&groups)
+                .try_for_each(|(plane, group)| unsafe { repeat(&queue, group, plane) })
         })
     }
+}
+
+/// The bytes that each plane repeats in a frame of one colour.
+fn groups_of(colour: [u8; 4], info: &VideoInfo) -> Result<Vec<Vec<u8>>> {
+    let format = info.format();
+    let CodeMatrix(matrix) =
+        CodeMatrix::between(&VideoInfo::new(Format::Rgba, 1, 1)?.guessed(), info);
+    let mut groups: Vec<_> =
+        (0..format.planes().len()).map(|plane| vec![0; format.group_bytes(plane)]).collect();
+    for (row, channel) in matrix.iter().zip(format.channels()) {
+        let terms = row.iter().zip(colour.into_iter().chain([1]));
+        let code: f64 = terms.map(|(weight, code)| weight * f64::from(code)).sum();
+        let bits = match (format.is_float(), channel.depth) {
+            (true, 16) => half::f16::from_f64(code).to_bits().into(),
+            (true, _) => (code as f32).to_bits(),
+            (false, depth) => {
+                (code.round_ties_even() as u32).min((1 << depth) - 1) << channel.shift
+            }
+        };
+        for sample in groups[channel.plane][channel.offset..].chunks_mut(channel.step) {
+            let bytes = bits.to_le_bytes().into_iter().take(format.sample_bytes());
+            sample.iter_mut().zip(bytes).for_each(|(stored, byte)| *stored |= byte);
+        }
+    }
+    Ok(groups)
 }
 
 /// The driver can repeat no pattern of three bytes, or of more than four. So the first row is filled a

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Frame, FrameRef, Storage};
 use crate::driver::TextureObject;
-use crate::{Error, Result, Sampling};
+use crate::{Result, Sampling};
 
 /// One plane of a borrowed frame, for a kernel to sample: see [`Launch::texture`](crate::Launch::texture).
 ///
@@ -29,22 +29,12 @@ impl<'a> FrameRef<'a> {
     #[doc(alias = "gst_cuda_memory_get_texture")]
     pub fn texture(self, plane: usize, sampling: Sampling) -> Result<Texture<'a>> {
         let (info, storage) = (self.info(), self.storage);
-        let (memory, components) = storage
-            .planes()
-            .zip(info.format().planes())
-            .nth(plane)
-            .ok_or_else(|| Error::invalid(format!("{} has no plane {plane}", info.format())))?;
+        let channels = info.format().texel_channels(plane)?;
+        let memory = storage.planes().nth(plane).expect("the format has that plane");
         let (size, bytes) = (info.plane_size(plane), info.format().sample_bytes());
         // SAFETY: the storage drops its textures before its memory.
         let create = || unsafe {
-            TextureObject::new(
-                storage.context(),
-                memory.rows(),
-                size,
-                components.len(),
-                bytes,
-                sampling,
-            )
+            TextureObject::new(storage.context(), memory.rows(), size, channels, bytes, sampling)
         };
         Ok(Texture { storage, raw: storage.texture(plane, sampling, create)? })
     }

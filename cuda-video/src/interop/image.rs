@@ -25,11 +25,7 @@ pub(super) struct Texels {
 impl Texels {
     pub(super) fn of_plane(info: VideoInfo, plane: usize) -> Result<Self> {
         let format = info.format();
-        let channels = format
-            .planes()
-            .get(plane)
-            .ok_or_else(|| Error::invalid(format!("{format} has no plane {plane}")))?
-            .len();
+        let channels = format.texel_channels(plane)?;
         if channels == 3 {
             return Err(Error::unsupported(format!(
                 "an image has 1, 2 or 4 channels, and {format} has 3; use RGBA"

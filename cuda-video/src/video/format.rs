@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use Component::{A, B, Cb, Cr, G, R, Y};
+use Component::{A, B, Cb, Cr, G, R, X, Y};
 
 use crate::{Error, Result};
 
@@ -25,6 +25,8 @@ pub enum Component {
     B,
     /// Alpha, not premultiplied.
     A,
+    /// Padding, which is written as zero.
+    X,
 }
 
 struct Row {
@@ -35,15 +37,30 @@ struct Row {
     storage_bits: u32,
     depth: u32,
     shift: u32,
+    is_float: bool,
+}
+
+/// Where a component's samples are stored.
+#[derive(Clone, Copy)]
+pub(crate) struct Channel {
+    pub(crate) component: Component,
+    pub(crate) plane: usize,
+    /// The bytes in a row before the first sample.
+    pub(crate) offset: usize,
+    /// The bytes from one sample to the next.
+    pub(crate) step: usize,
+    /// The bits below a sample.
+    pub(crate) shift: u32,
+    pub(crate) depth: u32,
 }
 
 macro_rules! formats {
     ($(
         $(#[$doc:meta])*
         $variant:ident: $name:literal $($ffmpeg:literal)?, $([$($component:ident)+])+,
-        $across:literal x $down:literal, $depth:literal of $storage:literal $(<< $shift:literal)?;
+        $across:literal x $down:literal, $depth:literal of $storage:literal $(<< $shift:literal)? $(as $float:ident)?;
     )*) => {
-        /// A pixel format. Samples of two bytes are little-endian.
+        /// A pixel format. Samples and words of several bytes are little-endian.
         ///
         /// It parses from GStreamer's name or FFmpeg's, in any letter case:
         ///
@@ -73,32 +90,96 @@ macro_rules! formats {
             storage_bits: $storage,
             depth: $depth,
             shift: [$($shift,)? 0][0],
+            is_float: !stringify!($($float)?).is_empty(),
         }),*];
     };
 }
 
-// Names, planes, chroma subsampling, then real bits of storage bits, and their shift.
+// Names, planes, chroma subsampling, then real bits of storage bits, and their shift. Whole numbers
+// in 32 bits are the bit fields of one word.
 formats! {
     /// 4:2:0, a luma plane and a plane of Cb, Cr pairs.
     Nv12: "NV12" "nv12", [Y] [Cb Cr], 2 x 2, 8 of 8;
     /// 4:2:0, a luma plane and a plane of Cr, Cb pairs.
     Nv21: "NV21" "nv21", [Y] [Cr Cb], 2 x 2, 8 of 8;
+    /// As NV12, but 4:2:2.
+    Nv16: "NV16" "nv16", [Y] [Cb Cr], 2 x 1, 8 of 8;
+    /// As NV12, but 4:4:4.
+    Nv24: "NV24" "nv24", [Y] [Cb Cr], 1 x 1, 8 of 8;
+    /// As NV12, in the high 10 bits of 16.
+    P010: "P010_10LE" "p010le", [Y] [Cb Cr], 2 x 2, 10 of 16 << 6;
+    /// As NV12, in the high 12 bits of 16.
+    P012: "P012_LE" "p012le", [Y] [Cb Cr], 2 x 2, 12 of 16 << 4;
+    /// As NV12, in 16 bits.
+    P016: "P016_LE" "p016le", [Y] [Cb Cr], 2 x 2, 16 of 16;
+    /// As NV16, in the high 10 bits of 16.
+    P210: "P210" "p210le", [Y] [Cb Cr], 2 x 1, 10 of 16 << 6;
+    /// As NV16, in 16 bits.
+    P216: "P216" "p216le", [Y] [Cb Cr], 2 x 1, 16 of 16;
     /// 4:2:0, planar.
     I420: "I420" "yuv420p", [Y] [Cb] [Cr], 2 x 2, 8 of 8;
     /// 4:2:0, planar, with Cr before Cb.
     Yv12: "YV12", [Y] [Cr] [Cb], 2 x 2, 8 of 8;
+    /// 4:1:1, planar.
+    Y41b: "Y41B" "yuv411p", [Y] [Cb] [Cr], 4 x 1, 8 of 8;
     /// 4:2:2, planar.
     Y42b: "Y42B" "yuv422p", [Y] [Cb] [Cr], 2 x 1, 8 of 8;
     /// 4:4:4, planar.
     Y444: "Y444" "yuv444p", [Y] [Cb] [Cr], 1 x 1, 8 of 8;
+    /// 4:2:0, planar, in the low 9 bits of 16.
+    I420P9: "I420_9LE" "yuv420p9le", [Y] [Cb] [Cr], 2 x 2, 9 of 16;
     /// 4:2:0, planar, in the low 10 bits of 16.
     I420P10: "I420_10LE" "yuv420p10le", [Y] [Cb] [Cr], 2 x 2, 10 of 16;
+    /// 4:2:0, planar, in the low 12 bits of 16.
+    I420P12: "I420_12LE" "yuv420p12le", [Y] [Cb] [Cr], 2 x 2, 12 of 16;
+    /// 4:2:0, planar, in the low 14 bits of 16.
+    I420P14: "I420_14LE" "yuv420p14le", [Y] [Cb] [Cr], 2 x 2, 14 of 16;
+    /// 4:2:0, planar, in 16 bits.
+    I420P16: "I420_16LE" "yuv420p16le", [Y] [Cb] [Cr], 2 x 2, 16 of 16;
+    /// 4:2:2, planar, in the low 9 bits of 16.
+    I422P9: "I422_9LE" "yuv422p9le", [Y] [Cb] [Cr], 2 x 1, 9 of 16;
+    /// 4:2:2, planar, in the low 10 bits of 16.
+    I422P10: "I422_10LE" "yuv422p10le", [Y] [Cb] [Cr], 2 x 1, 10 of 16;
+    /// 4:2:2, planar, in the low 12 bits of 16.
+    I422P12: "I422_12LE" "yuv422p12le", [Y] [Cb] [Cr], 2 x 1, 12 of 16;
+    /// 4:2:2, planar, in the low 14 bits of 16.
+    I422P14: "I422_14LE" "yuv422p14le", [Y] [Cb] [Cr], 2 x 1, 14 of 16;
+    /// 4:2:2, planar, in 16 bits.
+    I422P16: "I422_16LE" "yuv422p16le", [Y] [Cb] [Cr], 2 x 1, 16 of 16;
+    /// 4:4:4, planar, in the low 9 bits of 16.
+    Y444P9: "Y444_9LE" "yuv444p9le", [Y] [Cb] [Cr], 1 x 1, 9 of 16;
     /// 4:4:4, planar, in the low 10 bits of 16.
     Y444P10: "Y444_10LE" "yuv444p10le", [Y] [Cb] [Cr], 1 x 1, 10 of 16;
-    /// As NV12, in the high 10 bits of 16.
-    P010: "P010_10LE" "p010le", [Y] [Cb Cr], 2 x 2, 10 of 16 << 6;
+    /// 4:4:4, planar, in the low 12 bits of 16.
+    Y444P12: "Y444_12LE" "yuv444p12le", [Y] [Cb] [Cr], 1 x 1, 12 of 16;
+    /// 4:4:4, planar, in the low 14 bits of 16.
+    Y444P14: "Y444_14LE" "yuv444p14le", [Y] [Cb] [Cr], 1 x 1, 14 of 16;
+    /// 4:4:4, planar, in 16 bits.
+    Y444P16: "Y444_16LE" "yuv444p16le", [Y] [Cb] [Cr], 1 x 1, 16 of 16;
+    /// As I420, and a plane of alpha.
+    A420: "A420" "yuva420p", [Y] [Cb] [Cr] [A], 2 x 2, 8 of 8;
+    /// As Y444, and a plane of alpha.
+    A444: "A444" "yuva444p", [Y] [Cb] [Cr] [A], 1 x 1, 8 of 8;
+    /// 4:2:2, bytes Y, Cb, Y, Cr for each two pixels.
+    Yuy2: "YUY2" "yuyv422", [Y Cb Y Cr], 2 x 1, 8 of 8;
+    /// 4:2:2, bytes Cb, Y, Cr, Y for each two pixels.
+    Uyvy: "UYVY" "uyvy422", [Cb Y Cr Y], 2 x 1, 8 of 8;
+    /// As YUY2, in the high 10 bits of 16.
+    Y210: "Y210" "y210le", [Y Cb Y Cr], 2 x 1, 10 of 16 << 6;
+    /// 4:4:4, bytes Cr, Cb, Y, A.
+    Vuya: "VUYA" "vuya", [Cr Cb Y A], 1 x 1, 8 of 8;
+    /// 4:4:4, a word with 10 bits each of Cb, Y and Cr from the lowest up, and 2 of alpha.
+    Y410: "Y410", [Cb Y Cr A], 1 x 1, 10 of 32;
     /// Luma alone.
     Gray8: "GRAY8" "gray", [Y], 1 x 1, 8 of 8;
+    /// Luma alone, in the low 9 bits of 16.
+    Gray9: "GRAY9_LE16" "gray9le", [Y], 1 x 1, 9 of 16;
+    /// Luma alone, in the low 10 bits of 16.
+    Gray10: "GRAY10_LE16" "gray10le", [Y], 1 x 1, 10 of 16;
+    /// Luma alone, in the low 12 bits of 16.
+    Gray12: "GRAY12_LE16" "gray12le", [Y], 1 x 1, 12 of 16;
+    /// Luma alone, in 16 bits.
+    Gray16: "GRAY16_LE" "gray16le", [Y], 1 x 1, 16 of 16;
     /// Bytes R, G, B.
     Rgb: "RGB" "rgb24", [R G B], 1 x 1, 8 of 8;
     /// Bytes B, G, R.
@@ -107,6 +188,44 @@ formats! {
     Rgba: "RGBA" "rgba", [R G B A], 1 x 1, 8 of 8;
     /// Bytes B, G, R, A.
     Bgra: "BGRA" "bgra", [B G R A], 1 x 1, 8 of 8;
+    /// Bytes A, R, G, B.
+    Argb: "ARGB" "argb", [A R G B], 1 x 1, 8 of 8;
+    /// Bytes A, B, G, R.
+    Abgr: "ABGR" "abgr", [A B G R], 1 x 1, 8 of 8;
+    /// Bytes R, G, B, and padding.
+    Rgbx: "RGBx" "rgb0", [R G B X], 1 x 1, 8 of 8;
+    /// Bytes B, G, R, and padding.
+    Bgrx: "BGRx" "bgr0", [B G R X], 1 x 1, 8 of 8;
+    /// R, G, B, A, in 16 bits each.
+    Rgba64: "RGBA64_LE" "rgba64le", [R G B A], 1 x 1, 16 of 16;
+    /// A, R, G, B, in 16 bits each.
+    Argb64: "ARGB64", [A R G B], 1 x 1, 16 of 16;
+    /// A word with 10 bits each of R, G and B from the lowest up, and 2 of alpha.
+    Rgb10A2: "RGB10A2_LE", [R G B A], 1 x 1, 10 of 32;
+    /// A word with 10 bits each of B, G and R from the lowest up, and 2 of alpha.
+    Bgr10A2: "BGR10A2_LE", [B G R A], 1 x 1, 10 of 32;
+    /// Planes R, G, B.
+    Rgbp: "RGBP", [R] [G] [B], 1 x 1, 8 of 8;
+    /// Planes B, G, R.
+    Bgrp: "BGRP", [B] [G] [R], 1 x 1, 8 of 8;
+    /// Planes G, B, R.
+    Gbr: "GBR" "gbrp", [G] [B] [R], 1 x 1, 8 of 8;
+    /// Planes G, B, R, in the low 10 bits of 16.
+    Gbr10: "GBR_10LE" "gbrp10le", [G] [B] [R], 1 x 1, 10 of 16;
+    /// Planes G, B, R, in the low 12 bits of 16.
+    Gbr12: "GBR_12LE" "gbrp12le", [G] [B] [R], 1 x 1, 12 of 16;
+    /// Planes G, B, R, in 16 bits.
+    Gbr16: "GBR_16LE" "gbrp16le", [G] [B] [R], 1 x 1, 16 of 16;
+    /// Planes G, B, R, A.
+    Gbra: "GBRA" "gbrap", [G] [B] [R] [A], 1 x 1, 8 of 8;
+    /// R, G, B, as half-precision numbers.
+    RgbF16: "RGB_F16" "rgbf16le", [R G B], 1 x 1, 16 of 16 as float;
+    /// Planes R, G, B, of half-precision numbers.
+    RgbpF16: "RGBP_F16", [R] [G] [B], 1 x 1, 16 of 16 as float;
+    /// R, G, B, as single-precision numbers.
+    RgbF32: "RGB_F32" "rgbf32le", [R G B], 1 x 1, 32 of 32 as float;
+    /// Planes R, G, B, of single-precision numbers.
+    RgbpF32: "RGBP_F32", [R] [G] [B], 1 x 1, 32 of 32 as float;
 }
 
 impl Format {
@@ -114,7 +233,7 @@ impl Format {
         &ROWS[self as usize]
     }
 
-    /// GStreamer's name.
+    /// GStreamer's name, or one in its style for a format that it lacks.
     pub fn name(self) -> &'static str {
         self.row().name
     }
@@ -124,7 +243,7 @@ impl Format {
         self.row().ffmpeg_name
     }
 
-    /// For each plane, the components that it interleaves, in order.
+    /// For each plane, the components that it interleaves, in order. Bit fields start with the lowest.
     pub fn planes(self) -> &'static [&'static [Component]] {
         self.row().planes
     }
@@ -134,19 +253,19 @@ impl Format {
         self.row().subsampling
     }
 
-    /// The bits of a sample that hold its value.
+    /// The bits of a sample that hold its value. Alpha that shares a word has only the two left over.
     pub fn depth(self) -> u32 {
         self.row().depth
     }
 
-    /// The bytes in which a sample is stored.
+    /// The bytes in which a sample is stored, or of the word that a pixel's samples share.
     pub fn sample_bytes(self) -> usize {
         self.row().storage_bits as usize / 8
     }
 
     /// Whether the format stores `component`.
     pub fn has(self, component: Component) -> bool {
-        self.channels().any(|it| it == component)
+        self.planes().iter().any(|plane| plane.contains(&component))
     }
 
     /// Whether colour is stored as red, green and blue, and not as luma and perhaps chroma.
@@ -154,19 +273,72 @@ impl Format {
         self.has(R)
     }
 
-    /// The zero bits below a stored sample.
-    pub(crate) fn shift(self) -> u32 {
-        self.row().shift
+    /// Whether samples are floating-point numbers, with black at 0 and white at 1.
+    pub fn is_float(self) -> bool {
+        self.row().is_float
     }
 
-    /// The components in the order in which they are stored.
-    pub(crate) fn channels(self) -> impl Iterator<Item = Component> {
-        self.planes().iter().copied().flatten().copied()
+    fn has_bit_fields(self) -> bool {
+        self.row().storage_bits == 32 && !self.is_float()
     }
 
-    /// How many pixels, across and down, share one sample of `plane`.
+    /// The components in the order in which they are stored, but with luma first if chroma is subsampled.
+    pub(crate) fn channels(self) -> impl Iterator<Item = Channel> {
+        let stored = self.planes().iter().enumerate().flat_map(move |(plane, components)| {
+            let firsts = components
+                .iter()
+                .enumerate()
+                .filter(|(place, it)| !components[..*place].contains(it));
+            firsts.map(move |(place, &component)| {
+                let repeats = components.iter().filter(|&&it| it == component).count();
+                let (step, depth) = (self.group_bytes(plane) / repeats, self.depth());
+                if self.has_bit_fields() {
+                    let shift = place as u32 * depth;
+                    return Channel {
+                        component,
+                        plane,
+                        offset: 0,
+                        step,
+                        shift,
+                        depth: depth.min(32 - shift),
+                    };
+                }
+                Channel {
+                    component,
+                    plane,
+                    offset: place * self.sample_bytes(),
+                    step,
+                    shift: self.row().shift,
+                    depth,
+                }
+            })
+        });
+        let leads = move |channel: &Channel| channel.component == Y && self.subsampling() != (1, 1);
+        stored.clone().filter(leads).chain(stored.filter(move |channel| !leads(channel)))
+    }
+
+    /// The bytes of the group of components that `plane` repeats.
+    pub(crate) fn group_bytes(self, plane: usize) -> usize {
+        self.sample_bytes() * if self.has_bit_fields() { 1 } else { self.planes()[plane].len() }
+    }
+
+    /// How many pixels, across and down, share one such group.
     pub(crate) fn plane_subsampling(self, plane: usize) -> (u32, u32) {
-        if matches!(self.planes()[plane][0], Cb | Cr) { self.subsampling() } else { (1, 1) }
+        let has_chroma = self.planes()[plane].iter().any(|it| matches!(it, Cb | Cr));
+        if has_chroma { self.subsampling() } else { (1, 1) }
+    }
+
+    /// The channels that `plane` has as a texture or an image.
+    pub(crate) fn texel_channels(self, plane: usize) -> Result<usize> {
+        if self.is_float() || self.has_bit_fields() {
+            return Err(Error::unsupported(format!(
+                "a texture or an image holds whole numbers of one or two bytes, and {self} does not"
+            )));
+        }
+        let components = self.planes().get(plane);
+        components
+            .map(|it| it.len())
+            .ok_or_else(|| Error::invalid(format!("{self} has no plane {plane}")))
     }
 }
 

@@ -117,7 +117,7 @@ impl VideoInfo {
         Ok(Self { tags: self.tags.or(offered), ..self }.guessed())
     }
 
-    /// The samples across and down in `plane`. Chroma sizes round up.
+    /// The groups of components across and down in `plane`. Chroma sizes round up.
     pub(crate) fn plane_size(&self, plane: usize) -> (u32, u32) {
         let (across, down) = self.format.plane_subsampling(plane);
         (self.width.div_ceil(across), self.height.div_ceil(down))

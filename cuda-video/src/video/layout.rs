@@ -69,9 +69,9 @@ impl Layout {
         }
         let mut size = 0usize;
         let mut places = Vec::new();
-        for (index, components) in format.planes().iter().enumerate() {
+        for index in 0..format.planes().len() {
             let (across, down) = format.plane_subsampling(index);
-            let pixel = components.len() * format.sample_bytes();
+            let pixel = format.group_bytes(index);
             let pitch = match index {
                 0 => pitch,
                 _ => pitch.div_ceil(across as usize * format.sample_bytes()).saturating_mul(pixel),
@@ -121,9 +121,9 @@ impl Layout {
     pub(crate) fn aligned(info: &VideoInfo, pitch: usize, offset: usize) -> Self {
         let format = info.format();
         let mut layout = Self { planes: Default::default(), count: format.planes().len(), size: 0 };
-        for (index, components) in format.planes().iter().enumerate() {
+        for index in 0..format.planes().len() {
             let (width, height) = info.plane_size(index);
-            let row_bytes = width as usize * components.len() * format.sample_bytes();
+            let row_bytes = width as usize * format.group_bytes(index);
             let (offset, pitch) =
                 (layout.size.next_multiple_of(offset), row_bytes.next_multiple_of(pitch));
             layout.planes[index] = PlaneLayout { offset, pitch, row_bytes, rows: height as usize };

@@ -1,5 +1,6 @@
 //! The affine map from one frame's codes to another's, in double precision.
 
+use super::format::Channel;
 use super::{Component, Matrix, Range, VideoInfo};
 
 /// Red, green and blue, or luma and the two chromas; then alpha; then the constant 1.
@@ -11,7 +12,7 @@ const ONE: usize = 4;
 const NEGLIGIBLE: f64 = 1e-9;
 
 /// Row i gives the destination's channel i from the source's channels and 1. Channels are in the
-/// order in which they are stored.
+/// format's order. Padding has a row and a column of zeros.
 pub(crate) struct CodeMatrix(pub(crate) [Vector; 4]);
 
 impl CodeMatrix {
@@ -20,10 +21,10 @@ impl CodeMatrix {
         // Each value as a function of the source's codes. Missing chroma is zero; alpha, opaque.
         let mut values = [[0.0; 5]; 4];
         values[ALPHA][ONE] = 1.0;
-        for (channel, component) in src.format().channels().enumerate() {
-            let (zero, span) = quantisation(src, component);
-            let value = &mut values[place(component)];
-            (value[channel], value[ONE]) = (1.0 / span, -zero / span);
+        for (index, channel) in src.format().channels().enumerate() {
+            let Some(place) = place(channel.component) else { continue };
+            let (zero, span) = quantisation(src, channel);
+            (values[place][index], values[place][ONE]) = (1.0 / span, -zero / span);
         }
         let [a, b, c, alpha] = values;
         let rgb = src.tags().matrix.map_or([a, b, c], |matrix| to_rgb(matrix, [a, b, c]));
@@ -31,9 +32,10 @@ impl CodeMatrix {
         let values = [a, b, c, alpha];
 
         let mut rows = [[0.0; 5]; 4];
-        for (row, component) in rows.iter_mut().zip(dst.format().channels()) {
-            let (zero, span) = quantisation(dst, component);
-            *row = mix([(span, values[place(component)])]);
+        for (row, channel) in rows.iter_mut().zip(dst.format().channels()) {
+            let Some(place) = place(channel.component) else { continue };
+            let (zero, span) = quantisation(dst, channel);
+            *row = mix([(span, values[place])]);
             row[ONE] += zero;
             *row = row.map(|entry| if entry.abs() < NEGLIGIBLE { 0.0 } else { entry });
         }
@@ -41,18 +43,22 @@ impl CodeMatrix {
     }
 }
 
-fn place(component: Component) -> usize {
+fn place(component: Component) -> Option<usize> {
     match component {
-        Component::Y | Component::R => 0,
-        Component::Cb | Component::G => 1,
-        Component::Cr | Component::B => 2,
-        Component::A => ALPHA,
+        Component::Y | Component::R => Some(0),
+        Component::Cb | Component::G => Some(1),
+        Component::Cr | Component::B => Some(2),
+        Component::A => Some(ALPHA),
+        Component::X => None,
     }
 }
 
 /// The code of the value 0, and the codes that a value of 1 spans.
-fn quantisation(info: &VideoInfo, component: Component) -> (f64, f64) {
-    let unit = f64::from(1 << (info.format().depth() - 8));
+fn quantisation(info: &VideoInfo, Channel { component, depth, .. }: Channel) -> (f64, f64) {
+    if info.format().is_float() {
+        return (0.0, 1.0);
+    }
+    let unit = f64::from(1 << depth) / 256.0;
     let full = 256.0 * unit - 1.0;
     let limited = info.tags().range == Some(Range::Limited);
     match component {

@@ -6,6 +6,7 @@ mod layout;
 mod matrix;
 mod tags;
 
+pub(crate) use format::Channel;
 pub use format::{Component, Format};
 pub use info::VideoInfo;
 pub(crate) use layout::MAX_PLANES;

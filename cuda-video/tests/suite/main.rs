@@ -7,6 +7,7 @@ mod conversion;
 mod descriptions;
 #[cfg(unix)]
 mod external;
+mod formats;
 mod frames;
 mod kernels;
 mod memory;

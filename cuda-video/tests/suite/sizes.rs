@@ -5,7 +5,7 @@ use cuda_video::{Format, Frame, Layout, Matrix, Range, Siting, VideoInfo};
 use fastrand::Rng;
 
 use crate::support::picture::Picture;
-use crate::support::{Rig, info, randomly_tagged, reference, tagged, with_rig};
+use crate::support::{Rig, info, reference, tagged, with_rig};
 
 const PADDING: u8 = 0xA5;
 
@@ -61,7 +61,13 @@ fn assert_padding_untouched(rig: &Rig, frame: &Frame, layout: Layout) {
     );
 }
 
-fn check_padded(rig: &Rig, from: VideoInfo, to: VideoInfo, aligned: bool, random: &mut Rng) {
+pub(crate) fn check_padded(
+    rig: &Rig,
+    from: VideoInfo,
+    to: VideoInfo,
+    aligned: bool,
+    random: &mut Rng,
+) {
     let [from_layout, layout] = [from, to].map(|info| {
         scattered(info, if aligned { 48 } else { info.format().sample_bytes() }, random)
     });
@@ -75,39 +81,6 @@ fn check_padded(rig: &Rig, from: VideoInfo, to: VideoInfo, aligned: bool, random
     assert_padding_untouched(rig, &result, layout);
 }
 
-/// Every pair at its own odd pitches and plane starts, by turns at the same size and scaled.
-fn pairs_at_odd_pitches(part: usize) {
-    let random = &mut Rng::with_seed(part as u64);
-    with_rig(|rig| {
-        for (row, &source) in Format::ALL.iter().enumerate().skip(part).step_by(4) {
-            for (column, &destination) in Format::ALL.iter().enumerate() {
-                let (width, height) = if (row + column) % 2 == 0 { (23, 11) } else { (13, 17) };
-                let from = randomly_tagged(info(source, 23, 11), random);
-                check_padded(
-                    rig,
-                    from,
-                    randomly_tagged(info(destination, width, height), random),
-                    false,
-                    random,
-                );
-            }
-        }
-    });
-}
-
-mod every_pair_at_odd_pitches {
-    macro_rules! parts {
-        ($($name:ident = $part:literal),*) => {$(
-            #[test]
-            fn $name() {
-                super::pairs_at_odd_pitches($part);
-            }
-        )*};
-    }
-
-    parts!(part_1 = 0, part_2 = 1, part_3 = 2, part_4 = 3);
-}
-
 #[test]
 fn every_width_leaves_the_padding_alone() {
     let random = &mut Rng::with_seed(7);
@@ -115,7 +88,11 @@ fn every_width_leaves_the_padding_alone() {
         tagged(info(format, width, height), Matrix::Bt709, Range::Limited, Siting::Center)
     };
     with_rig(|rig| {
-        for (source, destination) in [(Format::I420, Format::Rgb), (Format::Bgra, Format::P010)] {
+        for (source, destination) in [
+            (Format::I420, Format::Rgb),
+            (Format::Bgra, Format::P010),
+            (Format::Uyvy, Format::Y210),
+        ] {
             for (width, aligned) in
                 (1..=67).chain([128, 129, 256]).flat_map(|width| [(width, false), (width, true)])
             {
@@ -156,7 +133,7 @@ fn a_flat_colour_is_flat_at_any_size() {
                         .all(|plane| plane.codes.iter().all(|&code| code == plane.codes[0])),
                     "{to}"
                 );
-                if let (Some(u), 8) = (result.plane('U'), result.bits()) {
+                if let (Some(u), Some(8)) = (result.plane('U'), result.bits('U')) {
                     assert_eq!(u.codes[0], 184.0, "{to}");
                 }
             }

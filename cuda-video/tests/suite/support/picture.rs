@@ -2,6 +2,7 @@
 //! definitions, so that a mistake in the library's table cannot hide.
 
 use cuda_video::{Format, VideoInfo};
+use half::f16;
 
 /// One component's samples.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,22 +21,104 @@ pub(crate) struct Picture {
     pub(crate) planes: Vec<Plane>,
 }
 
-/// The planes' components, the chroma subsampling, the bits, and their shift.
-fn storage(format: Format) -> (&'static str, (usize, usize), u32, u32) {
-    match format.name() {
-        "NV12" => ("Y UV", (2, 2), 8, 0),
-        "NV21" => ("Y VU", (2, 2), 8, 0),
-        "I420" => ("Y U V", (2, 2), 8, 0),
-        "YV12" => ("Y V U", (2, 2), 8, 0),
-        "Y42B" => ("Y U V", (2, 1), 8, 0),
-        "Y444" => ("Y U V", (1, 1), 8, 0),
-        "I420_10LE" => ("Y U V", (2, 2), 10, 0),
-        "Y444_10LE" => ("Y U V", (1, 1), 10, 0),
-        "P010_10LE" => ("Y UV", (2, 2), 10, 6),
-        "GRAY8" => ("Y", (1, 1), 8, 0),
-        name @ ("RGB" | "BGR" | "RGBA" | "BGRA") => (name, (1, 1), 8, 0),
-        name => panic!("the tests do not know {name}"),
+/// How a format is stored.
+#[derive(Clone, Copy)]
+struct Storage {
+    /// The planes' components; `x` is padding.
+    order: &'static str,
+    chroma: (usize, usize),
+    number: Number,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Number {
+    /// This many low bits of one or two bytes.
+    Low(u32),
+    /// This many high bits of two bytes.
+    High(u32),
+    /// 10, 10, 10 and 2 bits of a word, from the lowest.
+    Fields,
+    Half,
+    Single,
+}
+
+fn storage(format: Format) -> Storage {
+    use Number::{Fields, Half, High, Low, Single};
+
+    let name = format.name();
+    let (family, suffix) = name.split_once('_').unwrap_or((name, ""));
+    let low = Low(suffix.strip_suffix("LE").and_then(|bits| bits.parse().ok()).unwrap_or(8));
+    let float = if suffix == "F16" { Half } else { Single };
+    let (order, chroma, number) = match family {
+        "NV12" => ("Y UV", (2, 2), low),
+        "NV21" => ("Y VU", (2, 2), low),
+        "NV16" => ("Y UV", (2, 1), low),
+        "NV24" => ("Y UV", (1, 1), low),
+        "P010" | "P012" | "P016" => ("Y UV", (2, 2), High(family[2..].parse().unwrap())),
+        "P210" | "P216" => ("Y UV", (2, 1), High(family[2..].parse().unwrap())),
+        "I420" => ("Y U V", (2, 2), low),
+        "YV12" => ("Y V U", (2, 2), low),
+        "Y41B" => ("Y U V", (4, 1), low),
+        "Y42B" | "I422" => ("Y U V", (2, 1), low),
+        "Y444" => ("Y U V", (1, 1), low),
+        "A420" => ("Y U V A", (2, 2), low),
+        "A444" => ("Y U V A", (1, 1), low),
+        "YUY2" => ("YUYV", (2, 1), low),
+        "UYVY" => ("UYVY", (2, 1), low),
+        "Y210" => ("YUYV", (2, 1), High(10)),
+        "Y410" => ("UYVA", (1, 1), Fields),
+        "RGB10A2" => ("RGBA", (1, 1), Fields),
+        "BGR10A2" => ("BGRA", (1, 1), Fields),
+        "RGBA64" | "ARGB64" => (&family[..4], (1, 1), Low(16)),
+        "RGB" if !suffix.is_empty() => ("RGB", (1, 1), float),
+        "RGBP" => ("R G B", (1, 1), if suffix.is_empty() { low } else { float }),
+        "BGRP" => ("B G R", (1, 1), low),
+        "GBR" => ("G B R", (1, 1), low),
+        "GBRA" => ("G B R A", (1, 1), low),
+        "RGB" | "BGR" | "RGBA" | "BGRA" | "ARGB" | "ABGR" | "RGBx" | "BGRx" | "VUYA" => {
+            (family, (1, 1), low)
+        }
+        _ => ("Y", (1, 1), Low(family.strip_prefix("GRAY").expect(name).parse().unwrap())),
+    };
+    Storage { order, chroma, number }
+}
+
+impl Number {
+    /// The bits that a component takes up, the lowest of them that holds its value, and how many do.
+    fn bits(self, name: char) -> (usize, u32, u32) {
+        match self {
+            Self::Low(bits) => (bits.next_multiple_of(8) as usize, 0, bits),
+            Self::High(bits) => (16, 16 - bits, bits),
+            Self::Fields if name == 'A' => (2, 0, 2),
+            Self::Fields => (10, 0, 10),
+            Self::Half => (16, 0, 16),
+            Self::Single => (32, 0, 32),
+        }
     }
+
+    fn encode(self, code: f64) -> u64 {
+        match self {
+            Self::Half => f16::from_f64(code).to_bits().into(),
+            Self::Single => (code as f32).to_bits().into(),
+            _ => code as u64,
+        }
+    }
+
+    fn decode(self, bits: u64) -> f64 {
+        match self {
+            Self::Half => f16::from_bits(bits as u16).into(),
+            Self::Single => f32::from_bits(bits as u32).into(),
+            _ => bits as f64,
+        }
+    }
+}
+
+/// Where one sample is stored.
+struct Slot {
+    plane: usize,
+    index: usize,
+    first_bit: usize,
+    bits: u32,
 }
 
 impl Picture {
@@ -44,7 +127,7 @@ impl Picture {
         info: VideoInfo,
         mut code: impl FnMut(char, usize, usize) -> f64,
     ) -> Self {
-        let (order, chroma, ..) = storage(info.format());
+        let Storage { order, chroma, .. } = storage(info.format());
         let plane = |name| {
             let step = if "UV".contains(name) { chroma } else { (1, 1) };
             let (width, height) = (
@@ -54,60 +137,86 @@ impl Picture {
             let codes = (0..width * height).map(|i| code(name, i % width, i / width)).collect();
             Plane { name, step, width, height, codes }
         };
-        Self { info, planes: order.chars().filter(|&name| name != ' ').map(plane).collect() }
+        Self {
+            info,
+            planes: "YUVRGBA".chars().filter(|&name| order.contains(name)).map(plane).collect(),
+        }
     }
 
-    /// Every code is as likely as any other, legal or not.
+    /// Every code is as likely as any other, legal or not. Floats run a little past black and white.
     pub(crate) fn noise(info: VideoInfo, random: &mut fastrand::Rng) -> Self {
-        let codes = 1 << storage(info.format()).2;
-        Self::from_fn(info, |_, _, _| random.u32(..codes).into())
+        let number = storage(info.format()).number;
+        Self::from_fn(info, |name, _, _| match number {
+            Number::Half | Number::Single => number.decode(number.encode(1.2 * random.f64() - 0.1)),
+            _ => random.u32(..1 << number.bits(name).2).into(),
+        })
     }
 
-    pub(crate) fn bits(&self) -> u32 {
-        storage(self.info.format()).2
+    pub(crate) fn number(&self) -> Number {
+        storage(self.info.format()).number
+    }
+
+    /// None for floats.
+    pub(crate) fn bits(&self, name: char) -> Option<u32> {
+        let number = self.number();
+        (!matches!(number, Number::Half | Number::Single)).then_some(number.bits(name).2)
     }
 
     pub(crate) fn plane(&self, name: char) -> Option<&Plane> {
         self.planes.iter().find(|plane| plane.name == name)
     }
 
-    /// Each stored sample, in order, as (plane, index).
-    fn samples(&self) -> Vec<(usize, usize)> {
-        let mut samples = Vec::new();
-        let mut first = 0;
-        for group in storage(self.info.format()).0.split(' ') {
-            let planes = first..first + group.len();
-            samples.extend(
-                (0..self.planes[first].codes.len())
-                    .flat_map(|i| planes.clone().map(move |plane| (plane, i))),
-            );
-            first = planes.end;
+    /// Each stored sample, and the bytes that they all take. An odd row of pairs repeats its last luma.
+    fn slots(&self) -> (Vec<Slot>, usize) {
+        let Storage { order, number, .. } = storage(self.info.format());
+        let (mut slots, mut position) = (Vec::new(), 0);
+        for group in order.split(' ') {
+            let held = self.planes.iter().filter(|plane| group.contains(plane.name));
+            let Plane { width, height, .. } = *held.min_by_key(|plane| plane.width).unwrap();
+            for (cell, (place, name)) in
+                (0..width * height).flat_map(|cell| group.char_indices().map(move |it| (cell, it)))
+            {
+                let (taken, shift, bits) = number.bits(name);
+                if let Some(plane) = self.planes.iter().position(|plane| plane.name == name) {
+                    let column = cell % width * group.matches(name).count()
+                        + group[..place].matches(name).count();
+                    let samples = self.planes[plane].width;
+                    let index = cell / width * samples + column.min(samples - 1);
+                    slots.push(Slot { plane, index, first_bit: position + shift as usize, bits });
+                }
+                position += taken;
+            }
         }
-        samples
+        (slots, position / 8)
     }
 
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
-        let (.., bits, shift) = storage(self.info.format());
-        let stored = self
-            .samples()
-            .into_iter()
-            .map(|(plane, i)| (self.planes[plane].codes[i] as u16) << shift);
-        stored
-            .flat_map(|sample| sample.to_le_bytes().into_iter().take(bits.div_ceil(8) as usize))
-            .collect()
+        let ((slots, len), number) = (self.slots(), self.number());
+        let mut bytes = vec![0; len];
+        for Slot { plane, index, first_bit, .. } in slots {
+            let bits = number.encode(self.planes[plane].codes[index]) << (first_bit % 8);
+            bytes[first_bit / 8..]
+                .iter_mut()
+                .zip(bits.to_le_bytes())
+                .for_each(|(byte, ours)| *byte |= ours);
+        }
+        bytes
     }
 
     /// Fails if a padding bit is set.
     pub(crate) fn from_bytes(info: VideoInfo, bytes: &[u8]) -> Self {
-        let (.., bits, shift) = storage(info.format());
         let mut picture = Self::from_fn(info, |_, _, _| 0.0);
-        let (samples, size) = (picture.samples(), bits.div_ceil(8) as usize);
-        assert_eq!(bytes.len(), samples.len() * size);
-        for ((plane, i), stored) in samples.into_iter().zip(bytes.chunks(size)) {
-            let stored = stored.iter().rev().fold(0, |high, &byte| high << 8 | u32::from(byte));
-            assert_eq!(stored & !(((1 << bits) - 1) << shift), 0, "padding bits are set");
-            picture.planes[plane].codes[i] = (stored >> shift).into();
+        let number = picture.number();
+        for Slot { plane, index, first_bit, bits } in picture.slots().0 {
+            let word = bytes[first_bit / 8..]
+                .iter()
+                .take(4)
+                .rev()
+                .fold(0, |high, &byte| high << 8 | u64::from(byte));
+            picture.planes[plane].codes[index] =
+                number.decode(word >> (first_bit % 8) & ((1 << bits) - 1));
         }
+        assert!(picture.to_bytes() == bytes, "{info} has the wrong length or padding");
         picture
     }
 }

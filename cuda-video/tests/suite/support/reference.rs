@@ -3,19 +3,25 @@
 
 use cuda_video::{FieldOrder, Matrix, Range, Siting, VideoInfo};
 
-use super::picture::{Picture, Plane};
+use super::picture::{Number, Picture, Plane};
 
 /// Correct rounding, with room for single precision.
-const TOLERANCE: f64 = 0.55;
+fn tolerance(picture: &Picture, name: char, exact: f64) -> f64 {
+    match picture.bits(name) {
+        Some(bits) => 0.5 + 0.05 * f64::from(1 << bits.saturating_sub(12)),
+        None if picture.number() == Number::Half => 1e-5 + exact.abs() / 2048.0,
+        None => 1e-5,
+    }
+}
 
 /// The unrounded result, clamped.
 pub(crate) fn convert(source: &Picture, info: VideoInfo) -> Picture {
     let mut result = Picture::from_fn(info, |_, _, _| 0.0);
     let resized = (source.info.width(), source.info.height()) != (info.width(), info.height());
     let alpha = source.plane('A').filter(|_| resized && result.plane('A').is_some());
-    let bits = result.bits();
+    let bits: Vec<_> = result.planes.iter().map(|plane| result.bits(plane.name)).collect();
 
-    for plane in &mut result.planes {
+    for (plane, bits) in result.planes.iter_mut().zip(bits) {
         let (name, step, width) = (plane.name, plane.step, plane.width);
         for (i, code) in plane.codes.iter_mut().enumerate() {
             let value_of = |name| {
@@ -28,7 +34,7 @@ pub(crate) fn convert(source: &Picture, info: VideoInfo) -> Picture {
                     step,
                     (i % width, i / width),
                 );
-                let (zero, span) = scale(source.info, source.bits(), name);
+                let (zero, span) = scale(source.info, source.bits(name), name);
                 Some((code - zero) / span)
             };
             let value = if name == 'A' {
@@ -46,7 +52,8 @@ pub(crate) fn convert(source: &Picture, info: VideoInfo) -> Picture {
                 from_rgb(info, rgb, name)
             };
             let (zero, span) = scale(info, bits, name);
-            *code = (value * span + zero).clamp(0.0, f64::from((1 << bits) - 1));
+            *code = bits
+                .map_or(value, |bits| (value * span + zero).clamp(0.0, f64::from((1 << bits) - 1)));
         }
     }
     result
@@ -61,7 +68,7 @@ pub(crate) fn check(source: &Picture, info: VideoInfo, bytes: &[u8]) -> f64 {
         for (i, (want, code)) in exact.codes.iter().zip(&got.codes).enumerate() {
             let (name, x, y) = (exact.name, i % exact.width, i / exact.width);
             assert!(
-                (code - want).abs() <= TOLERANCE,
+                (code - want).abs() <= tolerance(&actual, name, *want),
                 "{name} at ({x}, {y}) is {code}, not {want}\nfrom {:?}\nto {info:?}",
                 source.info
             );
@@ -73,7 +80,8 @@ pub(crate) fn check(source: &Picture, info: VideoInfo, bytes: &[u8]) -> f64 {
 }
 
 /// The code of zero, and the codes in a value of one.
-fn scale(info: VideoInfo, bits: u32, name: char) -> (f64, f64) {
+fn scale(info: VideoInfo, bits: Option<u32>, name: char) -> (f64, f64) {
+    let Some(bits) = bits else { return (0.0, 1.0) };
     let (eighth, top) = (2f64.powi(bits as i32 - 8), 2f64.powi(bits as i32) - 1.0);
     let limited = || info.tags().range.unwrap() == Range::Limited;
     match name {
@@ -179,7 +187,10 @@ fn resample(
         for (row, down) in &rows {
             for (column, across) in &columns {
                 let i = row * plane.width + column;
-                let weight = down * across * alpha.map_or(1.0, |alpha| alpha.codes[i]);
+                let at_first_pixel = |alpha: &Plane| {
+                    alpha.codes[row * plane.step.1 * alpha.width + column * plane.step.0]
+                };
+                let weight = down * across * alpha.map_or(1.0, at_first_pixel);
                 sum += weight * plane.codes[i];
                 total += weight;
             }

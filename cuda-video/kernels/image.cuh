@@ -120,17 +120,17 @@ __forceinline__ Images images_of(const Conversion& conversion) {
         const u64 address = conversion.jobs + blockIdx.z * u32(sizeof(Job));
         job = {load_surface(address), load_surface(address + sizeof(Surface))};
     }
-    const bool aligned = SPEC(ALIGNED);
+    const bool src_aligned = SPEC(SRC_ALIGNED), dst_aligned = SPEC(DST_ALIGNED);
     // The mask changes nothing, but it proves the alignment to the driver's compiler, which then
     // merges neighbouring words into loads and stores of up to 16 bytes.
-    const int mask = aligned ? -16 : -1;
     UNROLL for (int i = 0; i < 2 * CHANNELS; i++) {
         Surface& surface = i < CHANNELS ? job.src : job.dst;
+        const int mask = (i < CHANNELS ? src_aligned : dst_aligned) ? -16 : -1;
         surface.base[i % CHANNELS] &= mask;
         surface.pitch[i % CHANNELS] = once(surface.pitch[i % CHANNELS] & mask);
     }
-    return {{FORMAT(SRC), job.src, conversion.src_width, conversion.src_height, aligned},
-            {FORMAT(DST), job.dst, conversion.dst_width, conversion.dst_height, aligned}};
+    return {{FORMAT(SRC), job.src, conversion.src_width, conversion.src_height, src_aligned},
+            {FORMAT(DST), job.dst, conversion.dst_width, conversion.dst_height, dst_aligned}};
 }
 
 // Converting a code to a float takes no instruction: its bits, taken as a float, are the denormal

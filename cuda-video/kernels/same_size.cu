@@ -150,9 +150,9 @@ __forceinline__ void write_pairs(const Conversion& conversion, const Image& dst,
                                  const Place& place) {
     const Format& format = dst.format;
     int luma[TILE][TILE], chroma[2][TILE][TILE], codes[2][TILE][TILE];
-    apply_matrix(conversion, format, 0, on_luma, luma);
+    apply_matrix(conversion, format, 0, place, on_luma, luma);
     UNROLL for (int c = 0; c < 2; c++) {
-        apply_matrix(conversion, format, 1 + c, on_chroma, chroma[c]);
+        apply_matrix(conversion, format, 1 + c, place, on_chroma, chroma[c]);
     }
     Plane plane = dst.plane(0);
     complete_pairs(plane, place.x, luma);

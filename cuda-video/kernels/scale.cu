@@ -15,7 +15,8 @@ constexpr int TAPS_AT_ONCE = 2;
 // Added to alpha where it weights colour, so that with no alpha at all the plain weights remain.
 constexpr float LEAST_ALPHA = 0x1p-80f;
 
-// Output i is the sum over t < taps of weights[t * stride + i] · input[first[i] + t].
+// Output i is the sum over t < taps of weights[t * stride + i] · input[first[i] + t]. Across,
+// `first` never falls, or in a mirror image never rises.
 struct Axis {
     u32 first, weights;  // byte offsets into the tables
     u32 stride;          // in bytes
@@ -26,10 +27,17 @@ struct Filter {
     Axis across, down;
 };
 
-// The work on one grid of the destination.
+struct Extent {
+    u32 first, count;
+
+    bool holds(u32 index) const { return index - first < count; }
+};
+
+// The work on one grid of the destination, along the source's axes.
 struct Pass {
     int width, height;
     int strip_width, strips_across;
+    Extent picture_across, picture_down;
     Filter from[2];  // the source's luma grid, and its chroma grid
 };
 
@@ -38,6 +46,7 @@ struct Scaling {
     u64 tables;
     u32 luma_blocks;
     Pass passes[2];  // luma, and chroma if it is subsampled
+    float padding[CHANNELS];
 };
 
 // The strip's TILE rows for each column of a span, and last a column of zeros. One place in nine is
@@ -111,8 +120,10 @@ __forceinline__ void filter_across(Columns& columns, int start, u64 tables, cons
                                    Tile& sums) {
     int first[TILE];
     load_four<int4>(tables + (axis.first + 4 * x), first);
-    const int end = min(axis.taps, start + SPAN - first[0]);
-    NO_UNROLL for (int tap = max(0, start - first[TILE - 1]); tap < end; tap++) {
+    const int lowest = SPEC(MIRRORED) ? first[TILE - 1] : first[0];
+    const int highest = SPEC(MIRRORED) ? first[0] : first[TILE - 1];
+    const int end = min(axis.taps, start + SPAN - lowest);
+    NO_UNROLL for (int tap = max(0, start - highest); tap < end; tap++) {
         float weights[TILE];
         load_four<float4>(tables + (axis.weights + tap * axis.stride + 4 * x), weights);
         UNROLL for (int i = 0; i < TILE; i++) {
@@ -135,8 +146,10 @@ __forceinline__ Tile resample(const Image& src, int channel, int alpha_channel, 
     if (on_chroma_grid) alphas = alphas.thinned(src.format.chroma_x.sub, src.format.chroma_y.sub);
     const Plane plane = channel == 3 && on_chroma_grid ? alphas : src.plane(channel);
     const u64 firsts = tables + filter.across.first;
-    const int begin = load<int>(firsts + 4 * strip.left) & -TILE;
-    const int end = load<int>(firsts + 4 * (strip.right - 1)) + filter.across.taps;
+    const int left = load<int>(firsts + 4 * strip.left),
+              right = load<int>(firsts + 4 * (strip.right - 1));
+    const int begin = (SPEC(MIRRORED) ? right : left) & -TILE;
+    const int end = (SPEC(MIRRORED) ? left : right) + filter.across.taps;
 
     if (channel < src.format.planes) {
         const u64 rows = tables + (filter.down.first + 4 * strip.y);
@@ -187,10 +200,15 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 5)
     if (threadIdx.x == 0) columns[SPAN] = {};
 
     const int alpha = SPEC(WEIGHTING_ALPHA);  // a source channel, or -1
+    const bool padded = SPEC(PADDED), transposed = SPEC(TRANSPOSED);
+    const bool in_a_bar =
+        padded && (u32(strip.y + TILE) <= pass.picture_down.first ||
+                   u32(strip.y) >= pass.picture_down.first + pass.picture_down.count);
     Tile tiles[CHANNELS] = {};
     UNROLL for (int c = 0; c < CHANNELS; c++) {
         const bool for_luma = depends_on(0, c) || depends_on(3, c);
         const bool for_chroma = depends_on(1, c) || depends_on(2, c);
+        if (in_a_bar) continue;
         if (c == alpha || (on_chroma ? for_chroma : for_luma || (for_chroma && !subsampled))) {
             tiles[c] = resample(src, c, alpha, is_chroma(c), scaling.tables,
                                 pass.from[is_chroma(c)], strip, columns);
@@ -218,7 +236,28 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 5)
         }
     }
 
-    const Place place = {strip.x, strip.y, TILE, TILE};
+    Place place = {transposed ? strip.y : strip.x,
+                   transposed ? strip.x : strip.y,
+                   TILE,
+                   TILE,
+                   0,
+                   scaling.padding};
+    if (padded) {
+        // A row of the tile is a nibble, and a column is one bit of each.
+        UNROLL for (int i = 0; i < TILE; i++) {
+            const u32 row = 0xF << TILE * i, column = 0x1111 << i;
+            if (!pass.picture_across.holds(strip.x + i)) place.bars |= transposed ? row : column;
+            if (!pass.picture_down.holds(strip.y + i)) place.bars |= transposed ? column : row;
+        }
+    }
+    if (transposed) {
+        UNROLL for (int c = 0; c < CHANNELS; c++) {
+            const Tile old = tiles[c];
+            UNROLL for (int i = 0; i < TILE * TILE; i++) {
+                tiles[c].at[i / TILE][i % TILE] = old.at[i % TILE][i / TILE];
+            }
+        }
+    }
     const bool apart = dst.format.in_pairs();
     if (!on_chroma) {
         write_plane<0>(scaling.conversion, dst, tiles, place, apart);

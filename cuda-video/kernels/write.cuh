@@ -6,7 +6,9 @@
 // A thread's place in one plane of the destination.
 struct Place {
     int x, y;
-    int columns, rows;  // 2 or TILE each; x is a multiple of `columns`
+    int columns, rows;               // 2 or TILE each; x is a multiple of `columns`
+    u32 bars = 0;                    // a bit for each sample that lies outside the picture
+    const float* padding = nullptr;  // the codes that those get
 };
 
 // A tile of a plane with at most MOST channels, as it is stored.
@@ -20,7 +22,8 @@ struct Words {
 // One channel of the destination: codes that are rounded but not yet clamped, or the bits of
 // floats.
 __forceinline__ void apply_matrix(const Conversion& conversion, const Format& format, int channel,
-                                  const Tile (&src)[CHANNELS], int (&codes)[TILE][TILE]) {
+                                  const Place& place, const Tile (&src)[CHANNELS],
+                                  int (&codes)[TILE][TILE]) {
     float sums[TILE * TILE];
     UNROLL for (int i = 0; i < TILE * TILE; i++) sums[i] = conversion.matrix[channel][CHANNELS];
     UNROLL for (int c = 0; c < CHANNELS; c++) {
@@ -30,6 +33,7 @@ __forceinline__ void apply_matrix(const Conversion& conversion, const Format& fo
         }
     }
     UNROLL for (int i = 0; i < TILE * TILE; i++) {
+        if (place.bars >> i & 1) sums[i] = place.padding[channel];
         codes[i / TILE][i % TILE] =
             format.is_float ? __float_as_int(sums[i]) : __float2int_rn(sums[i]);
     }
@@ -147,7 +151,7 @@ __forceinline__ void write_plane(const Conversion& conversion, const Image& dst,
     constexpr int MOST = INDEX == 0 ? CHANNELS : INDEX == 1 ? 2 : 1;
     int codes[MOST][TILE][TILE];
     UNROLL for (int c = 0; c < MOST; c++) {
-        apply_matrix(conversion, format, INDEX + c, src, codes[c]);
+        apply_matrix(conversion, format, INDEX + c, place, src, codes[c]);
     }
 
     Plane plane = dst.plane(INDEX);

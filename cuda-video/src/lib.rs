@@ -64,8 +64,8 @@ pub use interop::gl;
 pub use interop::{Image, external};
 pub use launch::{Kernel, Launch, Module};
 pub use video::{
-    Component, FieldOrder, Format, Layout, Matrix, PlaneLayout, Primaries, Range, Siting, Tags,
-    Transfer, VideoInfo,
+    Component, ConvertOptions, FieldOrder, Filter, Fit, Flip, Format, Layout, Mapping, Matrix,
+    PlaneLayout, Primaries, Range, Rect, Rotation, Siting, Tags, Transfer, VideoInfo,
 };
 
 #[cfg(doctest)]

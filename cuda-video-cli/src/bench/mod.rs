@@ -32,8 +32,11 @@ const EXTRAS: [(&str, Measure); 3] = [
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// Run only these cases
-    #[arg(value_parser = PossibleValuesParser::new(CASES.iter().map(|case| case.name).chain(EXTRAS.map(|extra| extra.0))))]
+    #[arg(value_parser = PossibleValuesParser::new(CASES.iter().map(|case| case.0).chain(EXTRAS.map(|extra| extra.0))))]
     cases: Vec<String>,
+    /// Run only the same-size conversions between the common formats, all 121 of them
+    #[arg(long, conflicts_with = "cases")]
+    pairs: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -68,32 +71,33 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
             "{name} copies {:.0} GB/s. Microseconds a frame, and share of that limit:",
             copy_rate / 1e9
         )?;
-        writeln!(out, "{:16} {:>7} {:>13} {:>13}", "case", "limit", "batch", "single")?;
+        writeln!(out, "{:20} {:>7} {:>13} {:>13}", "case", "limit", "batch", "single")?;
     }
-    let wanted =
-        |name: &str| options.cases.is_empty() || options.cases.iter().any(|case| case == name);
+    let wanted = |name: &str| {
+        !options.pairs
+            && (options.cases.is_empty() || options.cases.iter().any(|case| case == name))
+    };
+    let named =
+        CASES.iter().filter(|case| wanted(case.0)).map(|&(name, case)| (name.to_owned(), case));
     let mut cases = serde_json::Map::new();
-    for case in CASES.iter().filter(|case| wanted(case.name)) {
+    for (name, case) in named.chain(conversions::pairs().filter(|_| options.pairs)) {
         let times = case.time(&bench)?;
         let [limit, batch, single] = [times.bytes as f64 / copy_rate, times.batch, times.single]
             .map(|seconds| seconds * 1e6);
         if !options.json {
             let cell = |time: f64| format!("{time:8.2} {:3.0}%", 100.0 * limit / time);
-            writeln!(out, "{:16} {limit:7.2} {} {}", case.name, cell(batch), cell(single))?;
+            writeln!(out, "{name:20} {limit:7.2} {} {}", cell(batch), cell(single))?;
         }
         let [limit, batch, single] =
             [limit, batch, single].map(|time| (time * 100.0).round() / 100.0);
-        cases.insert(
-            case.name.into(),
-            json!({ "batch_us": batch, "single_us": single, "limit_us": limit }),
-        );
+        cases.insert(name, json!({ "batch_us": batch, "single_us": single, "limit_us": limit }));
     }
     let mut report =
         json!({ "gpu": name, "copy_gbps": (copy_rate / 1e8).round() / 10.0, "cases": cases });
     for (group, measure) in EXTRAS.into_iter().filter(|extra| wanted(extra.0)) {
         for (figure, value) in measure(&bench)? {
             if !options.json {
-                writeln!(out, "{group:16} {figure:24} {value:9.2}")?;
+                writeln!(out, "{group:20} {figure:24} {value:9.2}")?;
             }
             report[group][figure] = json!((value * 1000.0).round() / 1000.0);
         }
@@ -123,8 +127,8 @@ impl Bench {
     fn noise(&self, info: VideoInfo, count: usize) -> Result<Vec<Frame>> {
         let mut random = fastrand::Rng::with_seed(0);
         let mut staged = Frame::new(&self.gpu, info)?;
+        random.fill(&mut staged.map_overwrite()?);
         let fill = |_| {
-            random.fill(&mut staged.map_overwrite()?);
             let mut frame = Frame::new(&self.gpu, info)?;
             frame.copy_from(&self.stream, &staged)?;
             Ok(frame)

@@ -6,7 +6,7 @@ mod pipeline;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use cuda_video::{Component, Range, VideoInfo};
+use cuda_video::{Component, Fit, Range, VideoInfo};
 
 pub(crate) use options::Options;
 
@@ -17,14 +17,17 @@ use crate::source::with_tags;
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     let to = Location::new(&options.output)?;
     let (input, source) = options.source.open()?;
-    let clip = input.clip().converted_to(destination_info(source, options, to.kind)?);
+    let geometry = options.geometry();
+    let kept = input.clip().cropped_and_turned(&geometry)?;
+    let info = destination_info(source, kept.info, options, to.kind)?;
+    let clip =
+        if geometry.fit == Fit::Stretch { kept.converted_to(info) } else { Clip { info, ..kept } };
     let output = Output::create(&to, clip, input.identity()?)
         .with_context(|| format!("cannot write {to}"))?;
 
     let gpu = choice.open()?.device.primary_context()?;
     let start = Instant::now();
-    let frames = pipeline::run(&gpu, input, source, output)?;
-    let Clip { info, .. } = clip;
+    let frames = pipeline::run(&gpu, input, source, geometry, output)?;
     let plural = if frames == 1 { "" } else { "s" };
     note!(
         "wrote {frames} frame{plural} of {info} ({}) to {to} in {:.2} s",
@@ -34,10 +37,15 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     Ok(())
 }
 
-fn destination_info(source: VideoInfo, options: &Options, kind: Kind) -> Result<VideoInfo> {
+fn destination_info(
+    source: VideoInfo,
+    kept: VideoInfo,
+    options: &Options,
+    kind: Kind,
+) -> Result<VideoInfo> {
     let format = kind.format_for(options.format, source.format())?;
     let (width, height) =
-        options.size.map_or((source.width(), source.height()), |size| (size.width, size.height));
+        options.size.map_or((kept.width(), kept.height()), |size| (size.width, size.height));
     let mut tags = options.output_tags();
     if kind == Kind::Png {
         ensure!(tags.range != Some(Range::Limited), "PNG is always full range; leave out --range");

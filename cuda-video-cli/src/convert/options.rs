@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use cuda_video::{Format, Matrix, Range, Siting, Tags};
+use cuda_video::{
+    ConvertOptions, Filter, Fit, Flip, Format, Matrix, Range, Rect, Rotation, Siting, Tags,
+};
 
 use crate::files::Size;
 use crate::source::SourceOptions;
@@ -18,12 +20,9 @@ pub(crate) struct Options {
     /// GStreamer's name or FFmpeg's; `cuda-video info` lists them
     #[arg(long, help_heading = OUTPUT)]
     pub(super) format: Option<Format>,
-    /// The picture is stretched to this size
+    /// By default the size after cropping and turning
     #[arg(long, value_name = "WxH", help_heading = OUTPUT)]
     pub(super) size: Option<Size>,
-    /// How to scale
-    #[arg(long, value_enum, ignore_case = true, default_value_t, help_heading = OUTPUT)]
-    filter: Filter,
     /// bt601, bt709 or bt2020
     #[arg(long, help_heading = OUTPUT)]
     matrix: Option<Matrix>,
@@ -33,19 +32,64 @@ pub(crate) struct Options {
     /// Of chroma: left, center or top-left
     #[arg(long, help_heading = OUTPUT)]
     siting: Option<Siting>,
+
+    /// The part of the input to keep
+    #[arg(long, value_name = "WxH+X+Y", value_parser = parse_rect, help_heading = GEOMETRY)]
+    crop: Option<Rect>,
+    /// Clockwise: 90, 180 or 270
+    #[arg(long, value_name = "DEGREES", help_heading = GEOMETRY)]
+    rotate: Option<Rotation>,
+    /// h or v
+    #[arg(long, help_heading = GEOMETRY)]
+    flip: Option<Flip>,
+    /// stretch, contain (between bars) or cover (cutting off the rest)
+    #[arg(long, default_value_t = Fit::Stretch, help_heading = GEOMETRY)]
+    fit: Fit,
+    /// The colour of the bars
+    #[arg(long, value_name = "R,G,B", value_parser = parse_colour, default_value = "0,0,0", help_heading = GEOMETRY)]
+    pad: [u8; 4],
+    /// bilinear, bicubic, lanczos, area or nearest
+    #[arg(long, default_value_t = Filter::Bilinear, help_heading = GEOMETRY)]
+    filter: Filter,
+    /// Do not widen the filter when reducing
+    #[arg(long, help_heading = GEOMETRY)]
+    no_antialias: bool,
 }
 
 const OUTPUT: &str = "Output (by default as the input)";
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Filter {
-    /// The triangle, widened when reducing so that nothing aliases
-    #[default]
-    Bilinear,
-}
+const GEOMETRY: &str = "Geometry, in this order";
 
 impl Options {
+    pub(super) fn geometry(&self) -> ConvertOptions {
+        ConvertOptions {
+            filter: self.filter,
+            antialias: !self.no_antialias,
+            crop: self.crop,
+            rotation: self.rotate.unwrap_or(Rotation::None),
+            flip: self.flip,
+            fit: self.fit,
+            padding: self.pad,
+            target: None,
+        }
+    }
+
     pub(super) fn output_tags(&self) -> Tags {
         Tags { matrix: self.matrix, range: self.range, siting: self.siting, ..Tags::default() }
+    }
+}
+
+fn parse_rect(text: &str) -> Result<Rect, &'static str> {
+    let parse = || {
+        let (size, corner) = text.split_once('+')?;
+        let (Size { width, height }, (x, y)) = (size.parse().ok()?, corner.split_once('+')?);
+        Some(Rect { x: x.parse().ok()?, y: y.parse().ok()?, width, height })
+    };
+    parse().ok_or("expected WxH+X+Y in pixels, such as 640x360+100+0")
+}
+
+fn parse_colour(text: &str) -> Result<[u8; 4], &'static str> {
+    match text.split(',').map(|part| part.trim().parse()).collect::<Vec<_>>()[..] {
+        [Ok(red), Ok(green), Ok(blue)] => Ok([red, green, blue, u8::MAX]),
+        _ => Err("expected three numbers from 0 to 255, such as 114,114,114"),
     }
 }

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use cuda_video::{Context, Converter, Frame, FramePool, Stream, VideoInfo};
+use cuda_video::{Context, ConvertOptions, Converter, Frame, FramePool, Stream, VideoInfo};
 
 use crate::files::{Input, Output};
 use crate::progress::Progress;
@@ -28,6 +28,7 @@ pub(super) fn run(
     gpu: &Context,
     input: Input,
     source: VideoInfo,
+    options: ConvertOptions,
     mut output: Output,
 ) -> Result<u64> {
     let mut progress = Progress::new(input.expected_frames());
@@ -37,7 +38,7 @@ pub(super) fn run(
     let gpu = gpu.clone();
     thread::spawn(move || {
         let [sources, results] = pools;
-        report.send((|| read_and_queue(&gpu, input, &sources?, &results?, sender))())
+        report.send((|| read_and_queue(&gpu, input, &sources?, &results?, &options, sender))())
     });
 
     let written = frames.into_iter().try_fold(0, |count, converted: Converted| -> Result<u64> {
@@ -56,6 +57,7 @@ fn read_and_queue(
     mut input: Input,
     sources: &FramePool,
     results: &FramePool,
+    options: &ConvertOptions,
     to: Sender<Converted>,
 ) -> Result<()> {
     let (upload, compute, download) = (Stream::new(gpu)?, Stream::new(gpu)?, Stream::new(gpu)?);
@@ -64,7 +66,7 @@ fn read_and_queue(
         let (mut source, mut result) = (sources.acquire()?, results.acquire()?);
         input.read(&mut source.map_overwrite()?)?;
         source.flush(&upload)?;
-        converter.convert(&compute, &source, &mut result)?;
+        converter.convert_with(&compute, &source, &mut result, options)?;
         result.prefetch(&download)?;
         if to.send(Converted { _source: source, result }).is_err() {
             break;

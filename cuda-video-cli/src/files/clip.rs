@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use cuda_video::VideoInfo;
+use cuda_video::{ConvertOptions, Fit, Rect, Rotation, VideoInfo};
 
 /// Readers keep a ratio's terms in a signed 32-bit integer.
 const MAX_TERM: u32 = i32::MAX as u32;
@@ -23,6 +23,19 @@ impl Clip {
         let Ratio(wide, tall) = self.aspect.unwrap_or(Ratio(1, 1));
         let width = (f64::from(self.info.width()) * f64::from(wide) / f64::from(tall)).round();
         Size { width: (width as u32).clamp(1, VideoInfo::MAX_SIDE), height: self.info.height() }
+    }
+
+    /// The size and the pixels' shape before any scaling.
+    pub(crate) fn cropped_and_turned(self, options: &ConvertOptions) -> cuda_video::Result<Self> {
+        let unfitted = ConvertOptions { fit: Fit::Stretch, ..*options };
+        let Rect { mut width, mut height, .. } = unfitted.mapping(self.info, self.info)?.source();
+        let mut aspect = self.aspect;
+        if matches!(options.rotation, Rotation::Quarter | Rotation::ThreeQuarters) {
+            (width, height, aspect) = (height, width, aspect.map(|it| Ratio(it.1, it.0)));
+        }
+        let info =
+            VideoInfo::new(self.info.format(), width, height)?.with_tags(self.info.tags())?;
+        Ok(Self { info, aspect, ..self })
     }
 
     /// The clip as it is after stretching to `info`: the pixels change shape, so the picture does not.

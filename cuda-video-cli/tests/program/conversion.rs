@@ -110,3 +110,31 @@ fn memory_does_not_grow_with_the_clips_length() {
     drop(stdin);
     assert!(child.wait().unwrap().success() && sink.join().unwrap().is_ok());
 }
+
+#[test]
+fn geometry_options_set_the_size_and_keep_the_pixels_shape() {
+    let folder = Folder::new();
+    folder.write("in.y4m", y4m("W4 H2 A2:1 Cmono", &[&[9, 1, 2, 3, 9, 4, 5, 6]]));
+    for (options, header, pixels) in [
+        ("--crop 3x2+1+0 --rotate 90", "W2 H3 F0:0 Ip A1:2", &[4, 1, 5, 2, 6, 3][..]),
+        (
+            "--crop 1x2+1+0 --size 3x2 --fit contain --pad 7,7,7",
+            "W3 H2 F0:0 Ip A2:1",
+            &[7, 1, 7, 7, 4, 7],
+        ),
+        ("--flip h --size 2x2 --fit cover", "W2 H2 F0:0 Ip A2:1", &[2, 1, 5, 4]),
+        ("--size 2x2 --filter NEAREST", "W2 H2 F0:0 Ip A4:1", &[1, 3, 4, 6]),
+    ] {
+        folder.succeed(&format!("convert in.y4m out.y4m {options}"));
+        let clip = folder.read("out.y4m");
+        assert!(
+            first_line(&clip).contains(header) && clip.ends_with(pixels),
+            "{options}: {clip:?}"
+        );
+    }
+    folder.refuse(
+        "convert in.y4m out.y4m --crop 4x2+1+0",
+        "the crop 4x2+1+0 is empty or reaches outside 4x2",
+    );
+    folder.refuse("convert in.y4m out.y4m --pad 1,2", "three numbers");
+}

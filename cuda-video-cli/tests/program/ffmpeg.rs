@@ -35,21 +35,25 @@ fn zscale_agrees_within_one_code() {
     let folder = Folder::new();
     let mut noise = vec![0; 96 * 64 * 3 / 2];
     fastrand::Rng::with_seed(0).fill(&mut noise);
-    folder.write("in.yuv", noise);
-    for (matrix, range, siting, width, height) in [
-        (("bt709", "709"), "limited", "left", 96, 64),
-        (("bt601", "170m"), "full", "center", 96, 64),
-        (("bt2020", "2020_ncl"), "limited", "top-left", 96, 64),
-        (("bt709", "709"), "full", "left", 48, 32),
-        (("bt601", "170m"), "limited", "center", 30, 22),
+    for (matrix, range, siting, width, height, (filter, theirs)) in [
+        (("bt709", "709"), "limited", "left", 96, 64, ("bilinear", "bilinear")),
+        (("bt601", "170m"), "full", "center", 96, 64, ("bilinear", "bilinear")),
+        (("bt2020", "2020_ncl"), "limited", "top-left", 96, 64, ("bilinear", "bilinear")),
+        (("bt709", "709"), "full", "left", 48, 32, ("bilinear", "bilinear")),
+        (("bt601", "170m"), "limited", "center", 30, 22, ("bilinear", "bilinear")),
+        (("bt709", "709"), "full", "left", 40, 26, ("bicubic", "bicubic:param_a=0:param_b=0.5")),
+        (("bt709", "709"), "full", "left", 48, 32, ("lanczos", "lanczos")),
     ] {
+        // zimg clamps between its passes, so negative lobes get room to overshoot.
+        let squeeze = |&code: &u8| if filter == "bilinear" { code } else { 64 + code / 2 };
+        folder.write("in.yuv", noise.iter().map(squeeze).collect::<Vec<_>>());
         let tags = format!("--in-matrix {} --in-range {range} --in-siting {siting}", matrix.0);
         let convert = format!(
-            "convert in.yuv ours.raw --in-format i420 --in-size 96x64 {tags} --size {width}x{height}"
+            "convert in.yuv ours.raw --in-format i420 --in-size 96x64 {tags} --size {width}x{height} --filter {filter}"
         );
         let (matrix, siting) = (matrix.1, siting.replace('-', ""));
         let zscale = format!(
-            "-f rawvideo -pix_fmt yuv420p -s 96x64 -i in.yuv -f rawvideo -vf zscale=w={width}:h={height}:f=bilinear:d=none:min={matrix}:rin={range}:cin={siting}"
+            "-f rawvideo -pix_fmt yuv420p -s 96x64 -i in.yuv -f rawvideo -vf zscale=w={width}:h={height}:f={theirs}:d=none:min={matrix}:rin={range}:cin={siting}"
         );
 
         folder.succeed(&format!("{convert} --format rgb"));
@@ -73,7 +77,7 @@ fn zscale_agrees_within_one_code() {
             (luma * 5 / 4..luma * 3 / 2, width / 2),
         ] {
             assert!(
-                inner_difference(&ours[plane.clone()], &theirs[plane], width, 2) <= 1,
+                inner_difference(&ours[plane.clone()], &theirs[plane], width, 3) <= 1,
                 "{convert}"
             );
         }

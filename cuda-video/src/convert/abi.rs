@@ -70,6 +70,7 @@ pub(super) struct Pass {
     pub(super) height: u32,
     pub(super) strip_width: u32,
     pub(super) strips_across: u32,
+    pub(super) picture: [[u32; 2]; 2],
     pub(super) from: [Filter; 2],
 }
 
@@ -81,6 +82,7 @@ pub(super) struct Scaling {
     pub(super) tables: u64,
     pub(super) luma_blocks: u32,
     pub(super) passes: [Pass; 2],
+    pub(super) padding: [f32; 4],
 }
 
 #[cfg(test)]

@@ -10,15 +10,19 @@ use super::kernel::Specialisation;
 use super::plan::{Plan, Request};
 use crate::frame::{Access, Storage, Tracked, queue_for, submit};
 use crate::sync::Mutex;
-use crate::{Context, Error, FrameMut, FrameRef, Kernel, Result, Stream, VideoInfo};
+use crate::{
+    Context, ConvertOptions, Error, FrameMut, FrameRef, Kernel, Mapping, Rect, Result, Stream,
+    VideoInfo,
+};
 
 const MAX_PLANS: usize = 64;
 const MAX_KERNELS: usize = 64;
 
 /// Converts frames' format, size, matrix, range and chroma siting in one pass, with one rounding.
 ///
-/// The destination's [`VideoInfo`] says what to make. Scaling is bilinear and anti-aliased. The first
-/// use of a pair of formats compiles a kernel, so keep a converter; threads and streams can share one.
+/// The destination's [`VideoInfo`] says what to make. [`ConvertOptions`] choose the geometry and
+/// the filter. The first use of a pair of formats compiles a kernel, so keep a converter; threads and
+/// streams can share one.
 ///
 /// ```
 /// use cuda_video::{Converter, Format, Frame, Stream, VideoInfo};
@@ -66,7 +70,18 @@ impl Converter {
         source: impl Into<FrameRef<'a>>,
         destination: impl Into<FrameMut<'a>>,
     ) -> Result<()> {
-        self.launch(stream, &mut [(source.into(), destination.into())], [false; 2])
+        self.convert_with(stream, source, destination, &ConvertOptions::default()).map(drop)
+    }
+
+    /// As [`convert`](Self::convert), with a geometry and a filter. Returns where each point went.
+    pub fn convert_with<'a>(
+        &self,
+        stream: &Stream,
+        source: impl Into<FrameRef<'a>>,
+        destination: impl Into<FrameMut<'a>>,
+        options: &ConvertOptions,
+    ) -> Result<Mapping> {
+        self.launch(stream, &mut [(source.into(), destination.into())], options, [false; 2])
     }
 
     /// Queues one launch that converts each source into its destination. All the pairs must call for
@@ -86,23 +101,38 @@ impl Converter {
         stream: &Stream,
         pairs: impl IntoIterator<Item = (impl Into<FrameRef<'a>>, impl Into<FrameMut<'a>>)>,
     ) -> Result<()> {
+        self.convert_batch_with(stream, pairs, &ConvertOptions::default()).map(drop)
+    }
+
+    /// As [`convert_batch`](Self::convert_batch), with one geometry and filter for all. Returns where
+    /// each point went, unless there are no pairs.
+    pub fn convert_batch_with<'a>(
+        &self,
+        stream: &Stream,
+        pairs: impl IntoIterator<Item = (impl Into<FrameRef<'a>>, impl Into<FrameMut<'a>>)>,
+        options: &ConvertOptions,
+    ) -> Result<Option<Mapping>> {
         let pairs =
             pairs.into_iter().map(|(source, destination)| (source.into(), destination.into()));
         let mut pairs: Vec<_> = pairs.take(Self::MAX_BATCH + 1).collect();
         if pairs.len() > Self::MAX_BATCH {
             return Err(Error::invalid(format!("a batch has at most {} frames", Self::MAX_BATCH)));
         }
-        self.launch(stream, &mut pairs, [false; 2])
+        (!pairs.is_empty())
+            .then(|| self.launch(stream, &mut pairs, options, [false; 2]))
+            .transpose()
     }
 
     /// `bottom_first` says whether the source's rows, and the destination's, are stored in reverse.
+    /// There is at least one pair.
     pub(crate) fn launch(
         &self,
         stream: &Stream,
         pairs: &mut [(FrameRef<'_>, FrameMut<'_>)],
+        options: &ConvertOptions,
         bottom_first: [bool; 2],
-    ) -> Result<()> {
-        let Some(request) = request_for(pairs)? else { return Ok(()) };
+    ) -> Result<Mapping> {
+        let request = request_for(pairs, options)?;
         stream.context().require_same(&self.context, "converter")?;
         let queue =
             queue_for(stream, pairs.iter().flat_map(|(src, dst)| [src.storage, dst.storage]))?;
@@ -110,8 +140,8 @@ impl Converter {
 
         let mut parameter = plan.parameter;
         let mut jobs = pairs.iter().map(|(src, dst)| abi::Job {
-            src: surface(src.storage, bottom_first[0]),
-            dst: surface(dst.storage, bottom_first[1]),
+            src: surface(src.storage, request.src, Rect::all_of(request.src), bottom_first[0]),
+            dst: surface(dst.storage, request.dst, request.mapping.target, bottom_first[1]),
         });
         // A launch's parameters end at 4 KiB, so a batch's jobs go through memory.
         let job_list = if pairs.len() == 1 {
@@ -144,7 +174,8 @@ impl Converter {
         });
         job_list.into_iter().for_each(|buffer| self.job_lists.give_back(buffer));
         launched.map(|()| {
-            pairs.iter_mut().for_each(|(src, dst)| dst.description.inherit(request.dst, src))
+            pairs.iter_mut().for_each(|(src, dst)| dst.description.inherit(request.dst, src));
+            request.mapping
         })
     }
 
@@ -177,40 +208,56 @@ impl Converter {
     }
 }
 
-/// The conversion that all the pairs call for, or none if there are no pairs.
-fn request_for(pairs: &[(FrameRef<'_>, FrameMut<'_>)]) -> Result<Option<Request>> {
-    let mut common: Option<Request> = None;
-    for (index, (source, destination)) in pairs.iter().enumerate() {
-        let src = source.info().guessed();
-        let dst = destination.description.declared.converted_from(src)?;
-        let request = common.get_or_insert(Request { src, dst, aligned: true });
-        if (request.src, request.dst) != (src, dst) {
+/// The conversion that all the pairs call for.
+fn request_for(
+    pairs: &[(FrameRef<'_>, FrameMut<'_>)],
+    options: &ConvertOptions,
+) -> Result<Request> {
+    let infos = |(source, destination): &(FrameRef<'_>, FrameMut<'_>)| {
+        let wanted = match options.target {
+            Some(_) => destination.info().guessed(),
+            None => destination.description.declared,
+        };
+        wanted.converted_from(source.info()).map(|dst| (source.info().guessed(), dst))
+    };
+    let (src, dst) = infos(&pairs[0])?;
+    for (index, pair) in pairs.iter().enumerate().skip(1) {
+        let other = infos(pair)?;
+        if other != (src, dst) {
             return Err(Error::invalid(format!(
-                "pair {index} of the batch differs from the first in format, size or tags: {src} to {dst}, against {} to {}",
-                request.src, request.dst
+                "pair {index} of the batch differs from the first in format, size or tags: {} to {}, against {src} to {dst}",
+                other.0, other.1
             )));
         }
-        request.aligned &=
-            is_aligned(source.storage, &src) && is_aligned(destination.storage, &dst);
     }
-    Ok(common)
+    let (mapping, &ConvertOptions { filter, antialias, padding, .. }) =
+        (options.mapping(src, dst)?, options);
+    let aligned = [
+        pairs.iter().all(|pair| is_aligned(pair.0.storage, src, Rect::all_of(src))),
+        pairs.iter().all(|pair| is_aligned(pair.1.storage, dst, mapping.target)),
+    ];
+    Ok(Request { src, dst, mapping, filter, antialias, padding, aligned })
 }
 
-fn is_aligned(storage: &Storage, info: &VideoInfo) -> bool {
-    let format = info.format();
+fn is_aligned(storage: &Storage, info: VideoInfo, part: Rect) -> bool {
+    let starts = surface(storage, info, part, false).base;
     storage.planes().enumerate().all(|(index, plane)| {
-        let tile_bytes = TILE as usize * format.group_bytes(index);
-        plane.address % 16 == 0
+        let tile_bytes = TILE as usize * info.format().group_bytes(index);
+        starts[index].is_multiple_of(16)
             && plane.pitch % 16 == 0
             && plane.row_bytes.next_multiple_of(tile_bytes) <= plane.pitch
     })
 }
 
-fn surface(storage: &Storage, bottom_first: bool) -> abi::Surface {
-    let mut surface = abi::Surface::default();
+/// The planes from the corner of `part`.
+fn surface(storage: &Storage, info: VideoInfo, part: Rect, bottom_first: bool) -> abi::Surface {
+    let (mut surface, format) = (abi::Surface::default(), info.format());
     for (index, plane) in storage.planes().enumerate() {
-        let (first_row, direction) = if bottom_first { (plane.rows - 1, -1) } else { (0, 1) };
-        surface.base[index] = plane.address + (first_row * plane.pitch) as u64;
+        let (across, down) = format.plane_subsampling(index);
+        let (column, row) = ((part.x / across) as usize, (part.y / down) as usize);
+        let (row, direction) = if bottom_first { (plane.rows - 1 - row, -1) } else { (row, 1) };
+        surface.base[index] =
+            plane.address + (row * plane.pitch + column * format.group_bytes(index)) as u64;
         surface.pitch[index] = direction * plane.pitch as i32;
     }
     surface

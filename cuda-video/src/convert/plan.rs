@@ -4,10 +4,10 @@
 use super::abi::{
     self, BIAS, CODE, FLOAT_UNIT, LIFT, SPAN, TAPS_AT_ONCE, TILE, WARP, WARPS_PER_BLOCK,
 };
-use super::filter::{Grid, Weights};
+use super::filter::{Grid, Resampling, Weights};
 use super::kernel::{Program, Specialisation};
 use crate::video::CodeMatrix;
-use crate::{Component, VideoInfo};
+use crate::{Component, Filter, Mapping, Rect, VideoInfo};
 
 const BLOCK_ROWS: u32 = TILE * WARPS_PER_BLOCK;
 
@@ -16,8 +16,55 @@ const BLOCK_ROWS: u32 = TILE * WARPS_PER_BLOCK;
 pub(super) struct Request {
     pub(super) src: VideoInfo,
     pub(super) dst: VideoInfo,
-    /// Every row of every frame starts on 16 bytes and can be read in whole tiles.
-    pub(super) aligned: bool,
+    pub(super) mapping: Mapping,
+    pub(super) filter: Filter,
+    pub(super) antialias: bool,
+    pub(super) padding: [u8; 4],
+    /// For the source and for the destination: every row starts on 16 bytes and has room for whole tiles.
+    pub(super) aligned: [bool; 2],
+}
+
+impl Request {
+    /// Whether the same-size kernel, with its one short filter, cannot do it.
+    fn needs_tables(&self) -> bool {
+        let Self { src, dst, mapping, .. } = self;
+        let whole = Rect::all_of(*src);
+        let in_place = mapping.source() == whole
+            && mapping.picture() == mapping.target
+            && Rect { x: 0, y: 0, ..mapping.target } == whole
+            && (mapping.transposed, mapping.reversed) == (false, [false; 2]);
+        let widest = src.format().subsampling().0.max(dst.format().subsampling().0);
+        let is_short =
+            widest == 1 || (widest == 2 && self.filter == Filter::Bilinear && self.antialias);
+        let mixes_fields =
+            src.tags().is_interlaced() && Grid::chroma(src)[1] != Grid::chroma(dst)[1];
+        !in_place || !is_short || mixes_fields
+    }
+
+    /// The grids of the target, in the order of the source's axes.
+    fn grids(&self, of: fn(&VideoInfo) -> [Grid; 2]) -> [Grid; 2] {
+        let Mapping { target, transposed, .. } = self.mapping;
+        [transposed, !transposed]
+            .map(usize::from)
+            .map(|axis| Grid { pixels: target.span(axis).1, ..of(&self.dst)[axis] })
+    }
+
+    /// The picture within the target.
+    fn picture(&self) -> Rect {
+        let (picture, target) = (self.mapping.picture(), self.mapping.target);
+        Rect { x: picture.x - target.x, y: picture.y - target.y, ..picture }
+    }
+
+    fn resampling(&self, axis: usize) -> Resampling {
+        Resampling {
+            from: self.mapping.source().span(axis),
+            to: self.picture().turned(self.mapping.transposed).span(axis),
+            reversed: self.mapping.reversed[axis],
+            fields: (axis == 1 && self.src.tags().is_interlaced()).then_some(self.mapping.target.y),
+            filter: self.filter,
+            antialias: self.antialias,
+        }
+    }
 }
 
 pub(super) struct Plan {
@@ -31,12 +78,10 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(&Request { src, dst, aligned }: &Request) -> Self {
-        let resized = Grid::luma(&src) != Grid::luma(&dst);
-        // Only the tables can keep two fields apart.
-        let mixes_rows = Grid::chroma(&src)[1] != Grid::chroma(&dst)[1];
-        let is_sparse = [src, dst].iter().any(|info| info.format().subsampling().0 > 2);
-        let needs_tables = resized || is_sparse || (mixes_rows && src.tags().is_interlaced());
+    pub(super) fn new(request @ &Request { src, dst, mapping, aligned, .. }: &Request) -> Self {
+        let (needs_tables, target) = (request.needs_tables(), mapping.target);
+        let resized =
+            [0, 1].map(|axis| request.resampling(axis)).iter().any(|it| it.from.1 != it.to.1);
         let program = if needs_tables { Program::Scale } else { Program::SameSize };
 
         let CodeMatrix(matrix) = CodeMatrix::between(&src, &dst);
@@ -46,7 +91,11 @@ impl Plan {
         let weighting_alpha = alpha.filter(|_| resized && dst.format().has(Component::A));
 
         let mut specialisation = Specialisation::new(program, &src, &dst);
-        specialisation.set("ALIGNED", aligned.into());
+        specialisation.set("SRC_ALIGNED", aligned[0].into());
+        specialisation.set("DST_ALIGNED", aligned[1].into());
+        specialisation.set("TRANSPOSED", mapping.transposed.into());
+        specialisation.set("MIRRORED", mapping.reversed[0].into());
+        specialisation.set("PADDED", (mapping.picture() != target).into());
         specialisation.set("TERMS", terms);
         specialisation.set("WEIGHTING_ALPHA", weighting_alpha.map_or(-1, |channel| channel as i32));
 
@@ -64,14 +113,14 @@ impl Plan {
         };
         let conversion = abi::Conversion {
             src_size: [src.width(), src.height()],
-            dst_size: [dst.width(), dst.height()],
+            dst_size: [target.width, target.height],
             matrix: matrix.map(for_kernel),
             ..Default::default()
         };
         let mut plan = Self {
             specialisation,
             parameter: abi::Scaling { conversion, ..Default::default() },
-            grid: [dst.width().div_ceil(WARP * TILE), dst.height().div_ceil(BLOCK_ROWS)],
+            grid: [target.width.div_ceil(WARP * TILE), target.height.div_ceil(BLOCK_ROWS)],
             tables: Vec::new(),
         };
         if needs_tables {
@@ -84,15 +133,16 @@ impl Plan {
                 })
             };
             let [luma, chroma] = match dst.format().subsampling() {
-                (1, 1) => [
-                    plan.add_pass(&src, Grid::luma(&dst), needs(&[0, 1, 2, 3])),
-                    abi::Pass::default(),
-                ],
+                (1, 1) => {
+                    [plan.add_pass(request, Grid::luma, needs(&[0, 1, 2, 3])), abi::Pass::default()]
+                }
                 _ => [
-                    plan.add_pass(&src, Grid::luma(&dst), needs(&[0, 3])),
-                    plan.add_pass(&src, Grid::chroma(&dst), needs(&[1, 2])),
+                    plan.add_pass(request, Grid::luma, needs(&[0, 3])),
+                    plan.add_pass(request, Grid::chroma, needs(&[1, 2])),
                 ],
             };
+            plan.parameter.padding =
+                CodeMatrix::codes_of(request.padding, &dst).map(|code| code as f32);
             plan.parameter.passes = [luma, chroma];
             plan.parameter.luma_blocks = blocks(&luma);
             plan.grid = [blocks(&luma) + blocks(&chroma), 1];
@@ -104,19 +154,21 @@ impl Plan {
     /// destination's.
     fn add_pass(
         &mut self,
-        src: &VideoInfo,
-        [across, down]: [Grid; 2],
+        request: &Request,
+        grid: fn(&VideoInfo) -> [Grid; 2],
         needed: [bool; 2],
     ) -> abi::Pass {
+        let (src, [across, down]) = (&request.src, request.grids(grid));
+        let how = [0, 1].map(|axis| request.resampling(axis));
         let mut widest = WARP * TILE;
         let mut from = [abi::Filter::default(); 2];
         for (index, [from_across, from_down]) in
             [Grid::luma(src), Grid::chroma(src)].into_iter().enumerate()
         {
             if needed[index] {
-                let along = Weights::new(from_across, across, false);
+                let along = Weights::new(from_across, across, how[0]);
                 widest = widest.min(widest_strip(&along));
-                let down = Weights::new(from_down, down, src.tags().is_interlaced());
+                let down = Weights::new(from_down, down, how[1]);
                 from[index] = abi::Filter {
                     across: self.add_axis(&along, along.taps, 1.0),
                     down: self.add_axis(&down, down.taps.next_multiple_of(TAPS_AT_ONCE), LIFT),
@@ -126,7 +178,16 @@ impl Plan {
         let (width, height) = (across.len(), down.len());
         // Strips of equal width leave no nearly empty one at the end.
         let strip_width = width.div_ceil(width.div_ceil(widest)).next_multiple_of(TILE);
-        abi::Pass { width, height, strip_width, strips_across: width.div_ceil(strip_width), from }
+        let picture = [(across, how[0].to), (down, how[1].to)]
+            .map(|(grid, (start, len))| [start / grid.step, len.div_ceil(grid.step)]);
+        abi::Pass {
+            width,
+            height,
+            strip_width,
+            strips_across: width.div_ceil(strip_width),
+            picture,
+            from,
+        }
     }
 
     /// Appends one filter, padded to `taps` taps and to whole tiles of outputs.
@@ -149,8 +210,10 @@ fn widest_strip(weights: &Weights) -> u32 {
     let fits = |&width: &u32| {
         let strips =
             weights.first.windows(weights.first.len().min(width as usize)).step_by(TILE as usize);
-        let mut spans = strips
-            .map(|strip| strip[strip.len() - 1] + weights.taps as u32 - strip[0] / TILE * TILE);
+        let mut spans = strips.map(|strip| {
+            let (a, b) = (strip[0], strip[strip.len() - 1]);
+            a.max(b) + weights.taps as u32 - a.min(b) / TILE * TILE
+        });
         spans.all(|span| span <= SPAN)
     };
     (1..=WARP).rev().map(|tiles| tiles * TILE).find(fits).unwrap_or(TILE)

@@ -3,7 +3,7 @@
 use super::{DevicePlane, Frame, FrameMut, FrameRef, queue_for, submit};
 use crate::driver::{Queue, Rows};
 use crate::video::CodeMatrix;
-use crate::{Error, Format, Result, Stream, VideoInfo};
+use crate::{Error, Result, Stream, VideoInfo};
 
 impl FrameMut<'_> {
     /// Copies the pixels of `source`, which has the same format and size, and takes its tags and
@@ -53,7 +53,7 @@ impl FrameMut<'_> {
 
     /// Sets every pixel to an 8-bit R, G, B, A colour, in the frame's own matrix and range.
     pub fn fill(&mut self, stream: &Stream, colour: [u8; 4]) -> Result<()> {
-        let groups = groups_of(colour, &self.info().guessed())?;
+        let groups = groups_of(colour, &self.info().guessed());
         let queue = queue_for(stream, [self.storage])?;
         submit(&queue, [self.tracked()].into_iter(), || {
             // SAFETY: `submit` orders the work and keeps the memory valid for it.
@@ -66,15 +66,11 @@ impl FrameMut<'_> {
 }
 
 /// The bytes that each plane repeats in a frame of one colour.
-fn groups_of(colour: [u8; 4], info: &VideoInfo) -> Result<Vec<Vec<u8>>> {
+fn groups_of(colour: [u8; 4], info: &VideoInfo) -> Vec<Vec<u8>> {
     let format = info.format();
-    let CodeMatrix(matrix) =
-        CodeMatrix::between(&VideoInfo::new(Format::Rgba, 1, 1)?.guessed(), info);
     let mut groups: Vec<_> =
         (0..format.planes().len()).map(|plane| vec![0; format.group_bytes(plane)]).collect();
-    for (row, channel) in matrix.iter().zip(format.channels()) {
-        let terms = row.iter().zip(colour.into_iter().chain([1]));
-        let code: f64 = terms.map(|(weight, code)| weight * f64::from(code)).sum();
+    for (code, channel) in CodeMatrix::codes_of(colour, info).into_iter().zip(format.channels()) {
         let bits = match (format.is_float(), channel.depth) {
             (true, 16) => half::f16::from_f64(code).to_bits().into(),
             (true, _) => (code as f32).to_bits(),
@@ -87,7 +83,7 @@ fn groups_of(colour: [u8; 4], info: &VideoInfo) -> Result<Vec<Vec<u8>>> {
             sample.iter_mut().zip(bytes).for_each(|(stored, byte)| *stored |= byte);
         }
     }
-    Ok(groups)
+    groups
 }
 
 /// The driver can repeat no pattern of three bytes, or of more than four. So the first row is filled a

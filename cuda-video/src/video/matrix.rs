@@ -1,7 +1,7 @@
 //! The affine map from one frame's codes to another's, in double precision.
 
 use super::format::Channel;
-use super::{Component, Matrix, Range, VideoInfo};
+use super::{Component, Format, Matrix, Range, VideoInfo};
 
 /// Red, green and blue, or luma and the two chromas; then alpha; then the constant 1.
 type Vector = [f64; 5];
@@ -40,6 +40,15 @@ impl CodeMatrix {
             *row = row.map(|entry| if entry.abs() < NEGLIGIBLE { 0.0 } else { entry });
         }
         Self(rows)
+    }
+
+    /// The unrounded codes of an 8-bit R, G, B, A colour.
+    pub(crate) fn codes_of(colour: [u8; 4], info: &VideoInfo) -> [f64; 4] {
+        let rgba = VideoInfo::new(Format::Rgba, 1, 1).expect("one pixel is within the limits");
+        Self::between(&rgba.guessed(), info).0.map(|row| {
+            let terms = row.into_iter().zip(colour.into_iter().chain([1]));
+            terms.map(|(weight, code)| weight * f64::from(code)).sum()
+        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Formats, colour and layout: plain data, with no CUDA in it.
 
 mod format;
+mod geometry;
 mod info;
 mod layout;
 mod matrix;
@@ -8,6 +9,7 @@ mod tags;
 
 pub(crate) use format::Channel;
 pub use format::{Component, Format};
+pub use geometry::{ConvertOptions, Filter, Fit, Flip, Mapping, Rect, Rotation};
 pub use info::VideoInfo;
 pub(crate) use layout::MAX_PLANES;
 pub use layout::{Layout, PlaneLayout};

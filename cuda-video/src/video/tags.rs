@@ -1,10 +1,5 @@
 //! What a frame's samples mean, as a few independent enums.
 
-use std::fmt;
-use std::str::FromStr;
-
-use crate::{Error, Result};
-
 macro_rules! tag {
     ($(#[$doc:meta])* $type:ident, $what:literal { $($(#[$variant_doc:meta])* $variant:ident = $name:literal,)* }) => {
         $(#[$doc])*
@@ -26,22 +21,23 @@ macro_rules! tag {
             }
         }
 
-        impl fmt::Display for $type {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(self.name())
             }
         }
 
-        impl FromStr for $type {
-            type Err = Error;
+        impl std::str::FromStr for $type {
+            type Err = crate::Error;
 
-            fn from_str(name: &str) -> Result<Self> {
+            fn from_str(name: &str) -> crate::Result<Self> {
                 let found = Self::ALL.iter().copied().find(|it| it.name().eq_ignore_ascii_case(name));
                 found.ok_or_else(|| super::unknown_name($what, name, [$($name),*].into_iter()))
             }
         }
     };
 }
+pub(super) use tag;
 
 tag! {
     /// How luma and chroma derive from red, green and blue.

@@ -9,6 +9,7 @@ mod descriptions;
 mod external;
 mod formats;
 mod frames;
+mod geometry;
 mod kernels;
 mod memory;
 mod opengl;

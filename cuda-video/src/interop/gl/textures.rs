@@ -92,6 +92,7 @@ impl Textures {
             self.gl.0.converter.launch(
                 stream,
                 &mut [(frame, scratch.view_mut())],
+                &Default::default(),
                 [false, flip],
             )?;
             if self.resources.is_empty() {
@@ -144,11 +145,16 @@ impl Textures {
             image.read(stream, &mut *scratch, plane)
         })?;
         scratch.set_timestamp(None);
-        self.gl.0.converter.launch(
-            stream,
-            &mut [(scratch.view(), frame)],
-            [order == RowOrder::Flipped, false],
-        )
+        self.gl
+            .0
+            .converter
+            .launch(
+                stream,
+                &mut [(scratch.view(), frame)],
+                &Default::default(),
+                [order == RowOrder::Flipped, false],
+            )
+            .map(drop)
     }
 }
 

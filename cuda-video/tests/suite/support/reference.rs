@@ -1,7 +1,11 @@
 //! The definition of a conversion in docs/pixels.md, sample by sample in double precision. It shares
-//! no code with the library, and takes every YUV tag as given.
+//! no code with the library, and takes as given every YUV tag, and the rectangles that a fit picks.
 
-use cuda_video::{FieldOrder, Matrix, Range, Siting, VideoInfo};
+use std::f64::consts::PI;
+
+use cuda_video::{
+    ConvertOptions, FieldOrder, Filter, Flip, Matrix, Range, Rect, Rotation, Siting, VideoInfo,
+};
 
 use super::picture::{Number, Picture, Plane};
 
@@ -14,23 +18,39 @@ fn tolerance(picture: &Picture, name: char, exact: f64) -> f64 {
     }
 }
 
-/// The unrounded result, clamped.
-pub(crate) fn convert(source: &Picture, info: VideoInfo) -> Picture {
-    let mut result = Picture::from_fn(info, |_, _, _| 0.0);
-    let resized = (source.info.width(), source.info.height()) != (info.width(), info.height());
-    let alpha = source.plane('A').filter(|_| resized && result.plane('A').is_some());
+/// The unrounded result, clamped. Samples outside the target are NaN.
+fn convert(source: &Picture, info: VideoInfo, options: &ConvertOptions) -> Picture {
+    let mut result = Picture::from_fn(info, |_, _, _| f64::NAN);
+    let mapping = options.mapping(source.info, info).unwrap();
+    let geometry = Geometry {
+        options,
+        source: mapping.source(),
+        picture: mapping.picture(),
+        from: source.info,
+        to: info,
+    };
+    let alpha =
+        source.plane('A').filter(|_| geometry.scale() != [1.0; 2] && result.plane('A').is_some());
     let bits: Vec<_> = result.planes.iter().map(|plane| result.bits(plane.name)).collect();
 
     for (plane, bits) in result.planes.iter_mut().zip(bits) {
         let (name, step, width) = (plane.name, plane.step, plane.width);
         for (i, code) in plane.codes.iter_mut().enumerate() {
+            let (x, y) = ((i % width * step.0) as u32, (i / width * step.1) as u32);
+            let is_in = |it: Rect| {
+                (it.x..it.x + it.width).contains(&x) && (it.y..it.y + it.height).contains(&y)
+            };
+            if !options.target.is_none_or(is_in) {
+                continue;
+            }
             let value_of = |name| {
+                if !is_in(geometry.picture) {
+                    return Some(f64::from(options.padding["RGBA".find(name)?]) / 255.0);
+                }
                 let from = source.plane(name)?;
-                let code = resample(
-                    source.info,
+                let code = geometry.resample(
                     from,
                     alpha.filter(|_| name != 'A'),
-                    info,
                     step,
                     (i % width, i / width),
                 );
@@ -62,14 +82,26 @@ pub(crate) fn convert(source: &Picture, info: VideoInfo) -> Picture {
 /// Fails unless `bytes` is the rounded conversion of `source`. Returns the mean error.
 #[track_caller]
 pub(crate) fn check(source: &Picture, info: VideoInfo, bytes: &[u8]) -> f64 {
-    let (expected, actual) = (convert(source, info), Picture::from_bytes(info, bytes));
+    check_with(source, info, &ConvertOptions::default(), bytes)
+}
+
+/// As [`check`]. Outside the target, every code must be zero, as in a new frame.
+#[track_caller]
+pub(crate) fn check_with(
+    source: &Picture,
+    info: VideoInfo,
+    options: &ConvertOptions,
+    bytes: &[u8],
+) -> f64 {
+    let (expected, actual) = (convert(source, info, options), Picture::from_bytes(info, bytes));
     let (mut sum, mut count) = (0.0, 0.0);
     for (exact, got) in expected.planes.iter().zip(&actual.planes) {
         for (i, (want, code)) in exact.codes.iter().zip(&got.codes).enumerate() {
             let (name, x, y) = (exact.name, i % exact.width, i / exact.width);
+            let want = if want.is_nan() { &0.0 } else { want };
             assert!(
                 (code - want).abs() <= tolerance(&actual, name, *want),
-                "{name} at ({x}, {y}) is {code}, not {want}\nfrom {:?}\nto {info:?}",
+                "{name} at ({x}, {y}) is {code}, not {want}\nfrom {:?}\nto {info:?}\nwith {options:?}",
                 source.info
             );
             sum += code - want;
@@ -121,81 +153,134 @@ fn from_rgb(info: VideoInfo, [r, g, b]: [f64; 3], name: char) -> f64 {
     }
 }
 
-/// One axis of a plane.
-struct Axis {
-    pixels: f64,
-    step: f64,
-    centred: bool,
+/// Where a plane's sample lies, in pixels.
+fn position(info: VideoInfo, step: (usize, usize), (column, row): (usize, usize)) -> [f64; 2] {
+    let siting = if step == (1, 1) { Siting::Center } else { info.tags().siting.unwrap() };
+    [(column, step.0, siting == Siting::Center), (row, step.1, siting != Siting::TopLeft)].map(
+        |(index, step, centred)| {
+            (index * step) as f64 + if centred { step as f64 / 2.0 } else { 0.5 }
+        },
+    )
 }
 
-impl Axis {
-    fn both(info: VideoInfo, step: (usize, usize)) -> (Self, Self) {
-        let siting = if step == (1, 1) { Siting::Center } else { info.tags().siting.unwrap() };
-        (
-            Self {
-                pixels: info.width().into(),
-                step: step.0 as f64,
-                centred: siting == Siting::Center,
-            },
-            Self {
-                pixels: info.height().into(),
-                step: step.1 as f64,
-                centred: siting != Siting::TopLeft,
-            },
-        )
-    }
-
-    fn position(&self, index: usize) -> f64 {
-        if self.centred { self.step * (index as f64 + 0.5) } else { self.step * index as f64 + 0.5 }
-    }
-
-    /// This axis's samples that make sample `index` of `to`, with weights that are not normalised.
-    fn taps(&self, count: usize, to: &Self, index: usize, fields: bool) -> Vec<(usize, f64)> {
-        let fields = fields && count > 1;
-        let ratio = self.pixels / to.pixels;
-        let centre = to.position(index) * ratio;
-        let radius = self.step.max(to.step * ratio) * if fields { 2.0 } else { 1.0 };
-        let nearby = ((centre - radius) / self.step - 2.0) as usize
-            ..count.min(((centre + radius) / self.step + 2.0) as usize);
-        let all = nearby
-            .filter(|i| !fields || i % 2 == index % 2)
-            .map(|i| (i, 1.0 - (self.position(i) - centre).abs() / radius));
-        let taps: Vec<_> = all.clone().filter(|&(_, weight)| weight > 1e-12).collect();
-        if taps.is_empty() {
-            vec![(all.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap().0, 1.0)]
-        } else {
-            taps
-        }
+/// The weight of a sample at `x` from the output, when outputs are `ratio` samples apart.
+fn weight(filter: Filter, x: f64, ratio: f64) -> f64 {
+    let t = x.abs() / ratio.max(1.0);
+    let sinc = |t: f64| if t == 0.0 { 1.0 } else { (PI * t).sin() / (PI * t) };
+    match filter {
+        Filter::Nearest => f64::from(-0.5 + 1e-9 < x && x <= 0.5 + 1e-9),
+        Filter::Area => ((x + 0.5).min(ratio / 2.0) - (x - 0.5).max(-ratio / 2.0)).max(0.0),
+        Filter::Bilinear if t < 1.0 => 1.0 - t,
+        Filter::Bicubic if t < 1.0 => 1.5 * t.powi(3) - 2.5 * t * t + 1.0,
+        Filter::Bicubic if t < 2.0 => -0.5 * t.powi(3) + 2.5 * t * t - 4.0 * t + 2.0,
+        Filter::Lanczos if t < 3.0 => sinc(t) * sinc(t / 3.0),
+        _ => 0.0,
     }
 }
 
-fn resample(
+struct Geometry<'a> {
+    options: &'a ConvertOptions,
     from: VideoInfo,
-    plane: &Plane,
-    alpha: Option<&Plane>,
     to: VideoInfo,
-    step: (usize, usize),
-    (x, y): (usize, usize),
-) -> f64 {
-    let ((from_x, from_y), (to_x, to_y)) = (Axis::both(from, plane.step), Axis::both(to, step));
-    let fields =
-        matches!(from.tags().field_order, Some(FieldOrder::TopFirst | FieldOrder::BottomFirst));
-    let (columns, rows) =
-        (from_x.taps(plane.width, &to_x, x, false), from_y.taps(plane.height, &to_y, y, fields));
-    let mean = |alpha: Option<&Plane>| {
-        let (mut sum, mut total) = (0.0, 0.0);
-        for (row, down) in &rows {
-            for (column, across) in &columns {
-                let i = row * plane.width + column;
-                let at_first_pixel = |alpha: &Plane| {
-                    alpha.codes[row * plane.step.1 * alpha.width + column * plane.step.0]
-                };
-                let weight = down * across * alpha.map_or(1.0, at_first_pixel);
-                sum += weight * plane.codes[i];
-                total += weight;
-            }
+    source: Rect,
+    picture: Rect,
+}
+
+impl Geometry<'_> {
+    /// A pair for the destination's axes, as one for the source's.
+    fn turned(&self, [x, y]: [f64; 2]) -> [f64; 2] {
+        if matches!(self.options.rotation, Rotation::Quarter | Rotation::ThreeQuarters) {
+            [y, x]
+        } else {
+            [x, y]
         }
-        (total > 0.0).then(|| sum / total)
-    };
-    mean(alpha).or_else(|| mean(None)).unwrap()
+    }
+
+    /// The source's pixels for each of the destination's.
+    fn scale(&self) -> [f64; 2] {
+        let [width, height] = self.turned([self.picture.width, self.picture.height].map(f64::from));
+        [f64::from(self.source.width) / width, f64::from(self.source.height) / height]
+    }
+
+    fn to_source(&self, [x, y]: [f64; 2]) -> [f64; 2] {
+        let [[left, top, width, height], source] =
+            [self.picture, self.source].map(|it| [it.x, it.y, it.width, it.height].map(f64::from));
+        let (u, v) = ((x - left) / width, (y - top) / height);
+        let (u, v) = match self.options.flip {
+            Some(Flip::Horizontal) => (1.0 - u, v),
+            Some(_) => (u, 1.0 - v),
+            None => (u, v),
+        };
+        let (u, v) = match self.options.rotation {
+            Rotation::Quarter => (v, 1.0 - u),
+            Rotation::Half => (1.0 - u, 1.0 - v),
+            Rotation::ThreeQuarters => (1.0 - v, u),
+            _ => (u, v),
+        };
+        [source[0] + u * source[2], source[1] + v * source[3]]
+    }
+
+    /// The samples of `plane` along one axis that make an output, with weights that are not normalised.
+    fn taps(
+        &self,
+        plane: &Plane,
+        axis: usize,
+        step: (usize, usize),
+        at: (usize, usize),
+    ) -> Vec<(usize, f64)> {
+        let Rect { x, y, width, height } = self.source;
+        let (start, len, own_step) = [(x, width, plane.step.0), (y, height, plane.step.1)][axis];
+        let kept = start as usize / own_step..=(start + len - 1) as usize / own_step;
+        let interlaced = matches!(
+            self.from.tags().field_order,
+            Some(FieldOrder::TopFirst | FieldOrder::BottomFirst)
+        );
+        let stride = if interlaced && axis == 1 && kept.start() < kept.end() { 2 } else { 1 };
+
+        let centre = self.to_source(position(self.to, step, at))[axis];
+        let ratio = self.turned([step.0 as f64, step.1 as f64])[axis] * self.scale()[axis]
+            / own_step as f64;
+        let ratio = if self.options.antialias { ratio } else { ratio.min(1.0) };
+        let [low, high] =
+            [-1.0, 1.0].map(|side| centre / own_step as f64 + side * 8.0 * ratio.max(1.0));
+        let nearby = (low as usize).max(*kept.start())..=(high as usize).min(*kept.end());
+        let all = nearby.filter(|i| i % stride == at.1 % stride).map(|i| {
+            (
+                i,
+                (position(self.from, plane.step, (i, i))[axis] - centre)
+                    / (own_step * stride) as f64,
+            )
+        });
+        let weighted = all.clone().map(|(i, x)| (i, weight(self.options.filter, x, ratio)));
+        let taps: Vec<_> = weighted.filter(|tap| tap.1.abs() > 1e-11).collect();
+        if taps.iter().map(|tap| tap.1).sum::<f64>() > 0.0 {
+            return taps;
+        }
+        vec![(all.min_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).unwrap().0, 1.0)]
+    }
+
+    fn resample(
+        &self,
+        plane: &Plane,
+        alpha: Option<&Plane>,
+        step: (usize, usize),
+        at: (usize, usize),
+    ) -> f64 {
+        let [columns, rows] = [0, 1].map(|axis| self.taps(plane, axis, step, at));
+        let mean = |alpha: Option<&Plane>| {
+            let (mut sum, mut total) = (0.0, 0.0);
+            for (row, down) in &rows {
+                for (column, across) in &columns {
+                    let at_first_pixel = |alpha: &Plane| {
+                        alpha.codes[row * plane.step.1 * alpha.width + column * plane.step.0]
+                    };
+                    let weight = down * across * alpha.map_or(1.0, at_first_pixel);
+                    sum += weight * plane.codes[row * plane.width + column];
+                    total += weight;
+                }
+            }
+            (total != 0.0).then(|| sum / total)
+        };
+        mean(alpha).or_else(|| mean(None)).unwrap()
+    }
 }

@@ -4,6 +4,7 @@
 // Global memory must be reached through __ldg and __stwb, which the emulator checks.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -135,6 +136,9 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
 
 // The product is exact in a double, and this needs no fused instruction of the host.
 #define fmaf(a, b, c) float(double(a) * double(b) + double(c))
+#define __powf std::pow
+#define __expf std::exp
+#define __logf std::log
 inline float __fdividef(float a, float b) { return a / b; }
 // Adding 1.5 · 2^52 leaves no room for a fraction, so it rounds to nearest, ties to even.
 inline int __float2int_rn(float value) {

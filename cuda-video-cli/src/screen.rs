@@ -4,10 +4,11 @@ use std::ffi::{CStr, c_void};
 
 use anyhow::{Error, Result, ensure};
 use cuda_video::gl::{Gl, RowOrder, Textures};
-use cuda_video::{Context, Format, Frame, Stream, VideoInfo};
+use cuda_video::{Context, Format, Frame, Stream, Tags, VideoInfo};
 use glow::HasContext;
 
 use crate::files::Size;
+use crate::source::for_display;
 
 pub(crate) struct Screen {
     picture: Option<Picture>,
@@ -52,7 +53,7 @@ impl Screen {
         let size =
             Size { width: place.width.min(info.width()), height: place.height.min(info.height()) };
         let stream = self.stream.clone();
-        self.picture(size)?.write(&stream, frame, RowOrder::TopFirst)?;
+        self.picture(size, for_display(info))?.write(&stream, frame, RowOrder::TopFirst)?;
 
         let [left, bottom, width, height] = [
             room.width.saturating_sub(place.width) / 2,
@@ -112,7 +113,7 @@ impl Screen {
         bytes.rchunks(3 * width as usize).flatten().copied().collect()
     }
 
-    fn picture(&mut self, size: Size) -> Result<&mut Textures> {
+    fn picture(&mut self, size: Size, tags: Tags) -> Result<&mut Textures> {
         let is_stale = |old: &mut Picture| {
             (old.textures.info().width(), old.textures.info().height()) != (size.width, size.height)
         };
@@ -125,7 +126,7 @@ impl Screen {
             Some(picture) => picture,
             None => {
                 let (info, texture) = (
-                    VideoInfo::new(Format::Rgba, size.width, size.height)?,
+                    VideoInfo::new(Format::Rgba, size.width, size.height)?.with_tags(tags)?,
                     self.attach_texture(Some(self.source), size)?,
                 );
                 // SAFETY: the texture is deleted only above.

@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use cuda_video::Format::{Bgra, I420, I420P10, Nv12, P010, Rgb, Rgba, Rgbp, Uyvy, Y444, Yuy2};
-use cuda_video::{ConvertOptions, Converter, Filter, Format, Frame, Rotation};
+use cuda_video::{
+    ConvertOptions, Converter, Filter, Format, Frame, Matrix, Primaries, Rotation, Tags, Transfer,
+};
 
 use super::Bench;
 
@@ -12,13 +14,21 @@ pub(super) struct Case {
     to: (Format, u32, u32),
     filter: Filter,
     rotation: Rotation,
+    /// From PQ in BT.2020 to BT.709.
+    tone_mapped: bool,
 }
 
 const UHD: [u32; 2] = [3840, 2160];
 const HD: [u32; 2] = [1920, 1080];
 
 const fn case(from: Format, [a, b]: [u32; 2], to: Format, [c, d]: [u32; 2]) -> Case {
-    Case { from: (from, a, b), to: (to, c, d), filter: Filter::Bilinear, rotation: Rotation::None }
+    Case {
+        from: (from, a, b),
+        to: (to, c, d),
+        filter: Filter::Bilinear,
+        rotation: Rotation::None,
+        tone_mapped: false,
+    }
 }
 
 pub(super) const CASES: &[(&str, Case)] = &[
@@ -32,6 +42,7 @@ pub(super) const CASES: &[(&str, Case)] = &[
     ("720p-4k", case(Nv12, [1280, 720], Nv12, UHD)),
     ("4k-224", case(Nv12, UHD, Rgb, [224, 224])),
     ("quarter-turn", Case { rotation: Rotation::Quarter, ..case(Nv12, UHD, Nv12, [2160, 3840]) }),
+    ("hdr-sdr", Case { tone_mapped: true, ..case(P010, UHD, Nv12, UHD) }),
 ];
 
 pub(super) fn pairs() -> impl Iterator<Item = (String, Case)> {
@@ -51,7 +62,17 @@ pub(super) struct Times {
 
 impl Case {
     pub(super) fn time(&self, bench: &Bench) -> Result<Times> {
-        let (from, to) = (bench.info(self.from)?, bench.info(self.to)?);
+        let (mut from, mut to) = (bench.info(self.from)?, bench.info(self.to)?);
+        if self.tone_mapped {
+            let tags = |matrix, primaries, transfer| Tags {
+                matrix: Some(matrix),
+                primaries: Some(primaries),
+                transfer: Some(transfer),
+                ..Tags::default()
+            };
+            from = from.with_tags(tags(Matrix::Bt2020, Primaries::Bt2020, Transfer::Pq))?;
+            to = to.with_tags(tags(Matrix::Bt709, Primaries::Bt709, Transfer::Bt709))?;
+        }
         let sources = bench.noise(from, bench.frames)?;
         let mut results =
             sources.iter().map(|_| Frame::new(&bench.gpu, to)).collect::<Result<Vec<_>, _>>()?;

@@ -6,13 +6,13 @@ mod pipeline;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use cuda_video::{Component, Fit, Range, VideoInfo};
+use cuda_video::{Component, Fit, Range, Transfer, VideoInfo};
 
 pub(crate) use options::Options;
 
 use crate::device::DeviceChoice;
 use crate::files::{Clip, Kind, Location, Output};
-use crate::source::with_tags;
+use crate::source::{for_display, with_tags};
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     let to = Location::new(&options.output)?;
@@ -50,9 +50,14 @@ fn destination_info(
     if kind == Kind::Png {
         ensure!(tags.range != Some(Range::Limited), "PNG is always full range; leave out --range");
         tags.range = Some(Range::Full);
+        if !tags.transfer.is_some_and(Transfer::is_hdr) {
+            tags = tags.or(for_display(source));
+        }
     }
     let info = VideoInfo::new(format, width, height).context("bad --size")?;
-    Ok(with_tags(info, tags, "")?.converted_from(source)?)
+    with_tags(info, tags, "")?
+        .converted_from(source)
+        .context("give --in-primaries and --in-transfer")
 }
 
 fn colour_of(info: VideoInfo) -> String {

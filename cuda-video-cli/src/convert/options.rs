@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use cuda_video::{
-    ConvertOptions, Filter, Fit, Flip, Format, Matrix, Range, Rect, Rotation, Siting, Tags,
+    ConvertOptions, Filter, Fit, Flip, Format, Matrix, Primaries, Range, Rect, Rotation, Siting,
+    Tags, Transfer,
 };
 
 use crate::files::Size;
@@ -32,6 +33,12 @@ pub(crate) struct Options {
     /// Of chroma: left, center or top-left
     #[arg(long, help_heading = OUTPUT)]
     siting: Option<Siting>,
+    /// bt601-525, bt601-625, bt709, bt2020 or p3
+    #[arg(long, help_heading = OUTPUT)]
+    primaries: Option<Primaries>,
+    /// bt709, srgb, linear, pq or hlg. HDR is tone-mapped to SDR, and by default for PNG
+    #[arg(long, help_heading = OUTPUT)]
+    transfer: Option<Transfer>,
 
     /// The part of the input to keep
     #[arg(long, value_name = "WxH+X+Y", value_parser = parse_rect, help_heading = GEOMETRY)]
@@ -74,7 +81,8 @@ impl Options {
     }
 
     pub(super) fn output_tags(&self) -> Tags {
-        Tags { matrix: self.matrix, range: self.range, siting: self.siting, ..Tags::default() }
+        let Self { matrix, range, siting, primaries, transfer, .. } = *self;
+        Tags { matrix, range, siting, primaries, transfer, field_order: None }
     }
 }
 

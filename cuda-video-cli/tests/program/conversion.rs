@@ -80,7 +80,7 @@ fn each_kind_of_file_gets_the_nearest_format_that_it_holds() {
 fn a_png_carries_the_aspect_and_the_colour_space() {
     let folder = Folder::for_files();
     folder.write("in.y4m", y4m("W1 H1 A10:11 C444", &[&[128; 3]]));
-    folder.succeed("convert in.y4m out.png --in-primaries bt2020 --in-transfer pq");
+    folder.succeed("convert in.y4m out.png --in-primaries bt2020 --in-transfer pq --transfer pq");
     let (info, _) = decode_png(&folder.read("out.png"));
     assert_eq!(info.pixel_dims.map(|it| (it.xppu, it.yppu)), Some((11, 10)));
     assert_eq!(
@@ -137,4 +137,18 @@ fn geometry_options_set_the_size_and_keep_the_pixels_shape() {
         "the crop 4x2+1+0 is empty or reaches outside 4x2",
     );
     folder.refuse("convert in.y4m out.y4m --pad 1,2", "three numbers");
+}
+
+#[test]
+fn hdr_goes_to_png_tone_mapped_unless_asked_otherwise() {
+    let folder = Folder::new();
+    // Black, and a little over 1,000 nits.
+    folder.write("in.y4m", y4m("W2 H1 Cmono XCOLORRANGE=FULL", &[&[0, 192]]));
+    folder.succeed("convert in.y4m out.png --in-primaries bt2020 --in-transfer pq");
+    let (info, pixels) = decode_png(&folder.read("out.png"));
+    let tags =
+        info.coding_independent_code_points.map(|it| (it.color_primaries, it.transfer_function));
+    assert_eq!((tags, pixels), (Some((1, 13)), vec![0, 255]));
+    folder
+        .refuse("convert in.y4m out.png --transfer srgb", "give --in-primaries and --in-transfer");
 }

@@ -84,6 +84,49 @@ fn zscale_agrees_within_one_code() {
     }
 }
 
+/// The colours stay inside both gamuts, as the curves are too steep at zero for any two to agree.
+#[test]
+#[ignore = "needs FFmpeg"]
+fn zscale_agrees_on_primaries_and_transfer_within_one_code_of_ten_bits() {
+    let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(1));
+    let greys: Vec<_> = (0..1024).map(|_| random.u16(100..720)).collect();
+    let tinted = greys.repeat(3).into_iter().map(|grey| grey + random.u16(..=grey / 12));
+    folder.write("in.raw", tinted.flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    let theirs = |name| match name {
+        "bt601-525" => "smpte170m",
+        "bt601-625" => "bt470bg",
+        "p3" => "smpte432",
+        "srgb" => "iec61966-2-1",
+        "pq" => "smpte2084",
+        "hlg" => "arib-std-b67",
+        same => same,
+    };
+    for ours @ [from, curve, to, new_curve] in [
+        ["bt601-525", "bt709", "bt709", "srgb"],
+        ["bt601-625", "srgb", "p3", "linear"],
+        ["bt2020", "linear", "bt709", "bt709"],
+        ["bt709", "bt709", "bt2020", "pq"],
+        ["p3", "pq", "bt2020", "pq"],
+        ["bt2020", "hlg", "bt2020", "pq"],
+        ["bt2020", "pq", "bt2020", "hlg"],
+    ] {
+        folder.succeed(&format!(
+            "convert in.raw ours.raw --in-format gbrp10 --in-size 32x32 --in-primaries {from} --in-transfer {curve} --primaries {to} --transfer {new_curve}"
+        ));
+        let [pin, tin, p, t] = ours.map(theirs);
+        ffmpeg(
+            &folder,
+            &format!(
+                "-f rawvideo -pix_fmt gbrp10le -s 32x32 -i in.raw -f rawvideo -vf zscale=d=none:agamma=0:npl=203:rin=full:r=full:pin={pin}:tin={tin}:p={p}:t={t} theirs.raw"
+            ),
+        );
+        let [a, b] = ["ours.raw", "theirs.raw"].map(|name| folder.read(name));
+        let code = |bytes: &[u8]| u16::from_le_bytes([bytes[0], bytes[1]]);
+        let worst = a.chunks(2).zip(b.chunks(2)).map(|(a, b)| code(a).abs_diff(code(b))).max();
+        assert!(a.len() == b.len() && worst <= Some(1), "{ours:?}: {worst:?}");
+    }
+}
+
 #[test]
 #[ignore = "needs FFmpeg"]
 fn every_format_has_ffmpegs_layout() {

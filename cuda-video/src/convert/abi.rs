@@ -1,5 +1,5 @@
-//! What the host and the kernels agree on. `kernels/image.cuh` and `kernels/scale.cu` explain each
-//! of these under the same name.
+//! What the host and the kernels agree on. The sources in `kernels/` explain each of these under
+//! the same name.
 
 use crate::video::MAX_PLANES;
 
@@ -74,6 +74,13 @@ pub(super) struct Pass {
     pub(super) from: [Filter; 2],
 }
 
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(super) struct Recolouring {
+    pub(super) decode: [[f32; 5]; 4],
+    pub(super) primaries: [[f32; 3]; 3],
+}
+
 /// The scaling kernel's parameter. The same-size kernel's is its first field.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
@@ -83,6 +90,7 @@ pub(super) struct Scaling {
     pub(super) luma_blocks: u32,
     pub(super) passes: [Pass; 2],
     pub(super) padding: [f32; 4],
+    pub(super) recolouring: Recolouring,
 }
 
 #[cfg(test)]
@@ -92,9 +100,11 @@ mod tests {
 
     #[test]
     fn parameters_have_the_sizes_that_the_ptx_declares() {
-        for (program, size) in
-            [(Program::SameSize, size_of::<Conversion>()), (Program::Scale, size_of::<Scaling>())]
-        {
+        for (program, size) in [
+            (Program::SameSize, size_of::<Conversion>()),
+            (Program::Scale, size_of::<Scaling>()),
+            (Program::Recolour, size_of::<Scaling>()),
+        ] {
             assert!(program.ptx().contains(&format!("_param_0[{size}]")), "{program:?}");
         }
     }

@@ -7,7 +7,8 @@ use super::abi::{self, TILE, WARP, WARPS_PER_BLOCK};
 use super::buffers::Buffers;
 use super::cache::Cache;
 use super::kernel::Specialisation;
-use super::plan::{Plan, Request};
+use super::plan::Plan;
+use super::request::Request;
 use crate::frame::{Access, Storage, Tracked, queue_for, submit};
 use crate::sync::Mutex;
 use crate::{
@@ -18,7 +19,7 @@ use crate::{
 const MAX_PLANS: usize = 64;
 const MAX_KERNELS: usize = 64;
 
-/// Converts frames' format, size, matrix, range and chroma siting in one pass, with one rounding.
+/// Converts frames' format, geometry and colour in one pass, with one rounding.
 ///
 /// The destination's [`VideoInfo`] says what to make. [`ConvertOptions`] choose the geometry and
 /// the filter. The first use of a pair of formats compiles a kernel, so keep a converter; threads and

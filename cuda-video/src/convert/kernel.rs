@@ -14,6 +14,7 @@ const PREFIX: &str = "SPEC_";
 pub(super) enum Program {
     SameSize,
     Scale,
+    Recolour,
 }
 
 impl Program {
@@ -21,6 +22,7 @@ impl Program {
         match self {
             Self::SameSize => include_str!("../../kernels/same_size.ptx"),
             Self::Scale => include_str!("../../kernels/scale.ptx"),
+            Self::Recolour => include_str!("../../kernels/recolour.ptx"),
         }
     }
 
@@ -28,6 +30,7 @@ impl Program {
         match self {
             Self::SameSize => "cuda_video_same_size",
             Self::Scale => "cuda_video_scale",
+            Self::Recolour => "cuda_video_recolour",
         }
     }
 }

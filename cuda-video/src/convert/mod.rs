@@ -7,5 +7,6 @@ mod converter;
 mod filter;
 mod kernel;
 mod plan;
+mod request;
 
 pub use converter::Converter;

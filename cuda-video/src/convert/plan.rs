@@ -4,68 +4,13 @@
 use super::abi::{
     self, BIAS, CODE, FLOAT_UNIT, LIFT, SPAN, TAPS_AT_ONCE, TILE, WARP, WARPS_PER_BLOCK,
 };
-use super::filter::{Grid, Resampling, Weights};
+use super::filter::{Grid, Weights};
 use super::kernel::{Program, Specialisation};
-use crate::video::CodeMatrix;
-use crate::{Component, Filter, Mapping, Rect, VideoInfo};
+use super::request::Request;
+use crate::video::{CodeMatrix, Recolouring};
+use crate::{Component, VideoInfo};
 
 const BLOCK_ROWS: u32 = TILE * WARPS_PER_BLOCK;
-
-/// What a plan is made for. Both descriptions have had their tags filled in.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Request {
-    pub(super) src: VideoInfo,
-    pub(super) dst: VideoInfo,
-    pub(super) mapping: Mapping,
-    pub(super) filter: Filter,
-    pub(super) antialias: bool,
-    pub(super) padding: [u8; 4],
-    /// For the source and for the destination: every row starts on 16 bytes and has room for whole tiles.
-    pub(super) aligned: [bool; 2],
-}
-
-impl Request {
-    /// Whether the same-size kernel, with its one short filter, cannot do it.
-    fn needs_tables(&self) -> bool {
-        let Self { src, dst, mapping, .. } = self;
-        let whole = Rect::all_of(*src);
-        let in_place = mapping.source() == whole
-            && mapping.picture() == mapping.target
-            && Rect { x: 0, y: 0, ..mapping.target } == whole
-            && (mapping.transposed, mapping.reversed) == (false, [false; 2]);
-        let widest = src.format().subsampling().0.max(dst.format().subsampling().0);
-        let is_short =
-            widest == 1 || (widest == 2 && self.filter == Filter::Bilinear && self.antialias);
-        let mixes_fields =
-            src.tags().is_interlaced() && Grid::chroma(src)[1] != Grid::chroma(dst)[1];
-        !in_place || !is_short || mixes_fields
-    }
-
-    /// The grids of the target, in the order of the source's axes.
-    fn grids(&self, of: fn(&VideoInfo) -> [Grid; 2]) -> [Grid; 2] {
-        let Mapping { target, transposed, .. } = self.mapping;
-        [transposed, !transposed]
-            .map(usize::from)
-            .map(|axis| Grid { pixels: target.span(axis).1, ..of(&self.dst)[axis] })
-    }
-
-    /// The picture within the target.
-    fn picture(&self) -> Rect {
-        let (picture, target) = (self.mapping.picture(), self.mapping.target);
-        Rect { x: picture.x - target.x, y: picture.y - target.y, ..picture }
-    }
-
-    fn resampling(&self, axis: usize) -> Resampling {
-        Resampling {
-            from: self.mapping.source().span(axis),
-            to: self.picture().turned(self.mapping.transposed).span(axis),
-            reversed: self.mapping.reversed[axis],
-            fields: (axis == 1 && self.src.tags().is_interlaced()).then_some(self.mapping.target.y),
-            filter: self.filter,
-            antialias: self.antialias,
-        }
-    }
-}
 
 pub(super) struct Plan {
     pub(super) specialisation: Specialisation,
@@ -82,9 +27,17 @@ impl Plan {
         let (needs_tables, target) = (request.needs_tables(), mapping.target);
         let resized =
             [0, 1].map(|axis| request.resampling(axis)).iter().any(|it| it.from.1 != it.to.1);
-        let program = if needs_tables { Program::Scale } else { Program::SameSize };
+        let recolouring = Recolouring::between(&src, &dst);
+        let program = match recolouring {
+            Some(_) => Program::Recolour,
+            None if needs_tables => Program::Scale,
+            None => Program::SameSize,
+        };
 
-        let CodeMatrix(matrix) = CodeMatrix::between(&src, &dst);
+        let CodeMatrix(matrix) = match recolouring {
+            Some(_) => CodeMatrix::encoding(&dst),
+            None => CodeMatrix::between(&src, &dst),
+        };
         let entries = matrix.iter().flat_map(|row| &row[..4]).enumerate();
         let terms = entries.map(|(bit, &entry)| i32::from(entry != 0.0) << bit).sum();
         let alpha = src.format().channels().position(|channel| channel.component == Component::A);
@@ -114,7 +67,10 @@ impl Plan {
         let conversion = abi::Conversion {
             src_size: [src.width(), src.height()],
             dst_size: [target.width, target.height],
-            matrix: matrix.map(for_kernel),
+            matrix: matrix.map(|row| match recolouring {
+                Some(_) => row.map(|entry| entry as f32),
+                None => for_kernel(row),
+            }),
             ..Default::default()
         };
         let mut plan = Self {
@@ -123,13 +79,24 @@ impl Plan {
             grid: [target.width.div_ceil(WARP * TILE), target.height.div_ceil(BLOCK_ROWS)],
             tables: Vec::new(),
         };
+        if let Some(Recolouring { transfers, primaries, tone_mapped }) = recolouring {
+            plan.specialisation.set("SRC_TRANSFER", transfers[0] as i32);
+            plan.specialisation.set("DST_TRANSFER", transfers[1] as i32);
+            plan.specialisation.set("TONE_MAPPED", tone_mapped.into());
+            plan.parameter.recolouring = abi::Recolouring {
+                decode: CodeMatrix::decoding(&src).0.map(for_kernel),
+                primaries: primaries.map(|row| row.map(|entry| entry as f32)),
+            };
+        }
         if needs_tables {
             let blocks = |pass: &abi::Pass| pass.strips_across * pass.height.div_ceil(BLOCK_ROWS);
             // Whether any of these channels of the destination needs the source's luma, and chroma.
             let needs = |channels: &[usize]| {
                 [[0, 3], [1, 2]].map(|from| {
                     let in_matrix = |&to: &usize| from.iter().any(|&it| matrix[to][it] != 0.0);
-                    weighting_alpha.is_some() || channels.iter().any(in_matrix)
+                    weighting_alpha.is_some()
+                        || recolouring.is_some()
+                        || channels.iter().any(in_matrix)
                 })
             };
             let [luma, chroma] = match dst.format().subsampling() {

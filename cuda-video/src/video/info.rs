@@ -105,12 +105,31 @@ impl VideoInfo {
     ///
     /// Tags that were not given come from the [guessed](Self::guessed) source; between RGB and YUV,
     /// the matrix, range and siting are guessed instead. Pixels are never relabelled, so this fails
-    /// if it asks for other primaries, transfer or field order than the source's.
+    /// if it asks for another field order, or for a change that the source lacks the tags for.
     pub fn converted_from(self, source: Self) -> Result<Self> {
-        let mut offered = source.guessed().tags;
-        unchanged("primaries", offered.primaries, self.tags.primaries)?;
-        unchanged("transfer", offered.transfer, self.tags.transfer)?;
-        unchanged("field order", offered.field_order, self.tags.field_order)?;
+        let (mut offered, wanted) = (source.guessed().tags, self.tags);
+        let changes_primaries = wanted.or(offered).primaries != offered.primaries;
+        for (what, is_needed, is_known) in [
+            ("primaries", changes_primaries, offered.primaries.is_some()),
+            (
+                "transfer",
+                changes_primaries || wanted.transfer.is_some(),
+                offered.transfer.is_some(),
+            ),
+        ] {
+            if is_needed && !is_known {
+                return Err(Error::invalid(format!(
+                    "cannot convert the colours: the source has no {what} tag, and that is never guessed"
+                )));
+            }
+        }
+        if let Some((from, to)) =
+            offered.field_order.zip(wanted.field_order).filter(|it| it.0 != it.1)
+        {
+            return Err(Error::unsupported(format!(
+                "converting the field order from {from} to {to} is not supported"
+            )));
+        }
         if self.format.is_rgb() != source.format.is_rgb() {
             offered = Tags { matrix: None, range: None, siting: None, ..offered };
         }
@@ -126,22 +145,6 @@ impl VideoInfo {
     /// Whether the two differ at most in their tags.
     pub(crate) fn same_shape(&self, other: &Self) -> bool {
         (self.format, self.width, self.height) == (other.format, other.width, other.height)
-    }
-}
-
-fn unchanged<T: PartialEq + fmt::Display>(
-    what: &str,
-    source: Option<T>,
-    wanted: Option<T>,
-) -> Result<()> {
-    match (source, wanted) {
-        (Some(source), Some(wanted)) if source != wanted => Err(Error::unsupported(format!(
-            "converting the {what} from {source} to {wanted} is not supported"
-        ))),
-        (None, Some(wanted)) => Err(Error::invalid(format!(
-            "cannot convert to {what} {wanted}: the source has no such tag, and it is never guessed"
-        ))),
-        _ => Ok(()),
     }
 }
 

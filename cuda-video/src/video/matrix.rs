@@ -18,6 +18,16 @@ pub(crate) struct CodeMatrix(pub(crate) [Vector; 4]);
 impl CodeMatrix {
     /// Both descriptions have had their tags filled in.
     pub(crate) fn between(src: &VideoInfo, dst: &VideoInfo) -> Self {
+        Self::encode(Self::decoding(src).0, dst)
+    }
+
+    /// From R, G, B and A, each from 0 to 1.
+    pub(crate) fn encoding(dst: &VideoInfo) -> Self {
+        Self::encode([0, 1, 2, 3].map(|row| std::array::from_fn(|i| f64::from(i == row))), dst)
+    }
+
+    /// To R, G, B and A, each from 0 to 1.
+    pub(crate) fn decoding(src: &VideoInfo) -> Self {
         // Each value as a function of the source's codes. Missing chroma is zero; alpha, opaque.
         let mut values = [[0.0; 5]; 4];
         values[ALPHA][ONE] = 1.0;
@@ -27,8 +37,12 @@ impl CodeMatrix {
             (values[place][index], values[place][ONE]) = (1.0 / span, -zero / span);
         }
         let [a, b, c, alpha] = values;
-        let rgb = src.tags().matrix.map_or([a, b, c], |matrix| to_rgb(matrix, [a, b, c]));
-        let [a, b, c] = dst.tags().matrix.map_or(rgb, |matrix| to_yuv(matrix, rgb));
+        let [r, g, b] = src.tags().matrix.map_or([a, b, c], |matrix| to_rgb(matrix, [a, b, c]));
+        Self([r, g, b, alpha])
+    }
+
+    fn encode([r, g, b, alpha]: [Vector; 4], dst: &VideoInfo) -> Self {
+        let [a, b, c] = dst.tags().matrix.map_or([r, g, b], |matrix| to_yuv(matrix, [r, g, b]));
         let values = [a, b, c, alpha];
 
         let mut rows = [[0.0; 5]; 4];

@@ -4,6 +4,7 @@ mod format;
 mod geometry;
 mod info;
 mod layout;
+mod light;
 mod matrix;
 mod tags;
 
@@ -13,6 +14,7 @@ pub use geometry::{ConvertOptions, Filter, Fit, Flip, Mapping, Rect, Rotation};
 pub use info::VideoInfo;
 pub(crate) use layout::MAX_PLANES;
 pub use layout::{Layout, PlaneLayout};
+pub(crate) use light::Recolouring;
 pub(crate) use matrix::CodeMatrix;
 pub use tags::{FieldOrder, Matrix, Primaries, Range, Siting, Tags, Transfer};
 

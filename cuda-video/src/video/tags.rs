@@ -92,7 +92,7 @@ tag! {
 tag! {
     /// How values relate to light.
     Transfer, "transfer" {
-        /// BT.709, which BT.601 and BT.2020 share.
+        /// BT.709, which BT.601 and BT.2020 share, as a BT.1886 display shows it.
         Bt709 = "bt709",
         /// IEC 61966-2-1.
         Srgb = "srgb",
@@ -102,6 +102,13 @@ tag! {
         Pq = "pq",
         /// Hybrid log-gamma, of BT.2100.
         Hlg = "hlg",
+    }
+}
+
+impl Transfer {
+    /// Whether it holds light that is brighter than the white of SDR.
+    pub fn is_hdr(self) -> bool {
+        matches!(self, Self::Pq | Self::Hlg)
     }
 }
 

@@ -3,7 +3,7 @@
 use cuda_video::Format::{Gray8, I420, I420P10, Nv12, P010, Rgb, Y42b, Y444, Y444P10};
 use cuda_video::Matrix::{Bt601, Bt709, Bt2020};
 use cuda_video::Range::{Full, Limited};
-use cuda_video::{ErrorKind, Format, Matrix, Primaries, Range, Siting, Tags, Transfer, VideoInfo};
+use cuda_video::{Format, Matrix, Primaries, Range, Siting, Tags, Transfer, VideoInfo};
 
 use crate::support::picture::Picture;
 use crate::support::{info, tagged, with_rig};
@@ -165,7 +165,7 @@ fn a_destination_takes_the_tags_of_each_new_source() {
 }
 
 #[test]
-fn hdr_tags_survive_scaling_and_are_never_relabelled() {
+fn hdr_tags_survive_scaling() {
     with_rig(|rig| {
         for transfer in [Transfer::Pq, Transfer::Hlg] {
             let hdr = Tags {
@@ -178,13 +178,6 @@ fn hdr_tags_survive_scaling_and_are_never_relabelled() {
             assert_eq!(
                 rig.converted(&source, info(P010, 4, 4)).info().tags(),
                 source.info().guessed().tags()
-            );
-
-            let sdr = Tags { transfer: Some(Transfer::Bt709), ..Tags::default() };
-            let mut result = rig.frame(info(Nv12, 8, 8).with_tags(sdr).unwrap());
-            assert_eq!(
-                rig.converter.convert(&rig.stream, &source, &mut result).unwrap_err().kind(),
-                ErrorKind::Unsupported
             );
         }
     });

@@ -1,5 +1,6 @@
 //! The library's suite. It runs on the emulator, or on GPU 0 with `CUDA_VIDEO_TEST_DEVICE=gpu`.
 
+mod allocations;
 mod capture;
 mod colour;
 mod contexts;
@@ -11,6 +12,7 @@ mod formats;
 mod frames;
 mod geometry;
 mod kernels;
+mod light;
 mod memory;
 mod opengl;
 mod pools;

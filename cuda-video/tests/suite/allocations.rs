@@ -1,4 +1,4 @@
-//! Steady work makes no heap allocation. This has a program to itself, as it replaces the allocator.
+//! Steady work makes no heap allocation.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;

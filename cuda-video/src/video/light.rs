@@ -1,0 +1,69 @@
+//! What a change of primaries or transfer involves.
+
+use super::{Primaries, Transfer, VideoInfo};
+
+type Matrix3 = [[f64; 3]; 3];
+
+const IDENTITY: Matrix3 = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+const D65: [f64; 2] = [0.3127, 0.3290];
+
+pub(crate) struct Recolouring {
+    /// The source's and the destination's.
+    pub(crate) transfers: [Transfer; 2],
+    /// From the source's linear R, G and B to the destination's.
+    pub(crate) primaries: Matrix3,
+    pub(crate) tone_mapped: bool,
+}
+
+impl Recolouring {
+    /// None if neither changes. `dst` comes from [`VideoInfo::converted_from`].
+    pub(crate) fn between(src: &VideoInfo, dst: &VideoInfo) -> Option<Self> {
+        let (from, to) = (src.tags(), dst.tags());
+        let change = from.primaries.zip(to.primaries).filter(|(from, to)| from != to);
+        let transfers = [from.transfer?, to.transfer?];
+        let has_headroom =
+            transfers[1].is_hdr() || (transfers[1] == Transfer::Linear && dst.format().is_float());
+        (change.is_some() || transfers[0] != transfers[1]).then(|| Self {
+            transfers,
+            primaries: change
+                .map_or(IDENTITY, |(from, to)| product(inverse(to_xyz(to)), to_xyz(from))),
+            tone_mapped: transfers[0].is_hdr() && !has_headroom,
+        })
+    }
+}
+
+/// The x and y of red, green and blue, from ITU-T H.273.
+fn chromaticities(primaries: Primaries) -> [[f64; 2]; 3] {
+    match primaries {
+        Primaries::Bt601Ntsc => [[0.630, 0.340], [0.310, 0.595], [0.155, 0.070]],
+        Primaries::Bt601Pal => [[0.640, 0.330], [0.290, 0.600], [0.150, 0.060]],
+        Primaries::Bt709 => [[0.640, 0.330], [0.300, 0.600], [0.150, 0.060]],
+        Primaries::Bt2020 => [[0.708, 0.292], [0.170, 0.797], [0.131, 0.046]],
+        Primaries::P3 => [[0.680, 0.320], [0.265, 0.690], [0.150, 0.060]],
+    }
+}
+
+/// Each primary is a column, scaled so that the three add up to white.
+fn to_xyz(primaries: Primaries) -> Matrix3 {
+    let xyz = |[x, y]: [f64; 2]| [x / y, 1.0, (1.0 - x - y) / y];
+    let columns = chromaticities(primaries).map(xyz);
+    let unscaled = matrix(|row, column| columns[column][row]);
+    let scales = product(inverse(unscaled), matrix(|row, _| xyz(D65)[row]));
+    matrix(|row, column| unscaled[row][column] * scales[column][0])
+}
+
+fn matrix(entry: impl Fn(usize, usize) -> f64) -> Matrix3 {
+    [0, 1, 2].map(|row| [0, 1, 2].map(|column| entry(row, column)))
+}
+
+fn product(a: Matrix3, b: Matrix3) -> Matrix3 {
+    matrix(|row, column| (0..3).map(|k| a[row][k] * b[k][column]).sum())
+}
+
+fn inverse(m: Matrix3) -> Matrix3 {
+    let at = |row: usize, column: usize| m[row % 3][column % 3];
+    let adjugate =
+        matrix(|j, i| at(i + 1, j + 1) * at(i + 2, j + 2) - at(i + 1, j + 2) * at(i + 2, j + 1));
+    let determinant = product(m, adjugate)[0][0];
+    matrix(|row, column| adjugate[row][column] / determinant)
+}

@@ -1,0 +1,124 @@
+//! Changes of primaries and transfer, against published values. The program's tests compare with zimg.
+
+use cuda_video::Primaries::{Bt709, Bt2020};
+use cuda_video::Transfer::{Hlg, Linear, Pq, Srgb};
+use cuda_video::{Format, Matrix, Primaries, Range, Siting, Tags, Transfer, VideoInfo};
+
+use crate::support::picture::Picture;
+use crate::support::{Rig, info, tagged, with_rig};
+
+fn lit(info: VideoInfo, (primaries, transfer): (Primaries, Transfer)) -> VideoInfo {
+    info.with_tags(Tags { primaries: Some(primaries), transfer: Some(transfer), ..info.tags() })
+        .unwrap()
+}
+
+fn convert(
+    rig: &Rig,
+    rgb: [f64; 3],
+    from: (Primaries, Transfer),
+    to: (Primaries, Transfer),
+) -> [f64; 3] {
+    let [from, to] = [from, to].map(|tags| lit(info(Format::RgbF32, 1, 1), tags));
+    let source = Picture::from_fn(from, |name, _, _| rgb["RGB".find(name).unwrap()]);
+    let result = Picture::from_bytes(to, &rig.convert(from, &source.to_bytes(), to));
+    [0, 1, 2].map(|plane| result.planes[plane].codes[0])
+}
+
+#[track_caller]
+fn assert_near(found: [f64; 3], expected: [f64; 3], tolerance: f64) {
+    assert!(
+        (0..3).all(|i| (found[i] - expected[i]).abs() <= tolerance),
+        "{found:?}, not {expected:?}"
+    );
+}
+
+/// BT.2408 gives the HDR levels, and BT.2087 the matrix.
+#[test]
+fn curves_and_primaries_have_their_published_values_both_ways() {
+    let pq = |code: f64| [(code - 64.0) / 876.0; 3];
+    with_rig(|rig| {
+        for (tags, value, light, tolerance) in [
+            ((Bt2020, Pq), pq(509.0), [100.0 / 203.0; 3], 0.005),
+            ((Bt2020, Pq), pq(573.0), [1.0; 3], 0.005),
+            ((Bt2020, Pq), pq(723.0), [1000.0 / 203.0; 3], 0.025),
+            ((Bt2020, Hlg), [0.75; 3], [1.0; 3], 0.001),
+            ((Bt2020, Hlg), [0.38; 3], [26.0 / 203.0; 3], 0.003),
+            ((Bt2020, Srgb), [0.5, 0.02, 1.0], [0.21404, 0.001548, 1.0], 1e-5),
+            ((Bt2020, Transfer::Bt709), [0.5, 0.0, 1.0], [0.18946, 0.0, 1.0], 1e-5),
+            ((Bt709, Linear), [1.0, 0.0, 0.0], [0.6274, 0.0691, 0.0164], 1e-4),
+            ((Bt709, Linear), [0.0, 1.0, 0.0], [0.3293, 0.9195, 0.0880], 1e-4),
+        ] {
+            let found = convert(rig, value, tags, (Bt2020, Linear));
+            assert_near(found, light, tolerance);
+            assert_near(convert(rig, found, (Bt2020, Linear), tags), value, 1e-4);
+        }
+    });
+}
+
+/// The curve as BT.2390 prints it, from a peak of 1,000 nits to one of 203.
+fn tone_mapped(nits: f64) -> f64 {
+    let (m1, m2, c1, c2, c3) = (0.1593017578125, 78.84375, 0.8359375, 18.8515625, 18.6875);
+    let pq = |nits: f64| {
+        ((c1 + c2 * (nits / 1e4).powf(m1)) / (1.0 + c3 * (nits / 1e4).powf(m1))).powf(m2)
+    };
+    let (e1, most) = ((pq(nits) / pq(1000.0)).min(1.0), pq(203.0) / pq(1000.0));
+    let knee = 1.5 * most - 0.5;
+    let t = (e1 - knee) / (1.0 - knee);
+    let spline = (2.0 * t.powi(3) - 3.0 * t * t + 1.0) * knee
+        + (t.powi(3) - 2.0 * t * t + t) * (1.0 - knee)
+        + (3.0 * t * t - 2.0 * t.powi(3)) * most;
+    let root = (if e1 < knee { e1 } else { spline } * pq(1000.0)).powf(1.0 / m2);
+    1e4 * ((root - c1) / (c2 - c3 * root)).powf(1.0 / m1)
+}
+
+#[test]
+fn hdr_is_tone_mapped_by_bt2390_and_keeps_its_hue() {
+    with_rig(|rig| {
+        for (nits, hdr) in [1.0, 50.0, 100.0, 203.0, 500.0, 1000.0, 4000.0]
+            .into_iter()
+            .zip([Pq, Hlg].into_iter().cycle())
+        {
+            let shares = [0.25, 1.0, 0.5];
+            let value = convert(
+                rig,
+                shares.map(|share| share * nits / 203.0),
+                (Bt2020, Linear),
+                (Bt2020, hdr),
+            );
+            let expected = shares.map(|share| (share * tone_mapped(nits) / 203.0).powf(1.0 / 2.4));
+            assert_near(
+                convert(rig, value, (Bt2020, hdr), (Bt2020, Transfer::Bt709)),
+                expected,
+                2e-4,
+            );
+        }
+    });
+}
+
+/// Pure red of BT.709 is (0.6274, 0.0691, 0.0164) in BT.2020, whatever the layouts on the way.
+#[test]
+fn subsampled_chroma_and_alpha_come_through() {
+    let from = lit(info(Format::Abgr, 9, 7), (Bt709, Linear));
+    let to = lit(
+        tagged(info(Format::A420, 5, 6), Matrix::Bt2020, Range::Full, Siting::Left),
+        (Bt2020, Linear),
+    );
+    with_rig(|rig| {
+        let result = Picture::from_bytes(to, &rig.convert(from, &[77, 0, 0, 255].repeat(63), to));
+        for (plane, code) in result.planes.iter().zip([54.0, 101.0, 200.0, 77.0]) {
+            assert!(plane.codes.iter().all(|&it| it == code), "{plane:?}");
+        }
+    });
+}
+
+#[test]
+fn primaries_cannot_change_without_a_transfer() {
+    let with = |primaries| {
+        info(Format::Rgb, 1, 1)
+            .with_tags(Tags { primaries: Some(primaries), ..Tags::default() })
+            .unwrap()
+    };
+    assert!(
+        with(Bt709).converted_from(with(Bt2020)).unwrap_err().to_string().contains("no transfer")
+    );
+}

@@ -6,7 +6,7 @@ namespace cuda_video {
 struct Plane {
     unsigned char* data;
     int pitch;          // bytes from one row to the next
-    int width, height;  // in samples of one component
+    int width, height;  // in samples of one component; YUY2 and its kin count pairs of pixels
 
     // Row y, as elements of T: uchar4 for RGBA, uchar2 for the chroma of NV12.
     template <class T>

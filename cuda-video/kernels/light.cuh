@@ -60,11 +60,12 @@ __forceinline__ void to_light(int transfer, float (&rgb)[3]) {
 }
 
 __forceinline__ void from_light(int transfer, float (&rgb)[3]) {
-    if (transfer == LINEAR) return;
     auto each = [&](auto curve) {
         UNROLL for (float& value : rgb) value = curve(value);
     };
-    each([](float v) { return max(v, 0.0f); });
+    const float brightest = transfer == PQ ? PQ_TOP : transfer == HLG ? PEAK_NITS / WHITE_NITS : 1;
+    if (SPEC(CLIPPED)) each([&](float v) { return min(max(v, 0.0f), brightest); });
+    if (transfer == LINEAR) return;
     if (transfer == BT709) {
         each([](float v) { return __powf(v, 1 / 2.4f); });
     } else if (transfer == SRGB) {

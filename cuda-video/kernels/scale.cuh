@@ -207,6 +207,10 @@ __forceinline__ void convert_strip(const Scaling& scaling) {
     const bool in_a_bar =
         padded && (u32(strip.y + TILE) <= pass.picture_down.first ||
                    u32(strip.y) >= pass.picture_down.first + pass.picture_down.count);
+    // Subsampled chroma is weighted by other samples of alpha, so it has another sum of weights.
+    // Negative weights could cancel that sum where a pixel is opaque, so they leave chroma plain.
+    const bool own_sum = alpha >= 0 && src.format.subsampled();
+    const bool plain_chroma = own_sum && SPEC(NEGATIVE_LOBES);
     Tile tiles[CHANNELS] = {};
     UNROLL for (int c = 0; c < CHANNELS; c++) {
         const bool for_luma = depends_on(0, c) || depends_on(3, c);
@@ -214,14 +218,13 @@ __forceinline__ void convert_strip(const Scaling& scaling) {
         if (in_a_bar) continue;
         const bool in_matrix = on_chroma ? for_chroma : for_luma || (for_chroma && !subsampled);
         if (RECOLOURED ? c < src.format.channels : c == alpha || in_matrix) {
-            tiles[c] = resample(src, c, alpha, is_chroma(c), scaling.tables,
-                                pass.from[is_chroma(c)], strip, columns);
+            tiles[c] = resample(src, c, is_chroma(c) && plain_chroma ? -1 : alpha, is_chroma(c),
+                                scaling.tables, pass.from[is_chroma(c)], strip, columns);
         }
     }
-    // Subsampled chroma is weighted by other samples of alpha, so it has another sum of weights.
-    const bool own_sum = alpha >= 0 && src.format.subsampled();
-    const Tile chroma_sums =
-        own_sum ? resample(src, 3, 3, true, scaling.tables, pass.from[1], strip, columns) : Tile{};
+    const Tile chroma_sums = own_sum && !plain_chroma ? resample(src, 3, 3, true, scaling.tables,
+                                                                 pass.from[1], strip, columns)
+                                                      : Tile{};
     if (strip.x >= strip.right) return;
 
     if (alpha >= 0) {
@@ -231,7 +234,9 @@ __forceinline__ void convert_strip(const Scaling& scaling) {
             const float sum = pick(values, CHANNELS, alpha);
             const float scale = __fdividef(1, sum + LEAST_ALPHA);
             const float chroma_scale =
-                __fdividef(1, (own_sum ? chroma_sums.at[i / TILE][i % TILE] : sum) + LEAST_ALPHA);
+                plain_chroma ? 1
+                             : __fdividef(1, (own_sum ? chroma_sums.at[i / TILE][i % TILE] : sum) +
+                                                 LEAST_ALPHA);
             UNROLL for (int c = 0; c < CHANNELS; c++) {
                 if (c != alpha) {
                     tiles[c].at[i / TILE][i % TILE] *= is_chroma(c) ? chroma_scale : scale;

@@ -6,7 +6,7 @@ mod pipeline;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use cuda_video::{Component, Fit, Range, Transfer, VideoInfo};
+use cuda_video::{Component, Fit, Matrix, Primaries, Range, Transfer, VideoInfo};
 
 pub(crate) use options::Options;
 
@@ -53,6 +53,14 @@ fn destination_info(
         if !tags.transfer.is_some_and(Transfer::is_hdr) {
             tags = tags.or(for_display(source));
         }
+    }
+    // Players guess the matrix, or take it from the primaries, so the old one would mislead them.
+    if !format.is_rgb() && tags.primaries != source.tags().primaries {
+        tags.matrix = tags.matrix.or(tags.primaries.map(|primaries| match primaries {
+            Primaries::Bt601Ntsc | Primaries::Bt601Pal => Matrix::Bt601,
+            Primaries::Bt2020 => Matrix::Bt2020,
+            _ => Matrix::Bt709,
+        }));
     }
     let info = VideoInfo::new(format, width, height).context("bad --size")?;
     with_tags(info, tags, "")?

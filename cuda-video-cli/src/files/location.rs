@@ -61,9 +61,9 @@ impl Kind {
         let difference = |format: &&Format| {
             (
                 is_grey(**format) != is_grey(source),
+                format.depth() < source.depth(),
                 format.has(Component::A) != source.has(Component::A),
                 format.subsampling() != source.subsampling(),
-                format.depth() < source.depth(),
                 format.depth().abs_diff(source.depth()),
             )
         };

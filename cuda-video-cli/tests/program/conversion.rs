@@ -65,9 +65,12 @@ fn raw_padding_is_skipped() {
 fn each_kind_of_file_gets_the_nearest_format_that_it_holds() {
     let folder = Folder::for_files();
     folder.write("in.raw", [0; 12]);
-    for (format, size, space) in
-        [("p010", "2x2", " C420p10 "), ("bgra", "3x1", " C444alpha "), ("gray", "4x3", " Cmono ")]
-    {
+    for (format, size, space) in [
+        ("p010", "2x2", " C420p10 "),
+        ("bgra", "3x1", " C444alpha "),
+        ("gray", "4x3", " Cmono "),
+        ("y410", "3x1", " C444p10 "),
+    ] {
         folder.succeed(&format!("convert in.raw out.y4m --in-format {format} --in-size {size}"));
         assert!(first_line(&folder.read("out.y4m")).contains(space), "{format}");
     }
@@ -149,6 +152,8 @@ fn hdr_goes_to_png_tone_mapped_unless_asked_otherwise() {
     let tags =
         info.coding_independent_code_points.map(|it| (it.color_primaries, it.transfer_function));
     assert_eq!((tags, pixels), (Some((1, 13)), vec![0, 255]));
+    folder.succeed("convert in.y4m out.y4m --in-matrix bt2020 --in-primaries bt2020 --in-transfer pq --primaries bt709 --transfer bt709");
+    assert!(first_line(&folder.read("out.y4m")).contains("XC=1,1,1,"));
     folder
         .refuse("convert in.y4m out.png --transfer srgb", "give --in-primaries and --in-transfer");
 }

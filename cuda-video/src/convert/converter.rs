@@ -215,11 +215,12 @@ fn request_for(
     options: &ConvertOptions,
 ) -> Result<Request> {
     let infos = |(source, destination): &(FrameRef<'_>, FrameMut<'_>)| {
-        let wanted = match options.target {
-            Some(_) => destination.info().guessed(),
-            None => destination.description.declared,
-        };
-        wanted.converted_from(source.info()).map(|dst| (source.info().guessed(), dst))
+        let src = source.info().guessed();
+        match options.target {
+            Some(_) => destination.info().drawn_on_from(src),
+            None => destination.description.declared.converted_from(src),
+        }
+        .map(|dst| (src, dst))
     };
     let (src, dst) = infos(&pairs[0])?;
     for (index, pair) in pairs.iter().enumerate().skip(1) {

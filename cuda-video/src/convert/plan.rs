@@ -8,7 +8,7 @@ use super::filter::{Grid, Weights};
 use super::kernel::{Program, Specialisation};
 use super::request::Request;
 use crate::video::{CodeMatrix, Recolouring};
-use crate::{Component, VideoInfo};
+use crate::{Component, Filter, VideoInfo};
 
 const BLOCK_ROWS: u32 = TILE * WARPS_PER_BLOCK;
 
@@ -49,6 +49,12 @@ impl Plan {
         specialisation.set("TRANSPOSED", mapping.transposed.into());
         specialisation.set("MIRRORED", mapping.reversed[0].into());
         specialisation.set("PADDED", (mapping.picture() != target).into());
+        specialisation.set(
+            "NEGATIVE_LOBES",
+            (weighting_alpha.is_some()
+                && matches!(request.filter, Filter::Bicubic | Filter::Lanczos))
+            .into(),
+        );
         specialisation.set("TERMS", terms);
         specialisation.set("WEIGHTING_ALPHA", weighting_alpha.map_or(-1, |channel| channel as i32));
 
@@ -79,10 +85,11 @@ impl Plan {
             grid: [target.width.div_ceil(WARP * TILE), target.height.div_ceil(BLOCK_ROWS)],
             tables: Vec::new(),
         };
-        if let Some(Recolouring { transfers, primaries, tone_mapped }) = recolouring {
+        if let Some(Recolouring { transfers, primaries, tone_mapped, clipped }) = recolouring {
             plan.specialisation.set("SRC_TRANSFER", transfers[0] as i32);
             plan.specialisation.set("DST_TRANSFER", transfers[1] as i32);
             plan.specialisation.set("TONE_MAPPED", tone_mapped.into());
+            plan.specialisation.set("CLIPPED", clipped.into());
             plan.parameter.recolouring = abi::Recolouring {
                 decode: CodeMatrix::decoding(&src).0.map(for_kernel),
                 primaries: primaries.map(|row| row.map(|entry| entry as f32)),

@@ -29,8 +29,9 @@ impl Request {
         let widest = src.format().subsampling().0.max(dst.format().subsampling().0);
         let is_short =
             widest == 1 || (widest == 2 && self.filter == Filter::Bilinear && self.antialias);
-        let mixes_fields =
-            src.tags().is_interlaced() && Grid::chroma(src)[1] != Grid::chroma(dst)[1];
+        let changes_parity = !mapping.target.y.is_multiple_of(2 * dst.format().subsampling().1);
+        let mixes_fields = src.tags().is_interlaced()
+            && (changes_parity || Grid::chroma(src)[1] != Grid::chroma(dst)[1]);
         !in_place || !is_short || mixes_fields || Recolouring::between(src, dst).is_some()
     }
 

@@ -6,6 +6,9 @@ use super::VideoInfo;
 use super::tags::tag;
 use crate::{Error, Result};
 
+/// Filter tables grow with the target's side, measured in the source's pixels.
+const MAX_REACH: u64 = 1 << 20;
+
 tag! {
     /// How samples are weighted when they are resampled.
     Filter, "filter" {
@@ -94,10 +97,11 @@ pub struct ConvertOptions {
     pub flip: Option<Flip>,
     /// Stretch by default. Pixels are taken as square.
     pub fit: Fit,
-    /// The 8-bit R, G, B, A of the bars; opaque black by default.
+    /// The 8-bit R, G, B, A of the bars, in the destination's primaries and transfer. Opaque black by
+    /// default.
     pub padding: [u8; 4],
     /// The part of the destination to write, which may not split a chroma sample. The rest keeps its
-    /// pixels, so the destination keeps its tags and takes none from the source that it can guess.
+    /// pixels, so the destination keeps its tags and takes none from the source.
     pub target: Option<Rect>,
 }
 
@@ -168,6 +172,16 @@ impl ConvertOptions {
         };
         if self.fit == Fit::Cover {
             from = from.centred(target.turned(transposed), [1, 1]);
+        }
+        let reach = |axis| {
+            let [room, shown] =
+                [target, picture].map(|it| u64::from(it.turned(transposed).span(axis).1));
+            room * u64::from(from.span(axis).1) / shown
+        };
+        if reach(0).max(reach(1)) > MAX_REACH {
+            return Err(Error::invalid(format!(
+                "the bars around {picture} in {target} are too wide: at the source's scale they pass {MAX_REACH} pixels"
+            )));
         }
         Ok(Mapping { source: from, picture, target, transposed, reversed })
     }

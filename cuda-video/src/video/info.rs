@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Component, FieldOrder, Format, Layout, Matrix, Range, Siting, Tags};
+use super::{Component, FieldOrder, Format, Layout, Matrix, Range, Siting, Tags, Transfer};
 use crate::{Error, Result};
 
 /// A frame's format, size and tags.
@@ -134,6 +134,17 @@ impl VideoInfo {
             offered = Tags { matrix: None, range: None, siting: None, ..offered };
         }
         Ok(Self { tags: self.tags.or(offered), ..self }.guessed())
+    }
+
+    /// As [`converted_from`](Self::converted_from), when only a part is written. The rest is not
+    /// relabelled, so no tag comes from the source.
+    pub(crate) fn drawn_on_from(self, source: Self) -> Result<Self> {
+        if self.tags.transfer.is_none() && source.tags.transfer.is_some_and(Transfer::is_hdr) {
+            return Err(Error::invalid(
+                "cannot draw HDR into a part of a frame that has no transfer tag",
+            ));
+        }
+        self.guessed().converted_from(source).map(|_| self.guessed())
     }
 
     /// The groups of components across and down in `plane`. Chroma sizes round up.

@@ -13,6 +13,8 @@ pub(crate) struct Recolouring {
     /// From the source's linear R, G and B to the destination's.
     pub(crate) primaries: Matrix3,
     pub(crate) tone_mapped: bool,
+    /// Whether light is kept between black and the brightest that the destination holds.
+    pub(crate) clipped: bool,
 }
 
 impl Recolouring {
@@ -21,13 +23,13 @@ impl Recolouring {
         let (from, to) = (src.tags(), dst.tags());
         let change = from.primaries.zip(to.primaries).filter(|(from, to)| from != to);
         let transfers = [from.transfer?, to.transfer?];
-        let has_headroom =
-            transfers[1].is_hdr() || (transfers[1] == Transfer::Linear && dst.format().is_float());
+        let clipped = transfers[1] != Transfer::Linear || !dst.format().is_float();
         (change.is_some() || transfers[0] != transfers[1]).then(|| Self {
             transfers,
             primaries: change
                 .map_or(IDENTITY, |(from, to)| product(inverse(to_xyz(to)), to_xyz(from))),
-            tone_mapped: transfers[0].is_hdr() && !has_headroom,
+            tone_mapped: transfers[0].is_hdr() && !transfers[1].is_hdr() && clipped,
+            clipped,
         })
     }
 }

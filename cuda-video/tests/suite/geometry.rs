@@ -2,7 +2,7 @@
 
 use cuda_video::{
     ConvertOptions, ErrorKind, FieldOrder, Filter, Fit, Flip, Format, Matrix, Range, Rect,
-    Rotation, Siting, Tags, VideoInfo,
+    Rotation, Siting, Tags, Transfer, VideoInfo,
 };
 use fastrand::Rng;
 
@@ -129,6 +129,27 @@ fn the_tiles_of_a_mosaic_share_one_matrix() {
 }
 
 #[test]
+fn a_tile_neither_relabels_the_frame_nor_swaps_fields() {
+    let with = |height, tags| info(Format::Gray8, 1, height).with_tags(tags).unwrap();
+    let target = Some(Rect { x: 0, y: 1, width: 1, height: 4 });
+    let options = ConvertOptions { target, ..Default::default() };
+    with_rig(|rig| {
+        let fields = Tags { field_order: Some(FieldOrder::TopFirst), ..Tags::default() };
+        assert_eq!(
+            convert(rig, with(4, fields), &[10, 90, 10, 90], with(5, fields), options),
+            [0, 90, 10, 90, 10]
+        );
+
+        for &transfer in Transfer::ALL {
+            let source = rig.frame(with(4, Tags { transfer: Some(transfer), ..Tags::default() }));
+            let mut canvas = rig.frame(with(5, Tags::default()));
+            let drawn = rig.converter.convert_with(&rig.stream, &source, &mut canvas, &options);
+            assert_eq!((drawn.is_err(), canvas.info().tags().transfer), (transfer.is_hdr(), None));
+        }
+    });
+}
+
+#[test]
 fn bad_rectangles_name_their_fault() {
     let (nv12, plain) = (info(Format::Nv12, 9, 8), ConvertOptions::default());
     let rect = |x, width| Some(Rect { x, y: 0, width, height: 2 });
@@ -146,6 +167,8 @@ fn bad_rectangles_name_their_fault() {
         );
     }
     ConvertOptions { target: rect(6, 3), ..plain }.mapping(nv12, nv12).unwrap();
+    let [square, line] = [(2048, 2048), (32_768, 1)].map(|(w, h)| info(Format::Gray8, w, h));
+    ConvertOptions { fit: Fit::Contain, ..plain }.mapping(square, line).unwrap_err();
 }
 
 fn random_rect(info: VideoInfo, (across, down): (u32, u32), random: &mut Rng) -> Rect {
@@ -210,5 +233,6 @@ random_conversions! {
     random_geometry_between_chroma_grids: Y41b P010,
     random_geometry_into_pairs: I420P10 Uyvy,
     random_geometry_with_alpha: Bgra A420,
+    random_geometry_with_alpha_and_sparse_chroma: A420 Vuya,
     random_geometry_to_floats: Yuy2 RgbpF32,
 }

@@ -122,3 +122,17 @@ fn primaries_cannot_change_without_a_transfer() {
         with(Bt709).converted_from(with(Bt2020)).unwrap_err().to_string().contains("no transfer")
     );
 }
+
+#[test]
+fn a_colour_outside_the_gamut_is_clipped_before_the_matrix() {
+    let yuv = tagged(info(Format::Y444, 1, 1), Matrix::Bt709, Range::Limited, Siting::Left);
+    with_rig(|rig| {
+        for transfer in [Transfer::Bt709, Linear] {
+            let from = lit(info(Format::Rgb, 1, 1), (Bt2020, Transfer::Bt709));
+            assert_eq!(
+                rig.convert(from, &[255, 0, 0], lit(yuv, (Bt709, transfer))),
+                [63, 102, 240]
+            );
+        }
+    });
+}

@@ -20,8 +20,13 @@ pub(crate) fn run(sh: &Shell) -> Result<PathBuf> {
     let mut bytes = 0;
     for (kind, folder) in [("bin", ""), ("test", "tests"), ("example", "examples")] {
         for (name, executable) in build.executables(kind).filter(|(name, _)| *name != NEEDS_RUST) {
-            let stripped = sh.create_dir(bundle.join(folder))?.join(name);
+            let mut stripped = sh.create_dir(bundle.join(folder))?.join(name);
             cmd!(sh, "strip -o {stripped} {executable}").quiet().run()?;
+            // Each example has its own copy of the kernels, which would take the bundle past its limit.
+            if kind == "example" {
+                cmd!(sh, "gzip {stripped}").quiet().run()?;
+                stripped.set_extension("gz");
+            }
             bytes += stripped.metadata()?.len();
         }
     }

@@ -41,7 +41,7 @@ impl Buffers {
         filled.inspect_err(|_| self.0.lock().lent -= 1)
     }
 
-    pub(super) fn give_back(&self, buffer: Storage) {
+    pub(super) fn recycle(&self, buffer: Storage) {
         let _evicted = {
             let State { idle, lent } = &mut *self.0.lock();
             *lent -= 1;

@@ -173,7 +173,7 @@ impl Converter {
                 )
             }
         });
-        job_list.into_iter().for_each(|buffer| self.job_lists.give_back(buffer));
+        job_list.into_iter().for_each(|buffer| self.job_lists.recycle(buffer));
         launched.map(|()| {
             pairs.iter_mut().for_each(|(src, dst)| dst.description.inherit(request.dst, src));
             request.mapping
@@ -193,7 +193,7 @@ impl Converter {
 
         let evicted = self.plans.lock().insert(*request, Arc::clone(&plan));
         if let Some(buffer) = evicted.and_then(Arc::into_inner).and_then(|plan| plan.tables) {
-            self.tables.give_back(buffer);
+            self.tables.recycle(buffer);
         }
         Ok(plan)
     }

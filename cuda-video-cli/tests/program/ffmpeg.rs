@@ -71,13 +71,14 @@ fn zscale_agrees_within_one_code() {
         );
         let (ours, theirs, luma) =
             (folder.read("ours.raw"), folder.read("theirs.raw"), width * height);
+        let margin = if filter == "lanczos" { 3 } else { 2 };
         for (plane, width) in [
             (0..luma, width),
             (luma..luma * 5 / 4, width / 2),
             (luma * 5 / 4..luma * 3 / 2, width / 2),
         ] {
             assert!(
-                inner_difference(&ours[plane.clone()], &theirs[plane], width, 3) <= 1,
+                inner_difference(&ours[plane.clone()], &theirs[plane], width, margin) <= 1,
                 "{convert}"
             );
         }

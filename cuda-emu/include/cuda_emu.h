@@ -18,6 +18,12 @@ struct alignas(16) uint4 {
 struct alignas(16) int4 {
     int x, y, z, w;
 };
+struct alignas(8) int2 {
+    int x, y;
+};
+struct alignas(8) float2 {
+    float x, y;
+};
 struct alignas(16) float4 {
     float x, y, z, w;
 };
@@ -33,7 +39,7 @@ struct Thread {
     std::uint64_t launch_id;
     bool (*may_access)(const Thread*, std::uint64_t address, std::size_t bytes, bool write);
     int (*constant)(const Thread*, const char* name);
-    void (*wait_for_warp)(const Thread*);
+    unsigned (*wait)(const Thread*, bool for_block, bool vote);
 };
 
 struct Kernel {
@@ -43,6 +49,13 @@ struct Kernel {
 };
 
 inline thread_local const Thread* current;
+
+inline unsigned wait(bool for_block, bool vote) {
+    const Thread* self = current;
+    const unsigned votes = self->wait(self, for_block, vote);
+    current = self;
+    return votes;
+}
 
 template <class To, class From>
 To same_bits(From from) {
@@ -96,11 +109,9 @@ void run(void (*kernel)(Parameter), const Thread* thread, const void* bytes) {
 #define threadIdx (cuda_emu::current->thread_index)
 #define blockIdx (cuda_emu::current->block_index)
 
-inline void __syncwarp() {
-    const cuda_emu::Thread* self = cuda_emu::current;
-    self->wait_for_warp(self);
-    cuda_emu::current = self;
-}
+inline void __syncthreads() { cuda_emu::wait(true, false); }
+inline void __syncwarp() { cuda_emu::wait(false, false); }
+inline unsigned __ballot_sync(unsigned, bool vote) { return cuda_emu::wait(false, vote); }
 
 template <class T>
 T __ldg(const T* pointer) {
@@ -126,6 +137,8 @@ T max(T a, T b) {
 }
 #define abs(value) max<int>(value, -(value))
 
+inline int __clz(unsigned value) { return value ? __builtin_clz(value) : 32; }
+
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
     const std::uint64_t bytes = std::uint64_t(high) << 32 | low;
     unsigned word = 0;
@@ -136,9 +149,13 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
 
 // The product is exact in a double, and this needs no fused instruction of the host.
 #define fmaf(a, b, c) float(double(a) * double(b) + double(c))
-#define __powf std::pow
-#define __expf std::exp
-#define __logf std::log
+#define fabsf std::fabs
+// As on the GPU, a NaN loses to a number.
+inline float fminf_(float a, float b) { return a < b || b != b ? a : b; }
+inline float fmaxf_(float a, float b) { return a > b || b != b ? a : b; }
+#define fminf fminf_
+#define fmaxf fmaxf_
+inline float __saturatef(float value) { return fminf(fmaxf(value, 0), 1); }
 inline float __fdividef(float a, float b) { return a / b; }
 // Adding 1.5 · 2^52 leaves no room for a fraction, so it rounds to nearest, ties to even.
 inline int __float2int_rn(float value) {

@@ -1,4 +1,4 @@
-//! Runs kernels that were compiled for the host against `cuda_emu.h`. Each thread of a warp is a
+//! Runs kernels that were compiled for the host against `cuda_emu.h`. Each thread of a block is a
 //! coroutine, so that it can stop at a barrier.
 
 use std::cell::RefCell;
@@ -70,10 +70,19 @@ struct Thread<'a> {
     launch_id: u64,
     may_access: extern "C" fn(&Thread<'_>, u64, usize, bool) -> bool,
     constant: unsafe extern "C" fn(&Thread<'_>, *const c_char) -> c_int,
-    wait_for_warp: extern "C" fn(&Thread<'_>),
-    yielder: &'a Yielder<(), ()>,
+    wait: extern "C" fn(&Thread<'_>, bool, bool) -> u32,
+    yielder: &'a Yielder<u32, Stop>,
     run: &'a Run<'a>,
 }
+
+/// Whom a thread is waiting for. When its warp goes on, it is given all their votes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stop {
+    Warp { vote: bool },
+    Block,
+}
+
+type Running = Coroutine<u32, Stop, ()>;
 
 struct Run<'a> {
     id: u64,
@@ -89,9 +98,7 @@ impl Launch {
         let id = LAUNCHES.fetch_add(1, Ordering::Relaxed);
         let run = Run { id, launch: self, memory, context, trace: RefCell::default() };
         let threads: Vec<_> = indices(self.block).collect();
-        for block in indices(self.grid) {
-            threads.chunks(WARP).for_each(|warp| run.warp(block, warp, stacks));
-        }
+        indices(self.grid).for_each(|block| run.block(block, &threads, stacks));
         run.trace.into_inner()
     }
 }
@@ -101,14 +108,14 @@ fn indices([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
 }
 
 impl Run<'_> {
-    /// Runs each thread up to its next barrier in turn, until all have ended.
-    fn warp(&self, block_index: [u32; 3], threads: &[[u32; 3]], stacks: &mut Stacks) {
+    /// Runs each warp up to the block's next barrier in turn, until all have ended.
+    fn block(&self, block_index: [u32; 3], threads: &[[u32; 3]], stacks: &mut Stacks) {
         let start = |&thread_index| {
             let stack = stacks
                 .0
                 .pop()
                 .unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("no memory for a stack"));
-            let body = move |yielder: &Yielder<(), ()>, ()| {
+            let body = move |yielder: &Yielder<u32, Stop>, _| {
                 let launch_id = self.id;
                 let thread = Thread {
                     thread_index,
@@ -116,7 +123,7 @@ impl Run<'_> {
                     launch_id,
                     may_access,
                     constant,
-                    wait_for_warp,
+                    wait,
                     yielder,
                     run: self,
                 };
@@ -131,19 +138,35 @@ impl Run<'_> {
             // SAFETY: every coroutine ends in this function, so none outlives what it borrows.
             unsafe { Coroutine::with_stack_unchecked(stack, body) }
         };
-        let mut warp: Vec<_> = threads.iter().map(start).collect();
-        loop {
-            let running = warp.iter_mut().filter(|thread| !thread.done());
-            if running
-                .map(|thread| thread.resume(()))
-                .filter(|stop| *stop == CoroutineResult::Yield(()))
-                .count()
-                == 0
-            {
-                break;
-            }
+        let mut block: Vec<_> = threads.iter().map(start).collect();
+        while !block.iter().all(Coroutine::done) {
+            block.chunks_mut(WARP).for_each(|warp| self.warp(warp));
         }
-        stacks.0.extend(warp.into_iter().map(Coroutine::into_stack));
+        stacks.0.extend(block.into_iter().map(Coroutine::into_stack));
+    }
+
+    fn warp(&self, warp: &mut [Running]) {
+        let mut votes = 0;
+        loop {
+            let (mut next, mut for_warp, mut for_block) = (0, false, false);
+            for (lane, thread) in warp.iter_mut().enumerate().filter(|(_, thread)| !thread.done()) {
+                match thread.resume(votes) {
+                    CoroutineResult::Yield(Stop::Warp { vote }) => {
+                        (next, for_warp) = (next | u32::from(vote) << lane, true);
+                    }
+                    CoroutineResult::Yield(Stop::Block) => for_block = true,
+                    CoroutineResult::Return(()) => {}
+                }
+            }
+            if for_warp && for_block {
+                self.trace.borrow_mut().fault =
+                    Some("a warp's threads wait at different barriers".into());
+            }
+            if !for_warp {
+                return;
+            }
+            votes = next;
+        }
     }
 }
 
@@ -192,6 +215,6 @@ unsafe extern "C" fn constant(thread: &Thread<'_>, name: *const c_char) -> c_int
     })
 }
 
-extern "C" fn wait_for_warp(thread: &Thread<'_>) {
-    thread.yielder.suspend(());
+extern "C" fn wait(thread: &Thread<'_>, for_block: bool, vote: bool) -> u32 {
+    thread.yielder.suspend(if for_block { Stop::Block } else { Stop::Warp { vote } })
 }

@@ -8,7 +8,6 @@ use cuda_video::{Context, Format, Frame, Stream, Tags, VideoInfo};
 use glow::HasContext;
 
 use crate::files::Size;
-use crate::source::for_display;
 
 pub(crate) struct Screen {
     picture: Option<Picture>,
@@ -53,7 +52,11 @@ impl Screen {
         let size =
             Size { width: place.width.min(info.width()), height: place.height.min(info.height()) };
         let stream = self.stream.clone();
-        self.picture(size, for_display(info))?.write(&stream, frame, RowOrder::TopFirst)?;
+        self.picture(size, VideoInfo::new(Format::Rgba, 1, 1)?.or_sdr(info).tags())?.write(
+            &stream,
+            frame,
+            RowOrder::TopFirst,
+        )?;
 
         let [left, bottom, width, height] = [
             room.width.saturating_sub(place.width) / 2,

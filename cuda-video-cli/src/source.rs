@@ -12,7 +12,7 @@ const TAGS: &str = "Overriding the input's tags";
 
 #[derive(clap::Args)]
 pub(crate) struct SourceOptions {
-    /// A .y4m file, a raw .yuv, .rgb or .raw file, or - for Y4M on standard input
+    /// A .y4m file, a .png file or sequence (%04d), a raw .yuv, .rgb or .raw file, or - for Y4M on standard input
     pub(crate) input: PathBuf,
 
     /// Stop after N frames
@@ -94,14 +94,4 @@ pub(crate) fn with_tags(info: VideoInfo, tags: Tags, option_prefix: &str) -> Res
         }
     }
     info.with_tags(tags).with_context(|| format!("bad --{option_prefix}range"))
-}
-
-/// The tags that make an HDR source fit for an ordinary screen; none for any other.
-pub(crate) fn for_display(source: VideoInfo) -> Tags {
-    let is_hdr = source.tags().transfer.is_some_and(Transfer::is_hdr);
-    Tags {
-        primaries: source.tags().primaries.filter(|_| is_hdr).and(Some(Primaries::Bt709)),
-        transfer: is_hdr.then_some(Transfer::Srgb),
-        ..Tags::default()
-    }
 }

@@ -11,6 +11,7 @@ using i64 = long long;
 #define NO_UNROLL _Pragma("unroll 1")
 
 constexpr int WARP = 32;
+constexpr u32 ALL_LANES = ~0u;
 
 #ifdef __CUDACC__
 
@@ -28,6 +29,11 @@ constexpr int WARP = 32;
 // choice into a branch. The PTX would be several times as long, and as slow to load.
 __forceinline__ int once(int value) {
     asm volatile("" : "+r"(value));
+    return value;
+}
+
+__forceinline__ u64 once_wide(u64 value) {
+    asm("" : "+l"(value));
     return value;
 }
 
@@ -49,8 +55,49 @@ __forceinline__ void store(u64 address, u32 value) {
     asm volatile("st.global.u32 [%0], %1;" ::"l"(address), "r"(value));
 }
 
-__forceinline__ void prefetch_to_l2(u64 address) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+__forceinline__ void store(u64 address, uint4 value) {
+    asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(value.x),
+                 "r"(value.y), "r"(value.z), "r"(value.w));
+}
+
+// The next three are predicated, as a branch for each load would keep the loads apart.
+__forceinline__ void load_two_if(bool wanted, u64 address, u32* words) {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p ld.global.nc.v2.u32 {%0, %1}, [%2]; }"
+                 : "+r"(words[0]), "+r"(words[1])
+                 : "l"(address), "r"(u32(wanted)));
+}
+__forceinline__ void load_four_if(bool wanted, u64 address, u32* words) {
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4]; }"
+        : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])
+        : "l"(address), "r"(u32(wanted)));
+}
+__forceinline__ u32 load_byte_if(bool wanted, u64 address) {
+    u32 byte = 0;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.nc.u8 %0, [%1]; }"
+                 : "+r"(byte)
+                 : "l"(address), "r"(u32(wanted)));
+    return byte;
+}
+
+// The library's versions spend most of their instructions on denormals, which these take as zero.
+__forceinline__ float log_2(float value) {
+    asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+__forceinline__ float exp_2(float value) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+__forceinline__ float reciprocal(float value) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+
+__forceinline__ void prefetch_to_l2(bool wanted, u64 address) {
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %1, 0; @p prefetch.global.L2 [%0]; }" ::"l"(address),
+        "r"(u32(wanted)));
 }
 
 // NVRTC would widen both and multiply in 64 bits, after which equal addresses are no longer merged.
@@ -79,6 +126,26 @@ __forceinline__ u32 to_half(float value) {
     return bits;
 }
 
+// Adds to each value that of the lane whose number differs by the bit `distance`.
+__forceinline__ void add_from_lane(int distance, float (&values)[4][4]) {
+    UNROLL for (int i = 0; i < 16; i++) {
+        values[i / 4][i % 4] += __shfl_xor_sync(ALL_LANES, values[i / 4][i % 4], distance);
+    }
+}
+
+// Adds to `sum` the two signed halves of `weights`, each times one of the low two bytes, or the
+// high.
+__forceinline__ int add_two_products(u32 weights, u32 bytes, bool high, int sum) {
+    if (high) asm("dp2a.hi.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(weights), "r"(bytes));
+    else asm("dp2a.lo.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(weights), "r"(bytes));
+    return sum;
+}
+
+__forceinline__ u32 add_four_products(u32 bytes, u32 weights, u32 sum) {
+    asm("dp4a.u32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(bytes), "r"(weights));
+    return sum;
+}
+
 // Clamps four numbers to 0..255 and packs them, the first lowest.
 __forceinline__ u32 pack_bytes(int a, int b, int c, int d) {
     u32 high, word;
@@ -92,6 +159,7 @@ __forceinline__ u32 pack_bytes(int a, int b, int c, int d) {
 #define SPEC(name) CUDA_EMU_CONSTANT("SPEC_" #name)
 
 inline int once(int value) { return value; }
+inline u64 once_wide(u64 value) { return value; }
 
 inline float by_sign(int sign, float yes, float no) { return sign >= 0 ? yes : no; }
 
@@ -100,7 +168,22 @@ void store(u64 address, T value) {
     __stwb(reinterpret_cast<T*>(address), value);
 }
 
-inline void prefetch_to_l2(u64 address) { __ldg(reinterpret_cast<const u8*>(address)); }
+inline u32 load_byte_if(bool wanted, u64 address) {
+    return wanted ? __ldg(reinterpret_cast<const u8*>(address)) : 0;
+}
+
+inline void load_two_if(bool wanted, u64 address, u32* words) {
+    if (wanted) *reinterpret_cast<u64*>(words) = __ldg(reinterpret_cast<const u64*>(address));
+}
+inline void load_four_if(bool wanted, u64 address, u32* words) {
+    if (wanted) *reinterpret_cast<uint4*>(words) = __ldg(reinterpret_cast<const uint4*>(address));
+}
+
+inline float log_2(float value) { return std::log2(value); }
+inline float exp_2(float value) { return std::exp2(value); }
+inline float reciprocal(float value) { return 1 / value; }
+
+inline void prefetch_to_l2(bool wanted, u64 address) { load_byte_if(wanted, address); }
 
 inline i64 wide_product(int a, int b) { return i64(a) * b; }
 
@@ -122,6 +205,26 @@ inline u32 to_half(float value) {
     return sign | min(((exponent + 14) << 10) + __float2int_rn(units), 0x7C00);
 }
 
+inline void add_from_lane(int distance, float (&values)[4][4]) {
+    __shared__ float offered[WARP][4][4];
+    std::memcpy(offered[threadIdx.x], values, sizeof values);
+    __syncwarp();
+    for (int i = 0; i < 16; i++) {
+        values[i / 4][i % 4] += offered[threadIdx.x ^ distance][i / 4][i % 4];
+    }
+    __syncwarp();
+}
+
+inline int add_two_products(u32 weights, u32 bytes, bool high, int sum) {
+    bytes >>= 16 * high;
+    return sum + short(weights) * u8(bytes) + short(weights >> 16) * u8(bytes >> 8);
+}
+
+inline u32 add_four_products(u32 bytes, u32 weights, u32 sum) {
+    for (int i = 0; i < 32; i += 8) sum += u8(bytes >> i) * u8(weights >> i);
+    return sum;
+}
+
 inline u32 pack_bytes(int a, int b, int c, int d) {
     auto byte = [](int value) { return u32(min(max(value, 0), 255)); };
     return byte(a) | byte(b) << 8 | byte(c) << 16 | byte(d) << 24;
@@ -132,6 +235,15 @@ inline u32 pack_bytes(int a, int b, int c, int d) {
 template <class T>
 __forceinline__ T load(u64 address) {
     return __ldg(reinterpret_cast<const T*>(address));
+}
+
+// A word of up to four bytes, each `spread` after the last.
+__forceinline__ u32 load_bytes(u64 address, int count, int spread) {
+    u32 word = 0;
+    UNROLL for (int i = 0; i < 4; i++) {
+        word += load_byte_if(i < count, address + u32(i * spread)) << 8 * i;
+    }
+    return word;
 }
 
 // sum + weight · value, or just the sum if `sign` is negative.

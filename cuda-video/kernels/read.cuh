@@ -16,11 +16,9 @@ struct Loaded {
         return __uint_as_float(bit_field(units[row][i], bits[i], depth));
     }
 
-    // See FLOAT_UNIT. Row padding may hold a NaN, which would spread despite a weight of zero.
+    // See FLOAT_UNIT.
     float scaled(int row, int i) const {
-        const u32 field = bit_field(units[row][i], bits[i], depth);
-        const float value = by_sign(16 - depth, from_half(field), __uint_as_float(field));
-        return value == value ? min(max(value, -LARGEST_FLOAT), LARGEST_FLOAT) * FLOAT_UNIT : 0;
+        return scaled_float(bit_field(units[row][i], bits[i], depth), depth);
     }
 
     // See BIAS. The samples are bytes.
@@ -34,11 +32,7 @@ struct Loaded {
 // plane. Samples past the row's end are arbitrary.
 class Run {
 public:
-    Run(const Image& image, int channel, int x, int count)
-        : Run(image, image.plane(channel), channel, x, count) {}
-
-    Run(const Image& image, const Plane& plane, int channel, int x, int count)
-        : plane(plane), x(x) {
+    Run(const Image& image, int channel, int x, int count) : plane(image.plane(channel)), x(x) {
         last = image.aligned ? count - 1 : min(count - 1, plane.width - 1 - x);
         const Format& format = image.format;
         offset = format.offset(channel);
@@ -88,10 +82,13 @@ private:
 __forceinline__ void prefetch_below(const Plane& plane, int x, int y, int width, int height) {
     constexpr int ROWS_AHEAD = 192, LINE = 128, ROWS = 16;
     const int row = threadIdx.x % ROWS;
-    if (row >= height || y + ROWS_AHEAD + row >= plane.height) return;
-    const u64 start = plane.at(x, y + ROWS_AHEAD + row);
-    const u32 bytes = min(width, plane.width - x) * plane.step;
-    NO_UNROLL for (u32 at = threadIdx.x / ROWS * LINE; at < bytes; at += WARP / ROWS * LINE) {
-        prefetch_to_l2(start + at);
+    const u32 first = threadIdx.x / ROWS * LINE;
+    const bool wanted = row < height && y + ROWS_AHEAD + row < plane.height;
+    const u64 start = plane.at(x, y + ROWS_AHEAD + row) + first;
+    const int bytes = once(width * plane.step),
+              left = min((plane.width - x) * plane.step, bytes) - first;
+    UNROLL for (int at = 0; at < WARP * TILE * 12; at += WARP / ROWS * LINE) {
+        if (at >= bytes) break;
+        prefetch_to_l2(wanted && at < left, start + at);
     }
 }

@@ -48,7 +48,7 @@ mod video;
 /// The raw bindings, for use with the handles that `as_raw` methods give.
 pub use cuda_sys as sys;
 
-pub use convert::Converter;
+pub use convert::{Converter, Region};
 pub use driver::{
     CacheConfig, Compiler, Completion, Context, ContextFlags, ContextRegistry, Cubin, Device,
     Driver, Event, Limit, Sampling, SharedHandle, Source, Stream, Version,
@@ -57,15 +57,16 @@ pub use error::{Error, ErrorKind, Result};
 pub use frame::{
     Allocator, DevicePlane, Export, ExportableAllocator, Frame, FrameMut, FramePool, FrameRef,
     HostMap, HostMapMut, Key, Latest, Memory, PitchedAllocator, PoolOptions, PoolStats,
-    StreamOrderedAllocator, Texture,
+    StreamOrderedAllocator, Tensor, Texture,
 };
 #[cfg(feature = "gl")]
 pub use interop::gl;
 pub use interop::{Image, external};
 pub use launch::{Kernel, Launch, Module};
 pub use video::{
-    Component, ConvertOptions, FieldOrder, Filter, Fit, Flip, Format, Layout, Mapping, Matrix,
-    PlaneLayout, Primaries, Range, Rect, Rotation, Siting, Tags, Transfer, VideoInfo,
+    ChannelOrder, Component, ConvertOptions, DataType, FieldOrder, Filter, Fit, Flip, Format,
+    Layout, Mapping, Matrix, PlaneLayout, Primaries, Range, Rect, Rotation, Siting, Tags,
+    TensorInfo, TensorLayout, Transfer, VideoInfo,
 };
 
 #[cfg(doctest)]

@@ -1,9 +1,14 @@
 //! The conversions that are timed.
 
+use std::time::Instant;
+
 use anyhow::Result;
-use cuda_video::Format::{Bgra, I420, I420P10, Nv12, P010, Rgb, Rgba, Rgbp, Uyvy, Y444, Yuy2};
+use cuda_video::Format::{
+    Bgra, I420, I420P10, Nv12, P010, Rgb, Rgba, Rgbp, RgbpF32, Uyvy, Y444, Yuy2,
+};
 use cuda_video::{
-    ConvertOptions, Converter, Filter, Format, Frame, Matrix, Primaries, Rotation, Tags, Transfer,
+    ConvertOptions, Converter, Filter, Format, Frame, Matrix, Primaries, Rect, Rotation, Tags,
+    Tensor, TensorInfo, Transfer, VideoInfo,
 };
 
 use super::Bench;
@@ -13,9 +18,12 @@ pub(super) struct Case {
     from: (Format, u32, u32),
     to: (Format, u32, u32),
     filter: Filter,
+    antialias: bool,
     rotation: Rotation,
     /// From PQ in BT.2020 to BT.709.
     tone_mapped: bool,
+    /// How many random parts of each frame are taken in place of the whole.
+    crops: Option<usize>,
 }
 
 const UHD: [u32; 2] = [3840, 2160];
@@ -28,6 +36,8 @@ const fn case(from: Format, [a, b]: [u32; 2], to: Format, [c, d]: [u32; 2]) -> C
         filter: Filter::Bilinear,
         rotation: Rotation::None,
         tone_mapped: false,
+        antialias: true,
+        crops: None,
     }
 }
 
@@ -38,9 +48,12 @@ pub(super) const CASES: &[(&str, Case)] = &[
     ("p010-nv12", case(P010, UHD, Nv12, UHD)),
     ("half-bilinear", case(Nv12, UHD, Nv12, HD)),
     ("half-lanczos", Case { filter: Filter::Lanczos, ..case(Nv12, UHD, Nv12, HD) }),
+    ("tensor", case(Nv12, HD, RgbpF32, [640, 360])),
+    ("tensor-2tap", Case { antialias: false, ..case(Nv12, HD, RgbpF32, [640, 360]) }),
     ("1080p-720p", case(Nv12, HD, Nv12, [1280, 720])),
     ("720p-4k", case(Nv12, [1280, 720], Nv12, UHD)),
     ("4k-224", case(Nv12, UHD, Rgb, [224, 224])),
+    ("crops-224", Case { crops: Some(4), ..case(Nv12, HD, RgbpF32, [224, 224]) }),
     ("quarter-turn", Case { rotation: Rotation::Quarter, ..case(Nv12, UHD, Nv12, [2160, 3840]) }),
     ("hdr-sdr", Case { tone_mapped: true, ..case(P010, UHD, Nv12, UHD) }),
 ];
@@ -58,6 +71,8 @@ pub(super) struct Times {
     pub(super) bytes: usize,
     pub(super) batch: f64,
     pub(super) single: f64,
+    /// Of the first call, which compiles the kernel.
+    pub(super) first: f64,
 }
 
 impl Case {
@@ -73,28 +88,68 @@ impl Case {
             from = from.with_tags(tags(Matrix::Bt2020, Primaries::Bt2020, Transfer::Pq))?;
             to = to.with_tags(tags(Matrix::Bt709, Primaries::Bt709, Transfer::Bt709))?;
         }
-        let sources = bench.noise(from, bench.frames)?;
-        let mut results =
-            sources.iter().map(|_| Frame::new(&bench.gpu, to)).collect::<Result<Vec<_>, _>>()?;
-        let (converter, stream) = (Converter::new(&bench.gpu), &bench.stream);
-        let options =
-            &ConvertOptions { filter: self.filter, rotation: self.rotation, ..Default::default() };
+        let frames = bench.noise(from, bench.frames)?;
+        let random = &mut fastrand::Rng::with_seed(0);
+        let each =
+            frames.iter().flat_map(|frame| std::iter::repeat_n(frame, self.crops.unwrap_or(1)));
+        let sources: Vec<_> = each.map(|frame| (frame, self.part_of(from, random))).collect();
 
-        let batch = bench.median(|| {
-            converter
-                .convert_batch_with(stream, sources.iter().zip(&mut results), options)
-                .map(drop)
-        })?;
-        let single = bench.median(|| {
-            sources.iter().zip(&mut results).try_for_each(|(source, result)| {
-                converter.convert_with(stream, source, result, options).map(drop)
-            })
-        })?;
-        let frames = bench.frames as f64;
+        let (converter, stream) = (Converter::new(&bench.gpu), &bench.stream);
+        let Self { filter, antialias, rotation, .. } = *self;
+        let options = &ConvertOptions { filter, antialias, rotation, ..Default::default() };
+        let (mut results, mut tensors) = (Vec::new(), Vec::new());
+        if to.format().is_float() {
+            for batch in std::iter::once(sources.len()).chain(sources.iter().map(|_| 1)) {
+                tensors.push(Tensor::new(
+                    &bench.gpu,
+                    TensorInfo::new(batch, to.width(), to.height()),
+                )?);
+            }
+        } else {
+            results =
+                sources.iter().map(|_| Frame::new(&bench.gpu, to)).collect::<Result<_, _>>()?;
+        }
+        // All the sources, or one.
+        let mut convert = |only: Option<usize>| match (only, &mut tensors[..]) {
+            (None, []) => converter
+                .convert_batch_with(stream, sources.iter().copied().zip(&mut results), options)
+                .map(drop),
+            (Some(i), []) => {
+                converter.convert_with(stream, sources[i].0, &mut results[i], options).map(drop)
+            }
+            (None, [all, ..]) => {
+                converter.convert_to_tensor(stream, sources.iter().copied(), all, options).map(drop)
+            }
+            (Some(i), [_, each @ ..]) => {
+                converter.convert_to_tensor(stream, [sources[i]], &mut each[i], options).map(drop)
+            }
+        };
+
+        let start = Instant::now();
+        convert(Some(0)).and_then(|()| stream.synchronize())?;
+        let first = start.elapsed().as_secs_f64();
+        let batch = bench.median(|| convert(None))?;
+        let single = bench.median(|| (0..sources.len()).try_for_each(|i| convert(Some(i))))?;
+
+        let read = sources.iter().map(|(_, part)| {
+            VideoInfo::new(from.format(), part.width, part.height).map(|it| it.packed_size())
+        });
+        let count = sources.len();
         Ok(Times {
-            bytes: from.packed_size() + to.packed_size(),
-            batch: batch / frames,
-            single: single / frames,
+            bytes: read.sum::<Result<usize, _>>()? / count + to.packed_size(),
+            batch: batch / count as f64,
+            single: single / count as f64,
+            first,
         })
+    }
+
+    /// A crop's sides are from a twentieth of the frame's height to a half, as a detector's boxes are.
+    fn part_of(&self, frame: VideoInfo, random: &mut fastrand::Rng) -> Rect {
+        let whole = [frame.width(), frame.height()];
+        let [(x, width), (y, height)] = whole.map(|side| {
+            let len = self.crops.map_or(side, |_| random.u32(whole[1].div_ceil(20)..=whole[1] / 2));
+            (random.u32(0..=side - len), len)
+        });
+        Rect { x, y, width, height }
     }
 }

@@ -54,6 +54,9 @@ struct Bench {
 }
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
+    // So that each case's first call is timed as on a new machine.
+    // SAFETY: the program has started no other thread yet.
+    unsafe { std::env::set_var("CUDA_CACHE_DISABLE", "1") };
     let chosen = choice.open()?;
     let gpu = chosen.device.primary_context()?;
     let (frames, runs, shrink) = if chosen.emulated { (2, 1, 60) } else { (64, 21, 1) };
@@ -71,7 +74,11 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
             "{name} copies {:.0} GB/s. Microseconds a frame, and share of that limit:",
             copy_rate / 1e9
         )?;
-        writeln!(out, "{:20} {:>7} {:>13} {:>13}", "case", "limit", "batch", "single")?;
+        writeln!(
+            out,
+            "{:20} {:>7} {:>13} {:>13} {:>10}",
+            "case", "limit", "batch", "single", "first call"
+        )?;
     }
     let wanted = |name: &str| {
         !options.pairs
@@ -84,13 +91,14 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
         let times = case.time(&bench)?;
         let [limit, batch, single] = [times.bytes as f64 / copy_rate, times.batch, times.single]
             .map(|seconds| seconds * 1e6);
+        let first = (times.first * 1e3).round();
         if !options.json {
             let cell = |time: f64| format!("{time:8.2} {:3.0}%", 100.0 * limit / time);
-            writeln!(out, "{name:20} {limit:7.2} {} {}", cell(batch), cell(single))?;
+            writeln!(out, "{name:20} {limit:7.2} {} {} {first:7} ms", cell(batch), cell(single))?;
         }
         let [limit, batch, single] =
             [limit, batch, single].map(|time| (time * 100.0).round() / 100.0);
-        cases.insert(name, json!({ "batch_us": batch, "single_us": single, "limit_us": limit }));
+        cases.insert(name, json!({ "batch_us": batch, "single_us": single, "limit_us": limit, "first_call_ms": first }));
     }
     let mut report =
         json!({ "gpu": name, "copy_gbps": (copy_rate / 1e8).round() / 10.0, "cases": cases });

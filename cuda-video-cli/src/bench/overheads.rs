@@ -18,6 +18,8 @@ const CALLS: u32 = 200;
 const EMPTY_KERNEL: &std::ffi::CStr =
     c".version 8.0\n.target sm_75\n.address_size 64\n.visible .entry empty(.param .align 16 .b8 unused[208]) { ret; }";
 
+type Call<'a> = &'a mut dyn FnMut() -> Result<()>;
+
 thread_local! {
     static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
 }
@@ -44,11 +46,12 @@ static ALLOCATOR: Counting = Counting;
 pub(super) fn measure(bench: &Bench) -> Result<Figures> {
     let [from, to] = [Format::Nv12, Format::Rgba].map(|format| VideoInfo::new(format, 8, 8));
     let (pool, converter) = (FramePool::new(&bench.gpu, from?, 2)?, Converter::new(&bench.gpu));
-    let acquire = median_microseconds(bench, || Ok(pool.acquire().map(drop)?))?;
+    let [acquire] = median_microseconds(bench, [&mut || Ok(pool.acquire().map(drop)?)])?;
 
     let (source, mut result) = (pool.acquire()?, Frame::new(&bench.gpu, to?)?);
     let mut convert = || Ok(converter.convert(&bench.stream, &source, &mut result)?);
-    let converting = median_microseconds(bench, &mut convert)?;
+    convert()?;
+    let [converting] = median_microseconds(bench, [&mut convert])?;
     let before = ALLOCATIONS.get();
     (0..CALLS).try_for_each(|_| convert())?;
     let allocations = (ALLOCATIONS.get() - before) as f64;
@@ -59,14 +62,15 @@ pub(super) fn measure(bench: &Bench) -> Result<Figures> {
         ("convert_us", converting),
     ];
     if !bench.emulated {
-        let bare = bench.gpu.with_pushed(|| bare_launch(bench))??;
+        let [converting, bare] =
+            bench.gpu.with_pushed(|| beside_a_bare_launch(bench, &mut convert))??;
         figures.extend([("bare_launch_us", bare), ("convert_added_us", converting - bare)]);
     }
     Ok(figures)
 }
 
-/// `cuLaunchKernel` and nothing else, with the context already current.
-fn bare_launch(bench: &Bench) -> Result<f64> {
+/// Times `call`, and `cuLaunchKernel` alone. The context is current.
+fn beside_a_bare_launch(bench: &Bench, call: Call<'_>) -> Result<[f64; 2]> {
     let cuda = bench.gpu.driver().api();
     let check = |status| {
         ensure!(status == CUresult::CUDA_SUCCESS, "the bare launch failed: {status:?}");
@@ -84,7 +88,7 @@ fn bare_launch(bench: &Bench) -> Result<f64> {
             null_mut(),
         ))?;
         check((cuda.cuModuleGetFunction)(&mut function, module, c"empty".as_ptr()))?;
-        let time = median_microseconds(bench, || {
+        let mut bare = || {
             check((cuda.cuLaunchKernel)(
                 function,
                 1,
@@ -98,20 +102,28 @@ fn bare_launch(bench: &Bench) -> Result<f64> {
                 parameters.as_mut_ptr(),
                 null_mut(),
             ))
-        })?;
-        check((cuda.cuModuleUnload)(module)).map(|()| time)
+        };
+        let times = median_microseconds(bench, [call, &mut bare])?;
+        check((cuda.cuModuleUnload)(module)).map(|()| times)
     }
 }
 
-fn median_microseconds(bench: &Bench, mut call: impl FnMut() -> Result<()>) -> Result<f64> {
-    let run = |_| {
-        let start = Instant::now();
-        (0..CALLS).try_for_each(|_| call())?;
-        let time = start.elapsed() / CALLS;
-        bench.stream.synchronize()?;
-        Ok(time)
-    };
-    let mut times = (0..5 * bench.runs).map(run).collect::<Result<Vec<_>>>()?;
-    times.sort();
-    Ok(times[times.len() / 2].as_secs_f64() * 1e6)
+/// The calls take turns, so that a change in the host's speed affects them alike.
+fn median_microseconds<const N: usize>(
+    bench: &Bench,
+    mut calls: [Call<'_>; N],
+) -> Result<[f64; N]> {
+    let mut times = [const { Vec::new() }; N];
+    for _ in 0..5 * bench.runs {
+        for (call, times) in calls.iter_mut().zip(&mut times) {
+            let start = Instant::now();
+            (0..CALLS).try_for_each(|_| call())?;
+            times.push(start.elapsed() / CALLS);
+            bench.stream.synchronize()?;
+        }
+    }
+    Ok(times.map(|mut times| {
+        times.sort();
+        times[times.len() / 2].as_secs_f64() * 1e6
+    }))
 }

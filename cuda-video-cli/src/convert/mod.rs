@@ -6,20 +6,28 @@ mod pipeline;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use cuda_video::{Component, Fit, Matrix, Primaries, Range, Transfer, VideoInfo};
+use cuda_video::{Component, Fit, Matrix, Primaries, Range, VideoInfo};
 
 pub(crate) use options::Options;
 
 use crate::device::DeviceChoice;
-use crate::files::{Clip, Kind, Location, Output};
-use crate::source::{for_display, with_tags};
+use crate::files::{Clip, Kind, Location, Output, Size};
+use crate::source::with_tags;
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     let to = Location::new(&options.output)?;
     let (input, source) = options.source.open()?;
     let geometry = options.geometry();
     let kept = input.clip().cropped_and_turned(&geometry)?;
-    let info = destination_info(source, kept.info, options, to.kind)?;
+    let Size { width, height } =
+        options.size.unwrap_or(Size { width: kept.info.width(), height: kept.info.height() });
+    let sized = VideoInfo::new(source.format(), width, height).context("bad --size")?;
+    let tensor = options.tensor(to.kind, sized)?;
+    let format = match tensor {
+        Some(tensor) => tensor.picture()?.format(),
+        None => to.kind.format_for(options.format, source.format())?,
+    };
+    let info = destination_info(source, VideoInfo::new(format, width, height)?, options, to.kind)?;
     let clip =
         if geometry.fit == Fit::Stretch { kept.converted_to(info) } else { Clip { info, ..kept } };
     let output = Output::create(&to, clip, input.identity()?)
@@ -27,7 +35,7 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
 
     let gpu = choice.open()?.device.primary_context()?;
     let start = Instant::now();
-    let frames = pipeline::run(&gpu, input, source, geometry, output)?;
+    let frames = pipeline::run(&gpu, input, source, geometry, tensor, output)?;
     let plural = if frames == 1 { "" } else { "s" };
     note!(
         "wrote {frames} frame{plural} of {info} ({}) to {to} in {:.2} s",
@@ -39,31 +47,25 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
 
 fn destination_info(
     source: VideoInfo,
-    kept: VideoInfo,
+    info: VideoInfo,
     options: &Options,
     kind: Kind,
 ) -> Result<VideoInfo> {
-    let format = kind.format_for(options.format, source.format())?;
-    let (width, height) =
-        options.size.map_or((kept.width(), kept.height()), |size| (size.width, size.height));
     let mut tags = options.output_tags();
     if kind == Kind::Png {
         ensure!(tags.range != Some(Range::Limited), "PNG is always full range; leave out --range");
         tags.range = Some(Range::Full);
-        if !tags.transfer.is_some_and(Transfer::is_hdr) {
-            tags = tags.or(for_display(source));
-        }
     }
     // Players guess the matrix, or take it from the primaries, so the old one would mislead them.
-    if !format.is_rgb() && tags.primaries != source.tags().primaries {
+    if !info.format().is_rgb() && tags.primaries != source.tags().primaries {
         tags.matrix = tags.matrix.or(tags.primaries.map(|primaries| match primaries {
             Primaries::Bt601Ntsc | Primaries::Bt601Pal => Matrix::Bt601,
             Primaries::Bt2020 => Matrix::Bt2020,
             _ => Matrix::Bt709,
         }));
     }
-    let info = VideoInfo::new(format, width, height).context("bad --size")?;
-    with_tags(info, tags, "")?
+    let info = with_tags(info, tags, "")?;
+    if matches!(kind, Kind::Png | Kind::Npy) { info.or_sdr(source) } else { info }
         .converted_from(source)
         .context("give --in-primaries and --in-transfer")
 }

@@ -1,20 +1,22 @@
 //! The options of `cuda-video convert`.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
+use anyhow::{Result, bail, ensure};
 use cuda_video::{
-    ConvertOptions, Filter, Fit, Flip, Format, Matrix, Primaries, Range, Rect, Rotation, Siting,
-    Tags, Transfer,
+    ChannelOrder, ConvertOptions, DataType, Filter, Fit, Flip, Format, Matrix, Primaries, Range,
+    Rect, Rotation, Siting, Tags, TensorInfo, TensorLayout, Transfer, VideoInfo,
 };
 
-use crate::files::Size;
+use crate::files::{Kind, Size};
 use crate::source::SourceOptions;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
     #[command(flatten)]
     pub(super) source: SourceOptions,
-    /// The same kinds, or .png, with %04d in the name for a sequence
+    /// The same kinds, or .npy for a tensor
     #[arg(help_heading = None::<&str>)]
     pub(super) output: PathBuf,
 
@@ -36,7 +38,7 @@ pub(crate) struct Options {
     /// bt601-525, bt601-625, bt709, bt2020 or p3
     #[arg(long, help_heading = OUTPUT)]
     primaries: Option<Primaries>,
-    /// bt709, srgb, linear, pq or hlg. HDR is tone-mapped to SDR, and by default for PNG
+    /// bt709, srgb, linear, pq or hlg. HDR is tone-mapped to SDR, and by default for PNG and tensors
     #[arg(long, help_heading = OUTPUT)]
     transfer: Option<Transfer>,
 
@@ -61,10 +63,27 @@ pub(crate) struct Options {
     /// Do not widen the filter when reducing
     #[arg(long, help_heading = GEOMETRY)]
     no_antialias: bool,
+
+    /// f32, f16 or u8 [default: f32]
+    #[arg(long, help_heading = TENSOR)]
+    dtype: Option<DataType>,
+    /// nchw or nhwc [default: nchw]
+    #[arg(long, help_heading = TENSOR)]
+    layout: Option<TensorLayout>,
+    /// rgb or bgr [default: rgb]
+    #[arg(long, help_heading = TENSOR)]
+    order: Option<ChannelOrder>,
+    /// Taken off each value from 0 to 1
+    #[arg(long, value_name = "R,G,B", value_parser = parse_floats, allow_hyphen_values = true, help_heading = TENSOR)]
+    mean: Option<[f32; 3]>,
+    /// What it is then divided by
+    #[arg(long, value_name = "R,G,B", value_parser = parse_floats, help_heading = TENSOR)]
+    std: Option<[f32; 3]>,
 }
 
 const OUTPUT: &str = "Output (by default as the input)";
 const GEOMETRY: &str = "Geometry, in this order";
+const TENSOR: &str = "For .npy";
 
 impl Options {
     pub(super) fn geometry(&self) -> ConvertOptions {
@@ -78,6 +97,32 @@ impl Options {
             padding: self.pad,
             target: None,
         }
+    }
+
+    /// A tensor for one picture like `like`, if the output is an array.
+    pub(super) fn tensor(&self, kind: Kind, like: VideoInfo) -> Result<Option<TensorInfo>> {
+        if kind != Kind::Npy {
+            let Self { dtype: None, layout: None, order: None, mean: None, std: None, .. } = self
+            else {
+                bail!("--dtype, --layout, --order, --mean and --std are for .npy files");
+            };
+            return Ok(None);
+        }
+        ensure!(
+            self.format.is_none(),
+            "an array has no --format; give --dtype, --layout and --order"
+        );
+        let plain = TensorInfo::new(1, like.width(), like.height());
+        Ok(Some(TensorInfo {
+            data_type: self.dtype.unwrap_or(plain.data_type),
+            layout: self.layout.unwrap_or(plain.layout),
+            order: self.order.unwrap_or(plain.order),
+            mean: self.mean.unwrap_or(plain.mean),
+            std: self.std.unwrap_or(plain.std),
+            primaries: self.primaries,
+            transfer: self.transfer,
+            ..plain
+        }))
     }
 
     pub(super) fn output_tags(&self) -> Tags {
@@ -95,9 +140,20 @@ fn parse_rect(text: &str) -> Result<Rect, &'static str> {
     parse().ok_or("expected WxH+X+Y in pixels, such as 640x360+100+0")
 }
 
+fn parse_three<T: FromStr>(text: &str) -> Option<[T; 3]> {
+    text.split(',')
+        .map(|part| part.trim().parse().ok())
+        .collect::<Option<Vec<_>>>()?
+        .try_into()
+        .ok()
+}
+
 fn parse_colour(text: &str) -> Result<[u8; 4], &'static str> {
-    match text.split(',').map(|part| part.trim().parse()).collect::<Vec<_>>()[..] {
-        [Ok(red), Ok(green), Ok(blue)] => Ok([red, green, blue, u8::MAX]),
-        _ => Err("expected three numbers from 0 to 255, such as 114,114,114"),
-    }
+    let [red, green, blue] =
+        parse_three(text).ok_or("expected three numbers from 0 to 255, such as 114,114,114")?;
+    Ok([red, green, blue, u8::MAX])
+}
+
+fn parse_floats(text: &str) -> Result<[f32; 3], &'static str> {
+    parse_three(text).ok_or("expected three numbers, such as 0.485,0.456,0.406")
 }

@@ -2,12 +2,14 @@
 //! kernel and the download on a stream each; the other writes. So all five overlap, and two small
 //! pools bound the memory.
 
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use cuda_video::{Context, ConvertOptions, Converter, Frame, FramePool, Stream, VideoInfo};
+use cuda_video::{
+    Context, ConvertOptions, Converter, Frame, FramePool, Stream, Tensor, TensorInfo, VideoInfo,
+};
 
 use crate::files::{Input, Output};
 use crate::progress::Progress;
@@ -20,7 +22,19 @@ const READER_GRACE: Duration = Duration::from_secs(1);
 /// The source travels along so that the reader does not refill it while it is being uploaded.
 struct Converted {
     _source: Frame,
-    result: Frame,
+    result: Outcome,
+}
+
+enum Outcome {
+    Frame(Frame),
+    Tensor(Box<Tensor>),
+}
+
+/// Where outcomes come from.
+enum Supply {
+    Frames(FramePool),
+    /// Those that have been written come back. The pool of sources bounds how many there are.
+    Tensors(TensorInfo, Receiver<Box<Tensor>>),
 }
 
 /// Returns the number of frames written.
@@ -29,20 +43,33 @@ pub(super) fn run(
     input: Input,
     source: VideoInfo,
     options: ConvertOptions,
+    tensor: Option<TensorInfo>,
     mut output: Output,
 ) -> Result<u64> {
     let mut progress = Progress::new(input.expected_frames());
-    let pools = [source, output.info()].map(|info| FramePool::new(gpu, info, FRAMES_IN_FLIGHT));
+    let (recycle, spares) = mpsc::channel();
+    let sources = FramePool::new(gpu, source, FRAMES_IN_FLIGHT)?;
+    let supply = match tensor {
+        Some(info) => Supply::Tensors(info, spares),
+        None => Supply::Frames(FramePool::new(gpu, output.info(), FRAMES_IN_FLIGHT)?),
+    };
     let (sender, frames) = mpsc::channel();
     let (report, outcome) = mpsc::channel();
     let gpu = gpu.clone();
     thread::spawn(move || {
-        let [sources, results] = pools;
-        report.send((|| read_and_queue(&gpu, input, &sources?, &results?, &options, sender))())
+        let outcome = read_and_queue(&gpu, input, &sources, &supply, &options, sender);
+        drop((sources, supply, gpu));
+        report.send(outcome)
     });
 
     let written = frames.into_iter().try_fold(0, |count, converted: Converted| -> Result<u64> {
-        output.write(&converted.result.map_read()?)?;
+        match converted.result {
+            Outcome::Frame(frame) => output.write(&frame.map_read()?)?,
+            Outcome::Tensor(tensor) => {
+                output.write(tensor.map_read()?)?;
+                let _ = recycle.send(tensor);
+            }
+        }
         progress.advance();
         Ok(count + 1)
     });
@@ -56,18 +83,29 @@ fn read_and_queue(
     gpu: &Context,
     mut input: Input,
     sources: &FramePool,
-    results: &FramePool,
+    supply: &Supply,
     options: &ConvertOptions,
     to: Sender<Converted>,
 ) -> Result<()> {
     let (upload, compute, download) = (Stream::new(gpu)?, Stream::new(gpu)?, Stream::new(gpu)?);
     let converter = Converter::new(gpu);
     while input.advance()? {
-        let (mut source, mut result) = (sources.acquire()?, results.acquire()?);
+        let mut source = sources.acquire()?;
         input.read(&mut source.map_overwrite()?)?;
         source.flush(&upload)?;
-        converter.convert_with(&compute, &source, &mut result, options)?;
-        result.prefetch(&download)?;
+        let result = match supply {
+            Supply::Frames(pool) => {
+                let mut frame = pool.acquire()?;
+                converter.convert_with(&compute, &source, &mut frame, options)?;
+                frame.prefetch(&download).map(|()| Outcome::Frame(frame))?
+            }
+            Supply::Tensors(info, spares) => {
+                let mut tensor =
+                    spares.try_recv().or_else(|_| Tensor::new(gpu, *info).map(Box::new))?;
+                converter.convert_to_tensor(&compute, [&source], &mut tensor, options)?;
+                tensor.prefetch(&download).map(|()| Outcome::Tensor(tensor))?
+            }
+        };
         if to.send(Converted { _source: source, result }).is_err() {
             break;
         }

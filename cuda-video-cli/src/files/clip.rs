@@ -6,7 +6,7 @@ use std::str::FromStr;
 use cuda_video::{ConvertOptions, Fit, Rect, Rotation, VideoInfo};
 
 /// Readers keep a ratio's terms in a signed 32-bit integer.
-const MAX_TERM: u32 = i32::MAX as u32;
+pub(super) const MAX_TERM: u32 = i32::MAX as u32;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Clip {

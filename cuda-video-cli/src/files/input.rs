@@ -1,94 +1,60 @@
-//! Reads Y4M and raw clips, a frame at a time, straight into the caller's memory.
+//! A clip that is read a frame at a time.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io;
 use std::num::NonZeroU64;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use cuda_video::{Format, Layout, VideoInfo};
+use anyhow::{Context, Result, ensure};
 use same_file::Handle;
 
-use super::{Clip, Kind, Location, Ratio, Size, y4m};
+use super::packed::Packed;
+use super::pictures::Pictures;
+use super::{Clip, Kind, Location, RawOptions};
 
-/// Real header and frame lines are under 200 bytes.
-const MAX_LINE: u64 = 4096;
-pub(crate) const DEFAULT_RATE: Ratio = Ratio(25, 1);
+/// One kind of file.
+pub(super) trait Frames: Send {
+    fn clip(&self) -> Clip;
 
-#[derive(clap::Args)]
-pub(crate) struct RawOptions {
-    /// GStreamer's name or FFmpeg's
-    #[arg(long, value_name = "FORMAT")]
-    in_format: Option<Format>,
-    /// The picture's size, without padding
-    #[arg(long, value_name = "WxH")]
-    in_size: Option<Size>,
-    /// Bytes from one row of the first plane to the next; other planes are padded in proportion
-    #[arg(long, value_name = "BYTES")]
-    in_pitch: Option<usize>,
-    /// The stored height, with padding
-    #[arg(long, value_name = "ROWS")]
-    in_rows: Option<usize>,
-    /// Frames a second [default: 25]
-    #[arg(long, value_name = "N[/D]")]
-    in_rate: Option<Ratio>,
+    /// If it is known beforehand.
+    fn count(&self) -> Option<u64>;
+
+    /// Moves to the next frame, if there is one and the reader has not `finished`.
+    fn advance(&mut self, finished: bool) -> Result<bool>;
+
+    /// Reads that frame, without any padding.
+    fn read(&mut self, pixels: &mut [u8]) -> Result<()>;
 }
 
 pub(crate) struct Input {
     location: Location,
     identity: Handle,
-    reader: BufReader<File>,
-    clip: Clip,
-    layout: Layout,
-    /// The bytes of frames in a regular file.
-    length: Option<u64>,
-    limit: u64,
-    /// The frame being read, from 1.
-    frame: u64,
+    frames: Box<dyn Frames>,
+    /// How many more are wanted.
+    left: u64,
 }
 
 impl Input {
     pub(crate) fn open(location: &Location, raw: &RawOptions) -> Result<Self> {
-        ensure!(location.kind != Kind::Png, "PNG is written, but not read");
-        let identity = location.path.as_ref().map_or_else(Handle::stdin, Handle::from_path)?;
-        let file = identity.as_file().try_clone()?;
-        let metadata = file.metadata()?;
-        ensure!(!metadata.is_dir(), "it is a folder");
-        let mut reader = BufReader::with_capacity(1 << 16, file);
-        let (clip, layout, header_bytes) = match location.kind {
-            Kind::Raw => raw.describe().map(|(clip, layout)| (clip, layout, 0))?,
-            _ => {
-                raw.require_none()?;
-                let (clip, bytes) = read_header(&mut reader)?;
-                (clip, Layout::packed(&clip.info), bytes)
+        ensure!(location.kind != Kind::Npy, "arrays are written, but not read");
+        if location.kind != Kind::Raw {
+            raw.require_none()?;
+        }
+        let (identity, frames): (_, Box<dyn Frames>) = match &location.path {
+            Some(name) if location.kind == Kind::Png => {
+                let pictures = Pictures::open(name)?;
+                (Handle::from_path(pictures.path())?, Box::new(pictures))
+            }
+            path => {
+                let identity = path.as_ref().map_or_else(Handle::stdin, Handle::from_path)?;
+                let file = identity.as_file().try_clone()?;
+                ensure!(!file.metadata()?.is_dir(), "it is a folder");
+                (identity, Box::new(Packed::open(file, location.kind, raw)?))
             }
         };
-        let length = metadata.is_file().then(|| metadata.len().saturating_sub(header_bytes));
-        let mut input = Self {
-            location: location.clone(),
-            identity,
-            reader,
-            clip,
-            layout,
-            length,
-            limit: u64::MAX,
-            frame: 0,
-        };
-        input.check_length().map(|()| input)
-    }
-
-    /// Catches a wrong description before anything is allocated for it.
-    fn check_length(&mut self) -> Result<()> {
-        let (Some(length), size) = (self.length, self.layout.size() as u64) else { return Ok(()) };
-        ensure!(length > 0, "it holds no frames");
-        if length < size || (self.location.kind == Kind::Raw && length % size != 0) {
-            self.frame = length / size + 1;
-            return Err(self.cut_off());
-        }
-        Ok(())
+        Ok(Self { location: location.clone(), identity, frames, left: u64::MAX })
     }
 
     pub(crate) fn clip(&self) -> Clip {
-        self.clip
+        self.frames.clip()
     }
 
     pub(crate) fn identity(&self) -> io::Result<Handle> {
@@ -96,130 +62,22 @@ impl Input {
     }
 
     pub(crate) fn limit(&mut self, frames: Option<NonZeroU64>) {
-        self.limit = frames.map_or(u64::MAX, NonZeroU64::get);
+        self.left = frames.map_or(u64::MAX, NonZeroU64::get);
     }
 
     pub(crate) fn expected_frames(&self) -> Option<u64> {
-        let marker = if self.location.kind == Kind::Y4m { y4m::FRAME.len() + 1 } else { 0 };
-        self.length.map(|length| self.limit.min(length / (self.layout.size() + marker) as u64))
+        self.frames.count().map(|count| count.min(self.left))
     }
 
     /// Moves to the next frame, if there is one.
     pub(crate) fn advance(&mut self) -> Result<bool> {
-        self.try_advance().with_context(|| format!("cannot read {}", self.location))
+        let finished = self.left == 0;
+        self.left = self.left.saturating_sub(1);
+        self.frames.advance(finished).with_context(|| format!("cannot read {}", self.location))
     }
 
-    /// Reads that frame, without its padding.
+    /// Reads that frame straight into the caller's memory.
     pub(crate) fn read(&mut self, pixels: &mut [u8]) -> Result<()> {
-        let result = self.try_read(pixels).map_err(|error| match error.kind() {
-            io::ErrorKind::UnexpectedEof => self.cut_off(),
-            _ => error.into(),
-        });
-        result.with_context(|| format!("cannot read {}", self.location))
-    }
-
-    fn try_advance(&mut self) -> Result<bool> {
-        // In a file, the marker after the last frame wanted still shows whether that frame was whole.
-        let finished = self.frame == self.limit;
-        if (finished && self.length.is_none()) || self.reader.fill_buf()?.is_empty() {
-            ensure!(self.frame > 0, "it holds no frames");
-            return Ok(false);
-        }
-        self.frame += 1;
-        if self.location.kind == Kind::Y4m {
-            let line = read_line(&mut self.reader)?;
-            match line.strip_prefix(y4m::FRAME.as_bytes()) {
-                Some([b'\n'] | [b' ' | b'\r', .., b'\n']) => {}
-                _ if y4m::FRAME.as_bytes().starts_with(&line) => ensure!(finished, self.cut_off()),
-                _ => bail!(
-                    "frame {} does not start with `FRAME`. The file is damaged, or its frames are not the {} bytes \
-                     that {} takes: some writers pad rows, or cut odd-sized chroma, without saying so",
-                    self.frame,
-                    self.layout.size(),
-                    self.clip.info,
-                ),
-            }
-        }
-        Ok(!finished)
-    }
-
-    fn try_read(&mut self, mut pixels: &mut [u8]) -> io::Result<()> {
-        let mut position = 0;
-        for plane in self.layout.planes() {
-            let rows_at_once = if plane.pitch == plane.row_bytes { plane.rows } else { 1 };
-            for row in (0..plane.rows).step_by(rows_at_once) {
-                let (start, len) =
-                    (plane.offset + row * plane.pitch, rows_at_once * plane.row_bytes);
-                let (now, later) = pixels.split_at_mut(len);
-                skip(&mut self.reader, start - position)?;
-                self.reader.read_exact(now)?;
-                (position, pixels) = (start + len, later);
-            }
-        }
-        skip(&mut self.reader, self.layout.size() - position)
-    }
-
-    fn cut_off(&self) -> anyhow::Error {
-        let (frame, size, info) = (self.frame, self.layout.size(), self.clip.info);
-        let cause = match self.location.kind {
-            Kind::Raw => "check --in-format, --in-size, --in-pitch and --in-rows",
-            _ => "the file was not written or copied to its end, or its header is wrong",
-        };
-        anyhow!("frame {frame} is cut off, as a stored frame of {info} is {size} bytes: {cause}")
-    }
-}
-
-impl RawOptions {
-    fn describe(&self) -> Result<(Clip, Layout)> {
-        let (format, size) = self
-            .in_format
-            .zip(self.in_size)
-            .context("a raw file does not say what it holds: give --in-format and --in-size")?;
-        let info = VideoInfo::new(format, size.width, size.height).context("bad --in-size")?;
-        let tight = Layout::packed(&info).planes()[0];
-        let layout = Layout::padded(
-            &info,
-            self.in_pitch.unwrap_or(tight.pitch),
-            self.in_rows.unwrap_or(tight.rows),
-        )
-        .context("bad --in-pitch or --in-rows")?;
-        Ok((
-            Clip { info, rate: self.in_rate.or(Some(DEFAULT_RATE)), aspect: Some(Ratio(1, 1)) },
-            layout,
-        ))
-    }
-
-    fn require_none(&self) -> Result<()> {
-        let Self { in_format: None, in_size: None, in_pitch: None, in_rows: None, in_rate: None } =
-            self
-        else {
-            bail!(
-                "Y4M describes itself; --in-format, --in-size, --in-pitch, --in-rows and --in-rate are for raw files"
-            );
-        };
-        Ok(())
-    }
-}
-
-/// Returns the header's length too.
-fn read_header(reader: &mut impl BufRead) -> Result<(Clip, u64)> {
-    let line = read_line(reader)?;
-    ensure!(!line.is_empty(), "it is empty");
-    let Some(tags) = line.strip_prefix(y4m::SIGNATURE.as_bytes()) else {
-        bail!("it is not Y4M, which starts with `{}`", y4m::SIGNATURE);
-    };
-    ensure!(line.ends_with(b"\n"), "the header is cut off, or longer than {MAX_LINE} bytes");
-    Ok((y4m::parse_header(&String::from_utf8_lossy(tags))?, line.len() as u64))
-}
-
-fn read_line(reader: &mut impl BufRead) -> io::Result<Vec<u8>> {
-    let mut line = Vec::new();
-    reader.take(MAX_LINE).read_until(b'\n', &mut line).map(|_| line)
-}
-
-fn skip(reader: &mut impl BufRead, bytes: usize) -> io::Result<()> {
-    match io::copy(&mut reader.take(bytes as u64), &mut io::sink())? == bytes as u64 {
-        true => Ok(()),
-        false => Err(io::ErrorKind::UnexpectedEof.into()),
+        self.frames.read(pixels).with_context(|| format!("cannot read {}", self.location))
     }
 }

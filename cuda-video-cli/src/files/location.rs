@@ -13,6 +13,7 @@ pub(crate) enum Kind {
     Y4m,
     Raw,
     Png,
+    Npy,
 }
 
 #[derive(Clone)]
@@ -31,8 +32,9 @@ impl Location {
             Some("y4m") => Kind::Y4m,
             Some("yuv" | "rgb" | "raw") => Kind::Raw,
             Some("png") => Kind::Png,
+            Some("npy") => Kind::Npy,
             _ => bail!(
-                "cannot tell the type of {}: name a .y4m, .yuv, .rgb, .raw or .png file, or - for a Y4M pipe",
+                "cannot tell the type of {}: name a .y4m, .yuv, .rgb, .raw, .png or .npy file, or - for a Y4M pipe",
                 name.display()
             ),
         };
@@ -53,18 +55,20 @@ impl Kind {
     /// The format to write: the one asked for, or else the one that keeps the most of `source`.
     pub(crate) fn format_for(self, asked: Option<Format>, source: Format) -> Result<Format> {
         let (name, held): (_, Vec<_>) = match self {
-            Self::Raw => return Ok(asked.unwrap_or(source)),
+            Self::Raw | Self::Npy => return Ok(asked.unwrap_or(source)),
             Self::Y4m => ("Y4M", y4m::formats().collect()),
             Self::Png => ("PNG", png::formats().collect()),
         };
         let is_grey = |format: Format| !format.is_rgb() && !format.has(Component::Cb);
+        // Pictures of video are for looking at.
+        let depth = if self == Self::Png && !held.contains(&source) { 8 } else { source.depth() };
         let difference = |format: &&Format| {
             (
                 is_grey(**format) != is_grey(source),
-                format.depth() < source.depth(),
+                format.depth() < depth,
                 format.has(Component::A) != source.has(Component::A),
                 format.subsampling() != source.subsampling(),
-                format.depth().abs_diff(source.depth()),
+                format.depth().abs_diff(depth),
             )
         };
         match asked.or(held.iter().min_by_key(difference).copied()) {

@@ -1,15 +1,20 @@
-//! Video files: Y4M and raw frames in; those and PNG out.
+//! Video files: Y4M, raw frames and PNG, and NumPy arrays as output.
 
 mod cicp;
 mod clip;
 mod input;
 mod location;
+mod npy;
 mod output;
+mod packed;
+mod pattern;
+mod pictures;
 mod png;
 mod staging;
 mod y4m;
 
 pub(crate) use clip::{Clip, Ratio, Size};
-pub(crate) use input::{DEFAULT_RATE, Input, RawOptions};
+pub(crate) use input::Input;
 pub(crate) use location::{Kind, Location};
 pub(crate) use output::Output;
+pub(crate) use packed::{DEFAULT_RATE, RawOptions};

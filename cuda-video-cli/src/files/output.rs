@@ -1,16 +1,17 @@
-//! Writes a clip as Y4M, raw frames or PNG pictures.
+//! Writes a clip as Y4M, raw frames, PNG pictures or a NumPy array.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Seek, Write};
 use std::iter;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use cuda_video::VideoInfo;
 use same_file::Handle;
 
+use super::pattern::Pattern;
 use super::staging::{Staging, require_distinct};
-use super::{Clip, Kind, Location, png, y4m};
+use super::{Clip, Kind, Location, npy, png, y4m};
 
 const MAX_LINKS: usize = 40;
 
@@ -31,6 +32,10 @@ enum Target {
 impl Output {
     pub(crate) fn create(location: &Location, clip: Clip, input: Handle) -> Result<Self> {
         let target = Target::open(location, input)?;
+        ensure!(
+            location.kind != Kind::Npy || matches!(target, Target::File(..)),
+            "an array starts with its length, so it needs a regular file"
+        );
         Ok(Self { location: location.clone(), clip, target, frames: 0 })
     }
 
@@ -47,8 +52,12 @@ impl Output {
     pub(crate) fn finish(self) -> Result<()> {
         match self.target {
             Target::Stream(_) => Ok(()),
-            Target::File(file, path, staging) => {
-                drop(file);
+            Target::File(mut file, path, staging) => {
+                if self.location.kind == Kind::Npy {
+                    file.rewind()?;
+                    file.write_all(&npy::header(self.clip.info, self.frames))?;
+                }
+                drop(file.into_inner()?);
                 staging.commit(iter::once(path))
             }
             Target::Sequence(pattern, staging) => {
@@ -74,6 +83,12 @@ impl Output {
         match self.location.kind {
             Kind::Png => png::write(&mut *file, &self.clip, pixels)?,
             Kind::Raw => file.write_all(pixels)?,
+            Kind::Npy => {
+                if self.frames == 1 {
+                    file.write_all(&npy::header(self.clip.info, 0))?;
+                }
+                file.write_all(pixels)?;
+            }
             Kind::Y4m => {
                 if self.frames == 1 {
                     file.write_all(y4m::header(&self.clip).as_bytes())?;
@@ -110,35 +125,5 @@ impl Target {
         let path = links.take(MAX_LINKS).last().unwrap_or_default();
         let staging = Staging::beside(&path, input)?;
         Ok(Self::File(BufWriter::new(staging.create(&path)?), path, staging))
-    }
-}
-
-/// A file name with `%d` or `%04d` in it. Frames are numbered from 1.
-struct Pattern {
-    folder: PathBuf,
-    before: String,
-    digits: u8,
-    after: String,
-}
-
-impl Pattern {
-    fn find(path: &Path) -> Option<Self> {
-        let name = path.file_name()?.to_str()?;
-        name.match_indices('%').find_map(|(at, _)| {
-            let (digits, after) = name[at + 1..].split_once('d')?;
-            // `%20d` is more likely part of a URL's name than a request for padding with spaces.
-            let digits =
-                if digits.is_empty() { 0 } else { digits.strip_prefix('0')?.parse().ok()? };
-            Some(Self {
-                folder: path.parent()?.to_owned(),
-                before: name[..at].to_owned(),
-                digits,
-                after: after.to_owned(),
-            })
-        })
-    }
-
-    fn path(&self, frame: u64) -> PathBuf {
-        self.folder.join(format!("{}{frame:02$}{}", self.before, self.after, self.digits.into()))
     }
 }

@@ -1,22 +1,129 @@
-//! Writes one frame as a PNG picture.
+//! One frame as a PNG picture.
 
-use std::io::Write;
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{BufReader, Write};
+use std::path::Path;
 
-use anyhow::Result;
-use cuda_video::Format;
-use png::{BitDepth, ColorType, Compression, Encoder, EncodingError, PixelDimensions, Unit};
+use anyhow::{Result, ensure};
+use cuda_video::{Format, Primaries, Range, Tags, Transfer, VideoInfo};
+use png::{
+    BitDepth, ColorType, Compression, Decoder, Encoder, EncodingError, PixelDimensions, Reader,
+    Transformations, Unit,
+};
 
 use super::cicp::Code;
-use super::{Clip, Ratio};
+use super::{Clip, DEFAULT_RATE, Ratio};
 
-const COLOUR_TYPES: [(Format, ColorType); 3] = [
-    (Format::Rgb, ColorType::Rgb),
-    (Format::Rgba, ColorType::Rgba),
-    (Format::Gray8, ColorType::Grayscale),
+/// Deflate makes no data smaller than this many times.
+const BEST_COMPRESSION: u64 = 1032;
+
+/// How a PNG's pixels are held in a frame.
+struct Form {
+    format: Format,
+    colour: ColorType,
+    /// For each of the frame's channels, the picture's.
+    channels: &'static [usize],
+}
+
+/// The first with a format is the one that is written.
+const FORMS: [Form; 8] = [
+    Form { format: Format::Rgb, colour: ColorType::Rgb, channels: &[0, 1, 2] },
+    Form { format: Format::Rgba, colour: ColorType::Rgba, channels: &[0, 1, 2, 3] },
+    Form { format: Format::Gray8, colour: ColorType::Grayscale, channels: &[0] },
+    Form { format: Format::Gbr16, colour: ColorType::Rgb, channels: &[1, 2, 0] },
+    Form { format: Format::Rgba64, colour: ColorType::Rgba, channels: &[0, 1, 2, 3] },
+    Form { format: Format::Gray16, colour: ColorType::Grayscale, channels: &[0] },
+    Form { format: Format::Rgba, colour: ColorType::GrayscaleAlpha, channels: &[0, 0, 0, 1] },
+    Form { format: Format::Rgba64, colour: ColorType::GrayscaleAlpha, channels: &[0, 0, 0, 1] },
 ];
 
+impl Form {
+    fn is_stored_alike(&self) -> bool {
+        self.format.depth() == 8 && self.channels.len() == self.colour.samples()
+    }
+
+    /// The place of each byte in a frame, and in the picture, whose samples are big-endian.
+    fn places(&self, info: VideoInfo) -> impl Iterator<Item = (usize, usize)> {
+        let (pixels, size) =
+            (info.width() as usize * info.height() as usize, self.format.sample_bytes());
+        let (pixel_step, channel_step) =
+            if self.format.planes().len() == 1 { (self.channels.len(), 1) } else { (1, pixels) };
+        let samples = (0..pixels).flat_map(move |pixel| {
+            let channels = self.channels.iter().enumerate();
+            channels.map(move |(ours, theirs)| {
+                (pixel * pixel_step + ours * channel_step, pixel * self.colour.samples() + theirs)
+            })
+        });
+        samples.flat_map(move |(ours, theirs)| {
+            (0..size).map(move |byte| (ours * size + byte, (theirs + 1) * size - 1 - byte))
+        })
+    }
+}
+
 pub(super) fn formats() -> impl Iterator<Item = Format> {
-    COLOUR_TYPES.into_iter().map(|(format, _)| format)
+    FORMS[..6].iter().map(|form| form.format)
+}
+
+/// A picture whose header has been read.
+pub(super) struct Picture {
+    pub(super) clip: Clip,
+    form: &'static Form,
+    reader: Reader<BufReader<File>>,
+}
+
+impl Picture {
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        let file = File::open(path)?;
+        let length = file.metadata()?.len();
+        let mut decoder = Decoder::new(BufReader::new(file));
+        decoder.set_transformations(Transformations::EXPAND);
+        let (width, height) = decoder.read_header_info()?.size();
+        VideoInfo::new(Format::Gray8, width, height)?;
+        let reader = decoder.read_info()?;
+        let (header, (colour, depth)) = (reader.info(), reader.output_color_type());
+        ensure!(
+            header.raw_bytes() as u64 <= length * BEST_COMPRESSION,
+            "it is cut off, as {length} bytes cannot hold {width}x{height} pixels"
+        );
+        ensure!(
+            header.animation_control.is_none_or(|animation| animation.num_frames == 1),
+            "it is animated; FFmpeg can pipe its frames as Y4M"
+        );
+        let form =
+            FORMS.iter().find(|form| form.colour == colour && form.format.depth() == depth as u32);
+        let form = form.expect("palettes and short samples are expanded");
+
+        let mut tags = Tags { range: Some(Range::Full), ..Tags::default() };
+        if let Some(codes) = header.coding_independent_code_points {
+            tags.primaries = Code::from_code(codes.color_primaries);
+            tags.transfer = Code::from_code(codes.transfer_function);
+            tags.range =
+                tags.range.filter(|_| codes.is_video_full_range_image).or(Some(Range::Limited));
+        } else if header.srgb.is_some() {
+            (tags.primaries, tags.transfer) = (Some(Primaries::Bt709), Some(Transfer::Srgb));
+        }
+        let density = header.pixel_dims.filter(|it| it.xppu > 0 && it.yppu > 0);
+        let aspect = density.map_or(Ratio(1, 1), |it| {
+            Ratio::nearest(it.yppu.into(), it.xppu.into(), super::clip::MAX_TERM)
+        });
+        let info = VideoInfo::new(form.format, width, height)?.with_tags(tags)?;
+        Ok(Self {
+            clip: Clip { info, rate: Some(DEFAULT_RATE), aspect: Some(aspect) },
+            form,
+            reader,
+        })
+    }
+
+    pub(super) fn read(mut self, pixels: &mut [u8]) -> Result<()> {
+        if self.form.is_stored_alike() {
+            return Ok(self.reader.next_frame(pixels).map(drop)?);
+        }
+        let mut stored = vec![0; pixels.len()];
+        self.reader.next_frame(&mut stored)?;
+        self.form.places(self.clip.info).for_each(|(ours, theirs)| pixels[ours] = stored[theirs]);
+        Ok(())
+    }
 }
 
 /// The clip's format is one of [`formats`].
@@ -33,10 +140,15 @@ fn encode(
     pixels: &[u8],
 ) -> Result<(), EncodingError> {
     let mut encoder = Encoder::new(file, info.width(), info.height());
-    encoder.set_color(
-        COLOUR_TYPES.iter().find(|it| it.0 == info.format()).expect("the format was checked").1,
-    );
-    encoder.set_depth(BitDepth::Eight);
+    let form =
+        FORMS.iter().find(|form| form.format == info.format()).expect("the format was checked");
+    let mut stored = Cow::from(pixels);
+    if !form.is_stored_alike() {
+        let stored = stored.to_mut();
+        form.places(*info).for_each(|(ours, theirs)| stored[theirs] = pixels[ours]);
+    }
+    encoder.set_color(form.colour);
+    encoder.set_depth(if info.format().depth() == 8 { BitDepth::Eight } else { BitDepth::Sixteen });
     encoder.set_compression(Compression::Fast);
     // PNG counts pixels to a unit of length, so a wider pixel has the lower count.
     let dimensions = |Ratio(width, height)| PixelDimensions {
@@ -53,6 +165,6 @@ fn encode(
         // No matrix, and full range.
         writer.write_chunk(png::chunk::cICP, &[primaries, transfer, 0, 1])?;
     }
-    writer.write_image_data(pixels)?;
+    writer.write_image_data(&stored)?;
     writer.finish()
 }

@@ -14,7 +14,7 @@ use cuda_video::{Context, Format, Frame, FramePool, Stream, VideoInfo};
 use crate::device::DeviceChoice;
 use crate::files::{Clip, Input, Kind, Location, Output, Size};
 use crate::screen::Screen;
-use crate::source::{SourceOptions, for_display};
+use crate::source::SourceOptions;
 
 const FRAMES_AHEAD: usize = 4;
 
@@ -36,7 +36,7 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     let size = options.size.unwrap_or(clip.display_size());
     let shown = VideoInfo::new(Format::Rgb, size.width, size.height)
         .context("bad --size")?
-        .with_tags(for_display(info))?
+        .or_sdr(info)
         .converted_from(info)?;
     let Some(path) = &options.screenshot else {
         let gpu = choice.open()?.device.primary_context()?;

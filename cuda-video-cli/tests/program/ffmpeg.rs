@@ -189,3 +189,25 @@ fn ffmpeg_reads_the_longest_header() {
     );
     assert!(folder.read("back.yuv") == [9; 1_500_000]);
 }
+
+mod media {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs FFmpeg, and other programs' Y4M files in $CUDA_VIDEO_MEDIA/y4m-writers"]
+    fn every_writers_frames_are_those_that_ffmpeg_reads() {
+        let (folder, media) = (Folder::new(), std::env::var("CUDA_VIDEO_MEDIA").unwrap());
+        let files: Vec<_> = std::fs::read_dir(format!("{media}/y4m-writers")).unwrap().collect();
+        assert!(!files.is_empty());
+        for path in files.into_iter().map(|file| file.unwrap().path()) {
+            folder.write("in.y4m", std::fs::read(&path).unwrap());
+            if path.ends_with("gst_66x50.y4m") {
+                folder.refuse("convert in.y4m ours.raw", "some writers pad rows");
+                continue;
+            }
+            folder.succeed("convert in.y4m ours.raw");
+            ffmpeg(&folder, "-i in.y4m -c copy -f rawvideo theirs.raw");
+            assert!(folder.read("ours.raw") == folder.read("theirs.raw"), "{}", path.display());
+        }
+    }
+}

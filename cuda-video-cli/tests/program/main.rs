@@ -1,8 +1,10 @@
 //! The program as a user runs it: on the emulator, or on GPU 0 with `CUDA_VIDEO_TEST_DEVICE=gpu`.
 
+mod arrays;
 mod conversion;
 mod failures;
 mod ffmpeg;
+mod pictures;
 mod play;
 mod reports;
 mod support;

@@ -1,13 +1,21 @@
 //! What the host and the kernels agree on. The sources in `kernels/` explain each of these under
 //! the same name.
 
+use bytemuck::{Pod, Zeroable};
+
 use crate::video::MAX_PLANES;
 
 pub(super) const WARP: u32 = 32;
 pub(super) const TILE: u32 = 4;
-pub(super) const WARPS_PER_BLOCK: u32 = 4;
-pub(super) const SPAN: u32 = 256;
-pub(super) const TAPS_AT_ONCE: usize = 2;
+pub(super) const WARPS: u32 = 4;
+pub(super) const COLUMNS: u32 = WARP * TILE;
+pub(super) const ROWS: u32 = WARPS * TILE;
+pub(super) const TALLEST: u32 = 128;
+pub(super) const CHUNK: u32 = 8;
+pub(super) const SPAN: u32 = WARP * CHUNK;
+pub(super) const KEPT_WEIGHTS: u32 = 1536;
+pub(super) const THINNED_ALPHA: usize = 4;
+
 /// 2^126.
 pub(super) const LIFT: f64 = (1u128 << 126) as f64;
 /// 2^-40.
@@ -16,96 +24,131 @@ pub(super) const BIAS: f64 = 32_768.0;
 /// What one code amounts to once it is lifted: 2^-23.
 pub(super) const CODE: f64 = 1.0 / (1u32 << 23) as f64;
 
-#[derive(Clone, Copy, Default)]
-#[repr(C, align(16))]
+pub(super) type Matrix = [[f32; 5]; 4];
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
 pub(super) struct Surface {
     pub(super) base: [u64; MAX_PLANES],
     pub(super) pitch: [i32; MAX_PLANES],
 }
 
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(super) struct Job {
-    pub(super) src: Surface,
-    pub(super) dst: Surface,
-}
-
-impl Job {
-    pub(super) fn to_bytes(self) -> [u8; size_of::<Self>()] {
-        // SAFETY: a job is integers with no padding between them.
-        unsafe { std::mem::transmute(self) }
-    }
-}
-
-#[derive(Clone, Copy, Default)]
+/// The same-size kernel's parameter.
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Conversion {
-    pub(super) job: Job,
-    pub(super) jobs: u64,
-    pub(super) src_size: [u32; 2],
-    pub(super) dst_size: [u32; 2],
-    pub(super) matrix: [[f32; 5]; 4],
+    pub(super) pair: [Surface; 2],
+    pub(super) pairs: u64,
+    pub(super) sizes: [[u32; 2]; 2],
+    pub(super) matrix: Matrix,
+    pub(super) unused: u64,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Axis {
-    pub(super) first: u32,
-    pub(super) weights: u32,
-    pub(super) stride: u32,
-    pub(super) taps: u32,
+    pub(super) spacing: f32,
+    pub(super) reach: f32,
+    pub(super) lobe: f32,
+    pub(super) odd: u32,
+    pub(super) inputs: [u32; 2],
+    pub(super) ahead: i32,
+    pub(super) unit: f32,
+    pub(super) centre: u32,
+    pub(super) advance: i32,
+    pub(super) origin: i32,
+    pub(super) field: u32,
+    pub(super) before: i32,
+    pub(super) after: u32,
+    pub(super) outputs: [u32; 2],
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Filter {
-    pub(super) across: Axis,
-    pub(super) down: Axis,
+pub(super) struct Layer {
+    pub(super) base: u64,
+    pub(super) pitch: i32,
+    pub(super) row_bytes: u32,
+    pub(super) step: u32,
+    pub(super) grid: u32,
+    pub(super) tiles: u32,
+    pub(super) spread: u16,
+    pub(super) weighted: u16,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Feed {
+    pub(super) step: u32,
+    pub(super) offset: u32,
+    pub(super) grid: u32,
+    pub(super) weights: i32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Pass {
-    pub(super) width: u32,
-    pub(super) height: u32,
-    pub(super) strip_width: u32,
-    pub(super) strips_across: u32,
     pub(super) picture: [[u32; 2]; 2],
-    pub(super) from: [Filter; 2],
+    pub(super) size: [u32; 2],
+    pub(super) block_size: [u32; 2],
+    pub(super) blocks_across: u32,
+    pub(super) blocks: u32,
+    pub(super) kept: [i32; 2],
+    pub(super) kept_taps: [u32; 2],
+    pub(super) direct: u32,
+    pub(super) crew: u32,
+    pub(super) layer_count: u32,
+    pub(super) grids: u32,
+    pub(super) unused: [u32; 2],
+    pub(super) axes: [[Axis; 2]; 2],
+    pub(super) layers: [Layer; 5],
+    pub(super) feeds: [Feed; 5],
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Recolouring {
-    pub(super) decode: [[f32; 5]; 4],
+    pub(super) decode: Matrix,
     pub(super) primaries: [[f32; 3]; 3],
+    pub(super) transfers: [u32; 2],
+    pub(super) tone_mapped: u32,
+    pub(super) clipped: u32,
+    pub(super) unused: [u32; 3],
 }
 
-/// The scaling kernel's parameter. The same-size kernel's is its first field.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Job {
+    pub(super) dst: Surface,
+    pub(super) alphas: [Layer; 2],
+    pub(super) matrix: Matrix,
+    pub(super) padding: [f32; 4],
+    pub(super) gains: [f32; 4],
+    pub(super) offsets: [f32; 4],
+    pub(super) recolouring: Recolouring,
+    pub(super) passes: [Pass; 2],
+}
+
+/// The scaling kernel's parameter.
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Scaling {
-    pub(super) conversion: Conversion,
-    pub(super) tables: u64,
-    pub(super) luma_blocks: u32,
-    pub(super) passes: [Pass; 2],
-    pub(super) padding: [f32; 4],
-    pub(super) recolouring: Recolouring,
+    pub(super) job: Job,
+    pub(super) jobs: u64,
+    pub(super) unused: u64,
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::convert::kernel::Program;
+    use crate::convert::kernel::{SAME_SIZE_PTX, SCALE_PTX};
 
     #[test]
     fn parameters_have_the_sizes_that_the_ptx_declares() {
-        for (program, size) in [
-            (Program::SameSize, size_of::<Conversion>()),
-            (Program::Scale, size_of::<Scaling>()),
-            (Program::Recolour, size_of::<Scaling>()),
-        ] {
-            assert!(program.ptx().contains(&format!("_param_0[{size}]")), "{program:?}");
+        for (ptx, size) in
+            [(SAME_SIZE_PTX, size_of::<Conversion>()), (SCALE_PTX, size_of::<Scaling>())]
+        {
+            assert!(ptx.contains(&format!("_param_0[{size}]")), "{size}");
         }
     }
 }

@@ -1,27 +1,18 @@
-//! The converter: its caches, and the launch.
+//! The converter: the ways to ask for conversions.
 
 use std::fmt;
-use std::sync::Arc;
 
-use super::abi::{self, TILE, WARP, WARPS_PER_BLOCK};
-use super::buffers::Buffers;
-use super::cache::Cache;
-use super::kernel::Specialisation;
-use super::plan::Plan;
-use super::request::Request;
-use crate::frame::{Access, Storage, Tracked, queue_for, submit};
-use crate::sync::Mutex;
+use super::launcher::Launcher;
+use super::task::{Finish, Side, Task};
+use crate::video::{MAX_BATCH, overlap};
 use crate::{
-    Context, ConvertOptions, Error, FrameMut, FrameRef, Kernel, Mapping, Rect, Result, Stream,
-    VideoInfo,
+    ChannelOrder, Context, ConvertOptions, Error, FrameMut, FrameRef, Mapping, Rect, Result,
+    Stream, Tensor,
 };
-
-const MAX_PLANS: usize = 64;
-const MAX_KERNELS: usize = 64;
 
 /// Converts frames' format, geometry and colour in one pass, with one rounding.
 ///
-/// The destination's [`VideoInfo`] says what to make. [`ConvertOptions`] choose the geometry and
+/// The destination's [`VideoInfo`](crate::VideoInfo) says what to make. [`ConvertOptions`] choose the geometry and
 /// the filter. The first use of a pair of formats compiles a kernel, so keep a converter; threads and
 /// streams can share one.
 ///
@@ -37,34 +28,44 @@ const MAX_KERNELS: usize = 64;
 /// assert_eq!(*rgb.map_read()?, [188, 102, 44]);
 /// # Ok::<(), cuda_video::Error>(())
 /// ```
-pub struct Converter {
-    context: Context,
-    plans: Mutex<Cache<Request, Arc<Loaded>, MAX_PLANS>>,
-    kernels: Mutex<Cache<Specialisation, Kernel, MAX_KERNELS>>,
-    tables: Buffers,
-    job_lists: Buffers,
+pub struct Converter(Launcher);
+
+/// A frame, or a part of one. `&Frame` turns into the whole, and `(&Frame, Rect)` into a part.
+#[derive(Clone, Copy, Debug)]
+pub struct Region<'a> {
+    frame: FrameRef<'a>,
+    crop: Option<Rect>,
 }
 
-/// A plan on the device.
-struct Loaded {
-    kernel: Kernel,
-    tables: Option<Storage>,
-    parameter: abi::Scaling,
-    grid: [u32; 2],
+impl<'a, F: Into<FrameRef<'a>>> From<F> for Region<'a> {
+    fn from(frame: F) -> Self {
+        Self { frame: frame.into(), crop: None }
+    }
+}
+
+impl<'a, F: Into<FrameRef<'a>>> From<(F, Rect)> for Region<'a> {
+    fn from((frame, crop): (F, Rect)) -> Self {
+        Self { frame: frame.into(), crop: Some(crop) }
+    }
+}
+
+impl Region<'_> {
+    fn cropping(&self, options: &ConvertOptions) -> ConvertOptions {
+        ConvertOptions { crop: self.crop.or(options.crop), ..*options }
+    }
 }
 
 impl Converter {
-    /// The most frames in a batch.
-    pub const MAX_BATCH: usize = 65_535;
+    /// The most sources in one call.
+    pub const MAX_BATCH: usize = MAX_BATCH;
 
     /// Makes a converter for frames in `context`. This does no work yet.
     pub fn new(context: &Context) -> Self {
-        let (plans, kernels, tables, job_lists) = Default::default();
-        Self { context: context.clone(), plans, kernels, tables, job_lists }
+        Self(Launcher::new(context))
     }
 
     /// Queues the conversion of `source` into `destination`, whose tags then are those of
-    /// [`VideoInfo::converted_from`] and whose timestamp is the source's.
+    /// [`VideoInfo::converted_from`](crate::VideoInfo::converted_from) and whose timestamp is the source's.
     pub fn convert<'a>(
         &self,
         stream: &Stream,
@@ -82,11 +83,11 @@ impl Converter {
         destination: impl Into<FrameMut<'a>>,
         options: &ConvertOptions,
     ) -> Result<Mapping> {
-        self.launch(stream, &mut [(source.into(), destination.into())], options, [false; 2])
+        self.convert_rows(stream, source.into(), destination.into(), options, [false; 2])
     }
 
-    /// Queues one launch that converts each source into its destination. All the pairs must call for
-    /// the same conversion: the same formats, sizes and tags.
+    /// Converts each source into its destination. Pairs that have the same two formats and the same size
+    /// of target share a launch; their sources' sizes and their tags may differ.
     ///
     /// ```
     /// # use cuda_video::*;
@@ -100,173 +101,183 @@ impl Converter {
     pub fn convert_batch<'a>(
         &self,
         stream: &Stream,
-        pairs: impl IntoIterator<Item = (impl Into<FrameRef<'a>>, impl Into<FrameMut<'a>>)>,
+        pairs: impl IntoIterator<Item = (impl Into<Region<'a>>, impl Into<FrameMut<'a>>)>,
     ) -> Result<()> {
         self.convert_batch_with(stream, pairs, &ConvertOptions::default()).map(drop)
     }
 
-    /// As [`convert_batch`](Self::convert_batch), with one geometry and filter for all. Returns where
-    /// each point went, unless there are no pairs.
+    /// As [`convert_batch`](Self::convert_batch), with one geometry and filter for all, except that a
+    /// [`Region`] brings its own crop. Returns each source's mapping.
     pub fn convert_batch_with<'a>(
         &self,
         stream: &Stream,
-        pairs: impl IntoIterator<Item = (impl Into<FrameRef<'a>>, impl Into<FrameMut<'a>>)>,
+        pairs: impl IntoIterator<Item = (impl Into<Region<'a>>, impl Into<FrameMut<'a>>)>,
         options: &ConvertOptions,
-    ) -> Result<Option<Mapping>> {
-        let pairs =
-            pairs.into_iter().map(|(source, destination)| (source.into(), destination.into()));
-        let mut pairs: Vec<_> = pairs.take(Self::MAX_BATCH + 1).collect();
-        if pairs.len() > Self::MAX_BATCH {
-            return Err(Error::invalid(format!("a batch has at most {} frames", Self::MAX_BATCH)));
+    ) -> Result<Vec<Mapping>> {
+        let mut written = Vec::new();
+        let tasks = collect(pairs, |_, (source, destination)| {
+            let (source, destination) = (source.into(), destination.into());
+            let task =
+                self.task(source.frame, &destination, &source.cropping(options), [false; 2])?;
+            written.push((destination, task.dst.info, source.frame));
+            Ok(task)
+        })?;
+        let mappings = self.run(stream, tasks)?;
+        written
+            .into_iter()
+            .for_each(|(frame, info, source)| frame.description.inherit(info, &source));
+        Ok(mappings)
+    }
+
+    /// Draws each source into the [`target`](ConvertOptions::target) of its own options, as the tiles of
+    /// a mosaic. They share launches as a batch's pairs do, and may not overlap. The destination keeps its
+    /// other pixels, its tags and its timestamp. Returns each source's mapping.
+    ///
+    /// ```
+    /// # use cuda_video::*;
+    /// # let gpu = Context::emulated()?;
+    /// # let (stream, converter) = (Stream::new(&gpu)?, Converter::new(&gpu));
+    /// # let cameras = (0..4).map(|_| Frame::new(&gpu, VideoInfo::new(Format::Nv12, 8, 8)?)).collect::<Result<Vec<_>>>()?;
+    /// let mut wall = Frame::new(&gpu, VideoInfo::new(Format::Nv12, 320, 180)?)?;
+    /// let tiles = cameras.iter().zip(0..).map(|(camera, i)| {
+    ///     let target = Rect { x: i % 2 * 160, y: i / 2 * 90, width: 160, height: 90 };
+    ///     (camera, ConvertOptions { target: Some(target), fit: Fit::Contain, ..Default::default() })
+    /// });
+    /// converter.compose(&stream, tiles, &mut wall)?;
+    /// # Ok::<(), cuda_video::Error>(())
+    /// ```
+    pub fn compose<'a>(
+        &self,
+        stream: &Stream,
+        tiles: impl IntoIterator<Item = (impl Into<FrameRef<'a>>, ConvertOptions)>,
+        destination: impl Into<FrameMut<'a>>,
+    ) -> Result<Vec<Mapping>> {
+        let destination = destination.into();
+        let whole = Rect::all_of(destination.info());
+        let tasks = collect(tiles, |_, (source, options)| {
+            let options = ConvertOptions { target: options.target.or(Some(whole)), ..options };
+            self.task(source.into(), &destination, &options, [false; 2])
+        })?;
+        if let Some([a, b]) = overlap(tasks.iter().map(|task| task.mapping.target)) {
+            return Err(Error::invalid(format!(
+                "the targets {a} and {b} overlap; draw them in separate calls"
+            )));
         }
-        (!pairs.is_empty())
-            .then(|| self.launch(stream, &mut pairs, options, [false; 2]))
-            .transpose()
+        self.run(stream, tasks)
+    }
+
+    /// Makes each source, whatever its size, format and colour, the next picture of `tensor`. Any later
+    /// pictures are left alone. There is one launch for each format. Returns each source's mapping.
+    ///
+    /// ```
+    /// # use cuda_video::*;
+    /// # let gpu = Context::emulated()?;
+    /// # let (stream, converter) = (Stream::new(&gpu)?, Converter::new(&gpu));
+    /// # let camera = Frame::new(&gpu, VideoInfo::new(Format::Nv12, 320, 240)?)?;
+    /// let faces = [Rect { x: 11, y: 20, width: 50, height: 70 }, Rect { x: 200, y: 7, width: 90, height: 64 }];
+    /// let mut input = Tensor::new(&gpu, TensorInfo::new(2, 112, 112))?;
+    /// let letterbox = ConvertOptions { fit: Fit::Contain, ..Default::default() };
+    /// let mappings = converter.convert_to_tensor(&stream, faces.map(|face| (&camera, face)), &mut input, &letterbox)?;
+    /// assert_eq!(mappings[0].to_source([56.0, 56.0]), [36.0, 55.0]);
+    /// # Ok::<(), cuda_video::Error>(())
+    /// ```
+    pub fn convert_to_tensor<'a>(
+        &self,
+        stream: &Stream,
+        sources: impl IntoIterator<Item = impl Into<Region<'a>>>,
+        tensor: &mut Tensor,
+        options: &ConvertOptions,
+    ) -> Result<Vec<Mapping>> {
+        let (tensor, info, picture) = (&*tensor, tensor.info(), tensor.picture);
+        let finish = Finish {
+            swapped: info.order == ChannelOrder::Bgr,
+            normalisation: picture.format().is_float().then(|| info.normalisation()),
+        };
+        let tasks = collect(sources, |index, source| {
+            if index == info.batch {
+                return Err(Error::invalid(format!(
+                    "the tensor has room for only {} pictures",
+                    info.batch
+                )));
+            }
+            let source: Region<'_> = source.into();
+            let src = side_of(source.frame, false);
+            let dst = Side::new(
+                &tensor.storage,
+                picture.or_sdr(src.info).converted_from(src.info)?,
+                tensor.planes(index),
+                false,
+            );
+            Task::new(src, dst, &source.cropping(options), finish, |palette| {
+                self.0.colours(palette)
+            })
+        })?;
+        self.run(stream, tasks)
     }
 
     /// `bottom_first` says whether the source's rows, and the destination's, are stored in reverse.
-    /// There is at least one pair.
-    pub(crate) fn launch(
+    pub(crate) fn convert_rows(
         &self,
         stream: &Stream,
-        pairs: &mut [(FrameRef<'_>, FrameMut<'_>)],
+        source: FrameRef<'_>,
+        destination: FrameMut<'_>,
         options: &ConvertOptions,
         bottom_first: [bool; 2],
     ) -> Result<Mapping> {
-        let request = request_for(pairs, options)?;
-        stream.context().require_same(&self.context, "converter")?;
-        let queue =
-            queue_for(stream, pairs.iter().flat_map(|(src, dst)| [src.storage, dst.storage]))?;
-        let plan = self.plan(&request)?;
-
-        let mut parameter = plan.parameter;
-        let mut jobs = pairs.iter().map(|(src, dst)| abi::Job {
-            src: surface(src.storage, request.src, Rect::all_of(request.src), bottom_first[0]),
-            dst: surface(dst.storage, request.dst, request.mapping.target, bottom_first[1]),
-        });
-        // A launch's parameters end at 4 KiB, so a batch's jobs go through memory.
-        let job_list = if pairs.len() == 1 {
-            parameter.conversion.job = jobs.next().unwrap_or_default();
-            None
-        } else {
-            Some(
-                self.job_lists
-                    .fill(&self.context, &jobs.flat_map(abi::Job::to_bytes).collect::<Vec<_>>())?,
-            )
-        };
-        parameter.conversion.jobs = job_list.as_ref().map_or(0, Storage::address);
-
-        let frames = pairs.iter().flat_map(|(src, dst)| [src.tracked(), dst.tracked()]);
-        let buffers = plan.tables.iter().chain(&job_list).map(|buffer| buffer as &dyn Tracked);
-        let support = buffers.map(|buffer| (buffer, Access::Read)).chain([plan.kernel.tracked()]);
-        let grid = [plan.grid[0], plan.grid[1], pairs.len() as u32];
-        let launched = submit(&queue, support.chain(frames), || {
-            // SAFETY: the kernel was planned for these frames' descriptions, so it stays inside their
-            // planes, and `submit` orders it and keeps alive all that it uses.
-            unsafe {
-                queue.launch(
-                    plan.kernel.function,
-                    grid,
-                    [WARP, WARPS_PER_BLOCK, 1],
-                    0,
-                    &[(&raw const parameter).cast()],
-                )
-            }
-        });
-        job_list.into_iter().for_each(|buffer| self.job_lists.recycle(buffer));
-        launched.map(|()| {
-            pairs.iter_mut().for_each(|(src, dst)| dst.description.inherit(request.dst, src));
-            request.mapping
-        })
+        let mut tasks = [self.task(source, &destination, options, bottom_first)?];
+        self.0.run(stream, &mut tasks)?;
+        destination.description.inherit(tasks[0].dst.info, &source);
+        Ok(tasks[0].mapping)
     }
 
-    fn plan(&self, request: &Request) -> Result<Arc<Loaded>> {
-        if let Some(plan) = self.plans.lock().get(request) {
-            return Ok(plan);
-        }
-        let Plan { specialisation, mut parameter, grid, tables } = Plan::new(request);
-        let kernel = self.kernel(specialisation)?;
-        let tables =
-            (!tables.is_empty()).then(|| self.tables.fill(&self.context, &tables)).transpose()?;
-        parameter.tables = tables.as_ref().map_or(0, Storage::address);
-        let plan = Arc::new(Loaded { kernel, tables, parameter, grid });
-
-        let evicted = self.plans.lock().insert(*request, Arc::clone(&plan));
-        if let Some(buffer) = evicted.and_then(Arc::into_inner).and_then(|plan| plan.tables) {
-            self.tables.recycle(buffer);
-        }
-        Ok(plan)
+    fn task<'a>(
+        &self,
+        source: FrameRef<'a>,
+        destination: &FrameMut<'a>,
+        options: &ConvertOptions,
+        bottom_first: [bool; 2],
+    ) -> Result<Task<'a>> {
+        let src = side_of(source, bottom_first[0]);
+        let info = match options.target {
+            Some(_) => destination.info().drawn_on_from(src.info),
+            None => destination.description.declared.converted_from(src.info),
+        }?;
+        let dst =
+            Side::new(destination.storage, info, destination.storage.planes(), bottom_first[1]);
+        Task::new(src, dst, options, Finish::default(), |palette| self.0.colours(palette))
     }
 
-    /// Compiles with no lock held, so that other threads' conversions go on meanwhile.
-    fn kernel(&self, specialisation: Specialisation) -> Result<Kernel> {
-        if let Some(kernel) = self.kernels.lock().get(&specialisation) {
-            return Ok(kernel);
-        }
-        let kernel = specialisation.load(&self.context)?;
-        let _evicted = self.kernels.lock().insert(specialisation, kernel.clone());
-        Ok(kernel)
+    fn run(&self, stream: &Stream, mut tasks: Vec<Task<'_>>) -> Result<Vec<Mapping>> {
+        let mappings = tasks.iter().map(|task| task.mapping).collect();
+        self.0.run(stream, &mut tasks).map(|()| mappings)
     }
 }
 
-/// The conversion that all the pairs call for.
-fn request_for(
-    pairs: &[(FrameRef<'_>, FrameMut<'_>)],
-    options: &ConvertOptions,
-) -> Result<Request> {
-    let infos = |(source, destination): &(FrameRef<'_>, FrameMut<'_>)| {
-        let src = source.info().guessed();
-        match options.target {
-            Some(_) => destination.info().drawn_on_from(src),
-            None => destination.description.declared.converted_from(src),
-        }
-        .map(|dst| (src, dst))
-    };
-    let (src, dst) = infos(&pairs[0])?;
-    for (index, pair) in pairs.iter().enumerate().skip(1) {
-        let other = infos(pair)?;
-        if other != (src, dst) {
-            return Err(Error::invalid(format!(
-                "pair {index} of the batch differs from the first in format, size or tags: {} to {}, against {src} to {dst}",
-                other.0, other.1
-            )));
-        }
-    }
-    let (mapping, &ConvertOptions { filter, antialias, padding, .. }) =
-        (options.mapping(src, dst)?, options);
-    let aligned = [
-        pairs.iter().all(|pair| is_aligned(pair.0.storage, src, Rect::all_of(src))),
-        pairs.iter().all(|pair| is_aligned(pair.1.storage, dst, mapping.target)),
-    ];
-    Ok(Request { src, dst, mapping, filter, antialias, padding, aligned })
+fn side_of(frame: FrameRef<'_>, bottom_first: bool) -> Side<'_> {
+    Side::new(frame.storage, frame.info().guessed(), frame.storage.planes(), bottom_first)
 }
 
-fn is_aligned(storage: &Storage, info: VideoInfo, part: Rect) -> bool {
-    let starts = surface(storage, info, part, false).base;
-    storage.planes().enumerate().all(|(index, plane)| {
-        let tile_bytes = TILE as usize * info.format().group_bytes(index);
-        starts[index].is_multiple_of(16)
-            && plane.pitch % 16 == 0
-            && plane.row_bytes.next_multiple_of(tile_bytes) <= plane.pitch
-    })
-}
-
-/// The planes from the corner of `part`.
-fn surface(storage: &Storage, info: VideoInfo, part: Rect, bottom_first: bool) -> abi::Surface {
-    let (mut surface, format) = (abi::Surface::default(), info.format());
-    for (index, plane) in storage.planes().enumerate() {
-        let (across, down) = format.plane_subsampling(index);
-        let (column, row) = ((part.x / across) as usize, (part.y / down) as usize);
-        let (row, direction) = if bottom_first { (plane.rows - 1 - row, -1) } else { (row, 1) };
-        surface.base[index] =
-            plane.address + (row * plane.pitch + column * format.group_bytes(index)) as u64;
-        surface.pitch[index] = direction * plane.pitch as i32;
+/// An error says which source it is about.
+fn collect<'a, T>(
+    sources: impl IntoIterator<Item = T>,
+    mut task: impl FnMut(usize, T) -> Result<Task<'a>>,
+) -> Result<Vec<Task<'a>>> {
+    let sources = sources.into_iter().enumerate();
+    let mut tasks = Vec::with_capacity(sources.size_hint().0.min(MAX_BATCH));
+    for (index, source) in sources {
+        if index == MAX_BATCH {
+            return Err(Error::invalid(format!("a batch has at most {MAX_BATCH} frames")));
+        }
+        tasks.push(
+            task(index, source)
+                .map_err(|error| error.with_detail(&format!("That is source {index}.")))?,
+        );
     }
-    surface
+    Ok(tasks)
 }
 
 impl fmt::Debug for Converter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Converter").field("context", &self.context).finish_non_exhaustive()
+        f.debug_struct("Converter").field("context", &self.0.context).finish_non_exhaustive()
     }
 }

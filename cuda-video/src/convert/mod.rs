@@ -1,12 +1,16 @@
-//! Conversion: a plan is worked out on the CPU once, and each use of it is one launch.
+//! Conversion: each source and its destination make a task, and tasks of one kind share a launch.
 
 mod abi;
+mod axis;
 mod buffers;
 mod cache;
+mod colours;
 mod converter;
-mod filter;
 mod kernel;
-mod plan;
-mod request;
+mod launcher;
+mod ptx;
+mod same_size;
+mod scale;
+mod task;
 
-pub use converter::Converter;
+pub use converter::{Converter, Region};

@@ -92,6 +92,10 @@ impl Device {
             && unsafe { get!(self.driver, cuDeviceCanAccessPeer(_, self.raw, peer.raw)) }? != 0)
     }
 
+    pub(crate) fn multiprocessors(&self) -> Result<u32> {
+        self.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+    }
+
     pub(super) fn primary_is_active(&self) -> Result<bool> {
         let (mut flags, mut active) = (0, 0);
         // SAFETY: the call only writes its results.

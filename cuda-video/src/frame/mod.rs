@@ -10,6 +10,7 @@ mod host;
 mod memory;
 mod pool;
 mod storage;
+mod tensor;
 mod texture;
 mod view;
 
@@ -24,6 +25,7 @@ pub use memory::Memory;
 pub use pool::{FramePool, PoolOptions, PoolStats};
 pub use storage::Latest;
 pub(crate) use storage::Storage;
+pub use tensor::Tensor;
 pub use texture::Texture;
 #[cfg(feature = "gl")]
 pub(crate) use view::Description;

@@ -166,12 +166,7 @@ impl Storage {
     }
 
     pub(crate) fn planes(&self) -> impl Iterator<Item = DevicePlane> {
-        self.memory.layout.planes().iter().map(|plane| DevicePlane {
-            address: self.address() + plane.offset as u64,
-            pitch: plane.pitch,
-            row_bytes: plane.row_bytes,
-            rows: plane.rows,
-        })
+        self.memory.layout.planes().iter().map(|plane| DevicePlane::at(self.address(), plane))
     }
 
     pub(super) fn host_layout(&self) -> &Layout {

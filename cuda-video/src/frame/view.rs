@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{Access, Frame, Storage, Tracked, submit};
 use crate::driver::{Queue, Rows};
-use crate::{Result, Stream, VideoInfo};
+use crate::{PlaneLayout, Result, Stream, VideoInfo};
 
 /// One plane in device memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +23,14 @@ pub struct DevicePlane {
 }
 
 impl DevicePlane {
+    /// The plane in a block that starts at `address`.
+    pub(super) fn at(
+        address: u64,
+        &PlaneLayout { offset, pitch, row_bytes, rows }: &PlaneLayout,
+    ) -> Self {
+        Self { address: address + offset as u64, pitch, row_bytes, rows }
+    }
+
     pub(crate) fn rows(&self) -> Rows {
         Rows { address: self.address, pitch: self.pitch }
     }
@@ -117,7 +125,7 @@ pub(crate) fn queue_for<'s, 'f>(
     stream.queue()
 }
 
-fn lend<T>(
+pub(super) fn lend<T>(
     storage: &Storage,
     access: Access,
     stream: &Stream,

@@ -278,7 +278,7 @@ impl Format {
         self.row().is_float
     }
 
-    fn has_bit_fields(self) -> bool {
+    pub(crate) fn has_bit_fields(self) -> bool {
         self.row().storage_bits == 32 && !self.is_float()
     }
 

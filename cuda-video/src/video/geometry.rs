@@ -1,13 +1,11 @@
 //! Which part of a source goes where in a destination, and how it is resampled.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use super::VideoInfo;
 use super::tags::tag;
 use crate::{Error, Result};
-
-/// Filter tables grow with the target's side, measured in the source's pixels.
-const MAX_REACH: u64 = 1 << 20;
 
 tag! {
     /// How samples are weighted when they are resampled.
@@ -173,16 +171,6 @@ impl ConvertOptions {
         if self.fit == Fit::Cover {
             from = from.centred(target.turned(transposed), [1, 1]);
         }
-        let reach = |axis| {
-            let [room, shown] =
-                [target, picture].map(|it| u64::from(it.turned(transposed).span(axis).1));
-            room * u64::from(from.span(axis).1) / shown
-        };
-        if reach(0).max(reach(1)) > MAX_REACH {
-            return Err(Error::invalid(format!(
-                "the bars around {picture} in {target} are too wide: at the source's scale they pass {MAX_REACH} pixels"
-            )));
-        }
         Ok(Mapping { source: from, picture, target, transposed, reversed })
     }
 }
@@ -197,6 +185,26 @@ fn within(rect: Option<Rect>, info: VideoInfo, what: &str) -> Result<Rect> {
         return Ok(rect);
     }
     Err(Error::invalid(format!("the {what} {rect} is empty or reaches outside {info}")))
+}
+
+/// Two of the rectangles that share a pixel, if any do.
+pub(crate) fn overlap(rects: impl Iterator<Item = Rect>) -> Option<[Rect; 2]> {
+    let mut rects: Vec<_> = rects.collect();
+    rects.sort_unstable_by_key(|rect| rect.y);
+    // The lowest so far in each range of columns, by its right edge.
+    let mut skyline = BTreeMap::<u32, Rect>::new();
+    for rect in rects {
+        while let Some((&right, &above)) =
+            skyline.range(rect.x + 1..).next().filter(|it| it.1.x < rect.x + rect.width)
+        {
+            if above.y + above.height > rect.y {
+                return Some([above, rect]);
+            }
+            skyline.remove(&right);
+        }
+        skyline.insert(rect.x + rect.width, rect);
+    }
+    None
 }
 
 impl Rect {

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::{Component, FieldOrder, Format, Layout, Matrix, Range, Siting, Tags, Transfer};
+use super::{
+    Component, FieldOrder, Format, Layout, Matrix, Primaries, Range, Siting, Tags, Transfer,
+};
 use crate::{Error, Result};
 
 /// A frame's format, size and tags.
@@ -134,6 +136,19 @@ impl VideoInfo {
             offered = Tags { matrix: None, range: None, siting: None, ..offered };
         }
         Ok(Self { tags: self.tags.or(offered), ..self }.guessed())
+    }
+
+    /// Fills in the tags that fit an HDR `source` to an ordinary screen: sRGB's transfer and, if the
+    /// source has primaries, BT.709's. Changes nothing for SDR, or if this asks for HDR.
+    #[must_use]
+    pub fn or_sdr(self, source: Self) -> Self {
+        let [from, to] = [source, self].map(|it| it.tags.transfer.is_some_and(Transfer::is_hdr));
+        let screen = Tags {
+            primaries: source.tags.primaries.and(Some(Primaries::Bt709)),
+            transfer: Some(Transfer::Srgb),
+            ..Tags::default()
+        };
+        if from && !to { Self { tags: self.tags.or(screen), ..self } } else { self }
     }
 
     /// As [`converted_from`](Self::converted_from), when only a part is written. The rest is not

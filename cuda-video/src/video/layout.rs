@@ -6,7 +6,7 @@ use crate::{Error, Result};
 pub(crate) const MAX_PLANES: usize = 4;
 
 /// The driver's two-dimensional copies take no longer pitch.
-const MAX_PITCH: usize = i32::MAX as usize;
+pub(super) const MAX_PITCH: usize = i32::MAX as usize;
 
 /// Where one plane's rows lie.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -134,9 +134,14 @@ impl Layout {
 
     /// One row of `used` bytes in a block of `size`.
     pub(crate) fn linear(used: usize, size: usize) -> Self {
+        Self { size, ..Self::of_rows(used, 1) }
+    }
+
+    /// One plane with no padding.
+    pub(crate) fn of_rows(row_bytes: usize, rows: usize) -> Self {
         let mut planes = [PlaneLayout::default(); MAX_PLANES];
-        planes[0] = PlaneLayout { offset: 0, pitch: used, row_bytes: used, rows: 1 };
-        Self { planes, count: 1, size }
+        planes[0] = PlaneLayout { offset: 0, pitch: row_bytes, row_bytes, rows };
+        Self { planes, count: 1, size: row_bytes * rows }
     }
 
     /// The planes.

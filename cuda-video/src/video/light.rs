@@ -7,6 +7,7 @@ type Matrix3 = [[f64; 3]; 3];
 const IDENTITY: Matrix3 = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 const D65: [f64; 2] = [0.3127, 0.3290];
 
+#[derive(Clone, Copy)]
 pub(crate) struct Recolouring {
     /// The source's and the destination's.
     pub(crate) transfers: [Transfer; 2],
@@ -18,6 +19,13 @@ pub(crate) struct Recolouring {
 }
 
 impl Recolouring {
+    pub(crate) const NONE: Self = Self {
+        transfers: [Transfer::Linear; 2],
+        primaries: IDENTITY,
+        tone_mapped: false,
+        clipped: false,
+    };
+
     /// None if neither changes. `dst` comes from [`VideoInfo::converted_from`].
     pub(crate) fn between(src: &VideoInfo, dst: &VideoInfo) -> Option<Self> {
         let (from, to) = (src.tags(), dst.tags());

@@ -7,9 +7,11 @@ mod layout;
 mod light;
 mod matrix;
 mod tags;
+mod tensor;
 
 pub(crate) use format::Channel;
 pub use format::{Component, Format};
+pub(crate) use geometry::overlap;
 pub use geometry::{ConvertOptions, Filter, Fit, Flip, Mapping, Rect, Rotation};
 pub use info::VideoInfo;
 pub(crate) use layout::MAX_PLANES;
@@ -17,8 +19,12 @@ pub use layout::{Layout, PlaneLayout};
 pub(crate) use light::Recolouring;
 pub(crate) use matrix::CodeMatrix;
 pub use tags::{FieldOrder, Matrix, Primaries, Range, Siting, Tags, Transfer};
+pub use tensor::{ChannelOrder, DataType, TensorInfo, TensorLayout};
 
 use crate::Error;
+
+/// A grid has no more layers.
+pub(crate) const MAX_BATCH: usize = 65_535;
 
 /// The error for a name that is none of `known`.
 fn unknown_name(what: &str, name: &str, known: impl Iterator<Item = &'static str>) -> Error {

@@ -1,12 +1,10 @@
 //! Conversions of noise, against the double-precision reference.
 
-use cuda_video::{
-    Converter, ErrorKind, FieldOrder, Format, Frame, Matrix, Range, Siting, Tags, VideoInfo,
-};
+use cuda_video::{FieldOrder, Format, Matrix, Range, Siting, Tags, VideoInfo};
 use fastrand::Rng;
 
 use crate::support::picture::Picture;
-use crate::support::{Rig, info, randomly_tagged, reference, tagged, with_emulated_rig, with_rig};
+use crate::support::{Rig, info, randomly_tagged, reference, tagged, with_rig};
 
 #[track_caller]
 fn check(rig: &Rig, from: VideoInfo, to: VideoInfo, random: &mut Rng) -> f64 {
@@ -156,98 +154,5 @@ fn fields_are_never_blended() {
                 random,
             );
         }
-    });
-}
-
-#[test]
-fn a_batch_converts_each_frame() {
-    let random = &mut Rng::with_seed(6);
-    with_rig(|rig| {
-        let from = tagged(info(Format::Nv12, 21, 9), Matrix::Bt709, Range::Limited, Siting::Left);
-        // 100 jobs do not fit a launch's parameters, and 12 rounds go through all the spare buffers.
-        for (round, count) in [100, 2, 1, 0, 3, 70, 3, 3, 3, 3, 5, 90, 2, 4].into_iter().enumerate()
-        {
-            let to =
-                if round % 2 == 0 { info(Format::Rgb, 21, 9) } else { info(Format::Rgb, 10, 5) };
-            let pictures: Vec<_> = (0..count).map(|_| Picture::noise(from, random)).collect();
-            let sources: Vec<_> =
-                pictures.iter().map(|picture| rig.frame_of(from, &picture.to_bytes())).collect();
-            let mut results: Vec<_> = (0..count).map(|_| rig.frame(to)).collect();
-            rig.converter.convert_batch(&rig.stream, sources.iter().zip(&mut results)).unwrap();
-            for (picture, result) in pictures.iter().zip(&results) {
-                reference::check(picture, to, &result.map_read().unwrap());
-            }
-        }
-    });
-}
-
-#[test]
-fn a_batch_is_one_launch_and_one_fence() {
-    with_emulated_rig(|rig, emulator| {
-        let source = rig.frame(info(Format::Nv12, 8, 8));
-        let mut results: Vec<Frame> = (0..64).map(|_| rig.frame(info(Format::Rgb, 4, 4))).collect();
-        let mut counts = || {
-            rig.converter
-                .convert_batch(&rig.stream, results.iter_mut().map(|result| (&source, result)))
-                .unwrap();
-            (emulator.calls("cuLaunchKernel"), emulator.calls("cuEventRecord"))
-        };
-        let (warm, next) = (counts(), counts());
-        // The other fence is that of the job list's upload.
-        assert_eq!((next.0 - warm.0, next.1 - warm.1), (1, 2));
-    });
-}
-
-#[test]
-fn threads_that_share_a_converter_share_its_buffers() {
-    with_emulated_rig(|rig, emulator| {
-        let gray = info(Format::Gray8, 1, 1);
-        let work = |stream| {
-            let (source, mut results) = (rig.frame(gray), [rig.frame(gray), rig.frame(gray)]);
-            for _ in 0..100 {
-                rig.converter
-                    .convert_batch(&stream, results.iter_mut().map(|result| (&source, result)))
-                    .unwrap();
-            }
-        };
-        std::thread::scope(|scope| {
-            rig.streams::<4>().into_iter().for_each(|stream| drop(scope.spawn(|| work(stream))))
-        });
-        assert!(emulator.calls("cuMemAlloc_v2") <= 4 * 3 + 16);
-    });
-}
-
-#[test]
-fn a_mixed_batch_is_refused_before_any_work() {
-    with_rig(|rig| {
-        let source = rig.frame_of(info(Format::Gray8, 1, 1), &[9]);
-        let mut results =
-            [rig.frame(info(Format::Gray8, 1, 1)), rig.frame(info(Format::Gray8, 2, 1))];
-        let error = rig
-            .converter
-            .convert_batch(&rig.stream, results.iter_mut().map(|result| (&source, result)))
-            .unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::InvalidArgument);
-        assert!(error.to_string().contains("pair 1"), "{error}");
-        assert_eq!(*results[0].map_read().unwrap(), [0]);
-    });
-}
-
-#[test]
-fn new_sizes_compile_nothing_and_stay_within_the_cache() {
-    with_emulated_rig(|rig, emulator| {
-        let converter = Converter::new(&rig.gpu);
-        let source = rig.frame_of(info(Format::Gray8, 7, 1), &[50; 7]);
-        let objects_after = |widths: std::ops::Range<u32>| {
-            for width in widths {
-                let mut result = rig.frame(info(Format::Gray8, 1 + width % 61, 2 + width % 7));
-                converter.convert(&rig.stream, &source, &mut result).unwrap();
-                crate::support::assert_all(&result, 50);
-            }
-            emulator.live_objects().iter().filter(|&&kind| kind != "event").count()
-        };
-        // Two objects for each of 64 plans and 16 idle buffers, and a few besides.
-        assert!(objects_after(1..10_000) <= 2 * (64 + 16) + 8);
-        assert_eq!(emulator.calls("cuModuleLoadDataEx"), 1);
     });
 }

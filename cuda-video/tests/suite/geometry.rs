@@ -6,8 +6,9 @@ use cuda_video::{
 };
 use fastrand::Rng;
 
+use crate::sizes::convert_padded;
 use crate::support::picture::Picture;
-use crate::support::{Rig, info, randomly_tagged, reference, tagged, with_rig};
+use crate::support::{Rig, floats, info, randomly_tagged, reference, tagged, with_rig};
 
 fn convert(
     rig: &Rig,
@@ -49,6 +50,45 @@ fn each_filter_has_its_known_response() {
             assert_eq!(found, [0; 0], "{filter}");
         }
         assert_eq!(row(rig, &[1, 2, 3, 4], 2, Filter::Nearest, true), [2, 4]);
+    });
+}
+
+/// The values are those of `cv2.resize` in OpenCV 5.1.0, with `INTER_LINEAR` on floats.
+#[test]
+fn bilinear_without_antialiasing_is_opencvs() {
+    let bytes: Vec<_> = (0..35u32).map(|i| (i * 97) as u8).collect();
+    with_rig(|rig| {
+        for (width, height, expected) in [
+            (3, 2, &[61.917, 160.25, 173.25, 159.417, 65.75, 164.083][..]),
+            (
+                9,
+                2,
+                &[
+                    125.25, 61.917, 73.361, 134.583, 160.25, 86.361, 119.139, 173.25, 195.25,
+                    222.75, 159.417, 142.417, 139.639, 65.75, 91.417, 152.639, 164.083, 100.75,
+                ][..],
+            ),
+            (
+                2,
+                8,
+                &[
+                    121.25, 204.75, 82.312, 165.812, 38.688, 114.188, 103.062, 98.562, 127.438,
+                    122.938, 111.812, 187.312, 168.188, 143.688, 213.25, 104.75,
+                ][..],
+            ),
+        ] {
+            let (from, to) = (info(Format::Gray8, 7, 5), info(Format::RgbpF32, width, height));
+            let found = convert(
+                rig,
+                from,
+                &bytes,
+                to,
+                ConvertOptions { antialias: false, ..Default::default() },
+            );
+            for (found, expected) in floats(&found).into_iter().zip(expected) {
+                assert!((255.0 * found - expected).abs() < 0.001, "{width}x{height}: {found}");
+            }
+        }
     });
 }
 
@@ -167,11 +207,9 @@ fn bad_rectangles_name_their_fault() {
         );
     }
     ConvertOptions { target: rect(6, 3), ..plain }.mapping(nv12, nv12).unwrap();
-    let [square, line] = [(2048, 2048), (32_768, 1)].map(|(w, h)| info(Format::Gray8, w, h));
-    ConvertOptions { fit: Fit::Contain, ..plain }.mapping(square, line).unwrap_err();
 }
 
-fn random_rect(info: VideoInfo, (across, down): (u32, u32), random: &mut Rng) -> Rect {
+pub(crate) fn random_rect(info: VideoInfo, (across, down): (u32, u32), random: &mut Rng) -> Rect {
     let [(x, width), (y, height)] =
         [(info.width(), across), (info.height(), down)].map(|(side, step)| {
             let start = random.u32(..side) / step * step;
@@ -187,7 +225,8 @@ fn random_conversions(source: Format, destination: Format) {
             let [mut from, mut to] = [source, destination].map(|format| {
                 let width =
                     if random.u8(..8) == 0 { random.u32(1..600) } else { random.u32(1..30) };
-                randomly_tagged(info(format, width, random.u32(1..14)), random)
+                let height = if width < 9 { random.u32(1..300) } else { random.u32(1..14) };
+                randomly_tagged(info(format, width, height), random)
             });
             let mut options = ConvertOptions {
                 filter: Filter::ALL[round % Filter::ALL.len()],
@@ -207,13 +246,67 @@ fn random_conversions(source: Format, destination: Format) {
             }
             let mut picture = Picture::noise(from, random);
             // Where negative weights cancel the alpha, colour is a ratio of two rounding errors.
+            let half = f64::from(1 << picture.bits('A').unwrap_or(1)) / 2.0;
             let alphas = picture.planes.iter_mut().filter(|plane| plane.name == 'A');
-            alphas.flat_map(|plane| &mut plane.codes).for_each(|code| *code = code.max(128.0));
+            alphas.flat_map(|plane| &mut plane.codes).for_each(|code| *code = code.max(half));
             reference::check_with(
                 &picture,
                 to,
                 &options,
-                &convert(rig, from, &picture.to_bytes(), to, options),
+                &match options.target {
+                    Some(_) => convert(rig, from, &picture.to_bytes(), to, options),
+                    None => convert_padded(rig, &picture, to, &options, random.bool(), random),
+                },
+            );
+        }
+    });
+}
+
+#[test]
+fn every_filter_takes_the_most_extreme_ratios() {
+    let random = &mut Rng::with_seed(2);
+    with_rig(|rig| {
+        for &filter in Filter::ALL {
+            for sizes in [
+                [(32_768, 1), (1, 3)],
+                [(2, 32_768), (3, 2)],
+                [(3, 2), (5000, 1)],
+                [(1, 9001), (1, 9000)],
+            ] {
+                let [from, to] = sizes.map(|(width, height)| {
+                    tagged(
+                        info(Format::Nv12, width, height),
+                        Matrix::Bt709,
+                        Range::Full,
+                        Siting::Left,
+                    )
+                });
+                let (picture, options) =
+                    (Picture::noise(from, random), ConvertOptions { filter, ..Default::default() });
+                reference::check_with(
+                    &picture,
+                    to,
+                    &options,
+                    &convert(rig, from, &picture.to_bytes(), to, options),
+                );
+            }
+        }
+    });
+}
+
+#[test]
+fn a_turn_moves_floats_bit_for_bit_with_any_filter() {
+    let values = [0.1f32, -3e-6, 7e5, 1.0, 0.333, 2.5].repeat(3);
+    with_rig(|rig| {
+        for &filter in Filter::ALL {
+            let (shape, options) = (
+                info(Format::RgbpF32, 3, 2),
+                ConvertOptions { filter, rotation: Rotation::Half, ..Default::default() },
+            );
+            let bytes: Vec<_> = values.iter().flat_map(|it| it.to_le_bytes()).collect();
+            assert!(
+                floats(&convert(rig, shape, &bytes, shape, options)).iter().rev().eq(&values),
+                "{filter}"
             );
         }
     });
@@ -235,4 +328,7 @@ random_conversions! {
     random_geometry_with_alpha: Bgra A420,
     random_geometry_with_alpha_and_sparse_chroma: A420 Vuya,
     random_geometry_to_floats: Yuy2 RgbpF32,
+    random_geometry_from_floats: RgbF32 RgbF32,
+    random_geometry_between_bit_fields: Y410 Rgb10A2,
+    random_geometry_within_one_format: Nv12 Nv12,
 }

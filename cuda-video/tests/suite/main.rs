@@ -1,6 +1,7 @@
 //! The library's suite. It runs on the emulator, or on GPU 0 with `CUDA_VIDEO_TEST_DEVICE=gpu`.
 
 mod allocations;
+mod batches;
 mod capture;
 mod colour;
 mod contexts;
@@ -21,5 +22,6 @@ mod races;
 mod sizes;
 mod streams;
 mod support;
+mod tensors;
 #[cfg(unix)]
 mod vulkan;

@@ -1,7 +1,7 @@
 //! Odd sizes, pitches and padding.
 
 use cuda_video::sys::CUresult;
-use cuda_video::{Format, Frame, Layout, Matrix, Range, Siting, VideoInfo};
+use cuda_video::{ConvertOptions, Format, Frame, Layout, Matrix, Range, Siting, VideoInfo};
 use fastrand::Rng;
 
 use crate::support::picture::Picture;
@@ -68,17 +68,30 @@ pub(crate) fn check_padded(
     aligned: bool,
     random: &mut Rng,
 ) {
-    let [from_layout, layout] = [from, to].map(|info| {
+    let picture = Picture::noise(from, random);
+    let bytes = convert_padded(rig, &picture, to, &ConvertOptions::default(), aligned, random);
+    reference::check(&picture, to, &bytes);
+}
+
+/// Between frames with random pitches, whose padding must stay as it is.
+pub(crate) fn convert_padded(
+    rig: &Rig,
+    picture: &Picture,
+    to: VideoInfo,
+    options: &ConvertOptions,
+    aligned: bool,
+    random: &mut Rng,
+) -> Vec<u8> {
+    let [from_layout, layout] = [picture.info, to].map(|info| {
         scattered(info, if aligned { 48 } else { info.format().sample_bytes() }, random)
     });
     let (mut source, mut result) =
-        (padded_frame(rig, from, from_layout), padded_frame(rig, to, layout));
-    let picture = Picture::noise(from, random);
+        (padded_frame(rig, picture.info, from_layout), padded_frame(rig, to, layout));
     source.upload(&rig.stream, &picture.to_bytes()).unwrap();
-    rig.converter.convert(&rig.stream, &source, &mut result).unwrap();
-    reference::check(&picture, to, &result.map_read().unwrap());
+    rig.converter.convert_with(&rig.stream, &source, &mut result, options).unwrap();
     assert_padding_untouched(rig, &source, from_layout);
     assert_padding_untouched(rig, &result, layout);
+    result.map_read().unwrap().to_vec()
 }
 
 #[test]

@@ -89,9 +89,10 @@ impl Textures {
         let info = self.declared.converted_from(frame.info())?;
         if flip || info != frame.info().guessed() || self.resources.is_empty() {
             let scratch = scratch(&mut self.scratch, &self.gl, info)?;
-            self.gl.0.converter.launch(
+            self.gl.0.converter.convert_rows(
                 stream,
-                &mut [(frame, scratch.view_mut())],
+                frame,
+                scratch.view_mut(),
                 &Default::default(),
                 [false, flip],
             )?;
@@ -148,9 +149,10 @@ impl Textures {
         self.gl
             .0
             .converter
-            .launch(
+            .convert_rows(
                 stream,
-                &mut [(scratch.view(), frame)],
+                scratch.view(),
+                frame,
                 &Default::default(),
                 [order == RowOrder::Flipped, false],
             )

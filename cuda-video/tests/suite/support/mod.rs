@@ -136,3 +136,7 @@ pub(crate) fn numbered(number: u64, len: usize) -> Vec<u8> {
     fastrand::Rng::with_seed(number).fill(&mut bytes);
     bytes
 }
+
+pub(crate) fn floats(bytes: &[u8]) -> Vec<f32> {
+    bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
+}

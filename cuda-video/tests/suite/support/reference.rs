@@ -4,7 +4,8 @@
 use std::f64::consts::PI;
 
 use cuda_video::{
-    ConvertOptions, FieldOrder, Filter, Flip, Matrix, Range, Rect, Rotation, Siting, VideoInfo,
+    ChannelOrder, ConvertOptions, FieldOrder, Filter, Flip, Matrix, Range, Rect, Rotation, Siting,
+    TensorInfo, VideoInfo,
 };
 
 use super::picture::{Number, Picture, Plane};
@@ -109,6 +110,37 @@ pub(crate) fn check_with(
         }
     }
     sum / count
+}
+
+/// Fails unless `bytes` is that picture of a tensor.
+#[track_caller]
+pub(crate) fn check_tensor(
+    source: &Picture,
+    tensor: TensorInfo,
+    options: &ConvertOptions,
+    bytes: &[u8],
+) {
+    let info = tensor.picture().unwrap();
+    let (expected, actual) = (convert(source, info, options), Picture::from_bytes(info, bytes));
+    for (channel, name) in "RGB".chars().enumerate() {
+        let stored =
+            if tensor.order == ChannelOrder::Bgr { ['B', 'G', 'R'][channel] } else { name };
+        let [mean, std] = [tensor.mean, tensor.std].map(|it| f64::from(it[channel]));
+        for (exact, code) in
+            expected.plane(name).unwrap().codes.iter().zip(&actual.plane(stored).unwrap().codes)
+        {
+            let want = if info.format().is_float() {
+                (exact.clamp(0.0, 1.0) - mean) / std
+            } else {
+                *exact
+            };
+            assert!(
+                (code - want).abs() <= tolerance(&actual, name, want * std) / std,
+                "{name} is {code}, not {want}\nfrom {:?}\nto {tensor:?}\nwith {options:?}",
+                source.info
+            );
+        }
+    }
 }
 
 /// The code of zero, and the codes in a value of one.

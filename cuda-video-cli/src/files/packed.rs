@@ -1,0 +1,194 @@
+//! Reads Y4M and raw clips, a frame at a time, straight into the caller's memory.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use cuda_video::{Format, Layout, VideoInfo};
+
+use super::input::Frames;
+use super::{Clip, Kind, Ratio, Size, y4m};
+
+/// Real header and frame lines are under 200 bytes.
+const MAX_LINE: u64 = 4096;
+pub(crate) const DEFAULT_RATE: Ratio = Ratio(25, 1);
+
+#[derive(clap::Args)]
+pub(crate) struct RawOptions {
+    /// GStreamer's name or FFmpeg's
+    #[arg(long, value_name = "FORMAT")]
+    in_format: Option<Format>,
+    /// The picture's size, without padding
+    #[arg(long, value_name = "WxH")]
+    in_size: Option<Size>,
+    /// Bytes from one row of the first plane to the next; other planes are padded in proportion
+    #[arg(long, value_name = "BYTES")]
+    in_pitch: Option<usize>,
+    /// The stored height, with padding
+    #[arg(long, value_name = "ROWS")]
+    in_rows: Option<usize>,
+    /// Frames a second [default: 25]
+    #[arg(long, value_name = "N[/D]")]
+    in_rate: Option<Ratio>,
+}
+
+pub(super) struct Packed {
+    kind: Kind,
+    reader: BufReader<File>,
+    clip: Clip,
+    layout: Layout,
+    /// The bytes of frames in a regular file.
+    length: Option<u64>,
+    /// The frame being read, from 1.
+    frame: u64,
+}
+
+impl Packed {
+    pub(super) fn open(file: File, kind: Kind, raw: &RawOptions) -> Result<Self> {
+        let metadata = file.metadata()?;
+        let mut reader = BufReader::with_capacity(1 << 16, file);
+        let (clip, layout, header_bytes) = match kind {
+            Kind::Raw => raw.describe().map(|(clip, layout)| (clip, layout, 0))?,
+            _ => {
+                let (clip, bytes) = read_header(&mut reader)?;
+                (clip, Layout::packed(&clip.info), bytes)
+            }
+        };
+        let length = metadata.is_file().then(|| metadata.len().saturating_sub(header_bytes));
+        let mut input = Self { kind, reader, clip, layout, length, frame: 0 };
+        input.check_length().map(|()| input)
+    }
+
+    /// Catches a wrong description before anything is allocated for it.
+    fn check_length(&mut self) -> Result<()> {
+        let (Some(length), size) = (self.length, self.layout.size() as u64) else { return Ok(()) };
+        ensure!(length > 0, "it holds no frames");
+        if length < size || (self.kind == Kind::Raw && length % size != 0) {
+            self.frame = length / size + 1;
+            return Err(self.cut_off());
+        }
+        Ok(())
+    }
+
+    fn try_read(&mut self, mut pixels: &mut [u8]) -> io::Result<()> {
+        let mut position = 0;
+        for plane in self.layout.planes() {
+            let rows_at_once = if plane.pitch == plane.row_bytes { plane.rows } else { 1 };
+            for row in (0..plane.rows).step_by(rows_at_once) {
+                let (start, len) =
+                    (plane.offset + row * plane.pitch, rows_at_once * plane.row_bytes);
+                let (now, later) = pixels.split_at_mut(len);
+                skip(&mut self.reader, start - position)?;
+                self.reader.read_exact(now)?;
+                (position, pixels) = (start + len, later);
+            }
+        }
+        skip(&mut self.reader, self.layout.size() - position)
+    }
+
+    fn cut_off(&self) -> anyhow::Error {
+        let (frame, size, info) = (self.frame, self.layout.size(), self.clip.info);
+        let cause = match self.kind {
+            Kind::Raw => "check --in-format, --in-size, --in-pitch and --in-rows",
+            _ => "the file was not written or copied to its end, or its header is wrong",
+        };
+        anyhow!("frame {frame} is cut off, as a stored frame of {info} is {size} bytes: {cause}")
+    }
+}
+
+impl Frames for Packed {
+    fn clip(&self) -> Clip {
+        self.clip
+    }
+
+    fn count(&self) -> Option<u64> {
+        let marker = if self.kind == Kind::Y4m { y4m::FRAME.len() + 1 } else { 0 };
+        self.length.map(|length| length / (self.layout.size() + marker) as u64)
+    }
+
+    fn advance(&mut self, finished: bool) -> Result<bool> {
+        // In a file, the marker after the last frame wanted still shows whether that frame was whole.
+        if (finished && self.length.is_none()) || self.reader.fill_buf()?.is_empty() {
+            ensure!(self.frame > 0, "it holds no frames");
+            return Ok(false);
+        }
+        self.frame += 1;
+        if self.kind == Kind::Y4m {
+            let line = read_line(&mut self.reader)?;
+            match line.strip_prefix(y4m::FRAME.as_bytes()) {
+                Some([b'\n'] | [b' ' | b'\r', .., b'\n']) => {}
+                _ if y4m::FRAME.as_bytes().starts_with(&line) => ensure!(finished, self.cut_off()),
+                _ => bail!(
+                    "frame {} does not start with `FRAME`. The file is damaged, or its frames are not the {} bytes \
+                     that {} takes: some writers pad rows, or cut odd-sized chroma, without saying so",
+                    self.frame,
+                    self.layout.size(),
+                    self.clip.info,
+                ),
+            }
+        }
+        Ok(!finished)
+    }
+
+    fn read(&mut self, pixels: &mut [u8]) -> Result<()> {
+        self.try_read(pixels).map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => self.cut_off(),
+            _ => error.into(),
+        })
+    }
+}
+
+impl RawOptions {
+    fn describe(&self) -> Result<(Clip, Layout)> {
+        let (format, size) = self
+            .in_format
+            .zip(self.in_size)
+            .context("a raw file does not say what it holds: give --in-format and --in-size")?;
+        let info = VideoInfo::new(format, size.width, size.height).context("bad --in-size")?;
+        let tight = Layout::packed(&info).planes()[0];
+        let layout = Layout::padded(
+            &info,
+            self.in_pitch.unwrap_or(tight.pitch),
+            self.in_rows.unwrap_or(tight.rows),
+        )
+        .context("bad --in-pitch or --in-rows")?;
+        Ok((
+            Clip { info, rate: self.in_rate.or(Some(DEFAULT_RATE)), aspect: Some(Ratio(1, 1)) },
+            layout,
+        ))
+    }
+
+    pub(super) fn require_none(&self) -> Result<()> {
+        let Self { in_format: None, in_size: None, in_pitch: None, in_rows: None, in_rate: None } =
+            self
+        else {
+            bail!(
+                "it describes itself; --in-format, --in-size, --in-pitch, --in-rows and --in-rate are for raw files"
+            );
+        };
+        Ok(())
+    }
+}
+
+/// Returns the header's length too.
+fn read_header(reader: &mut impl BufRead) -> Result<(Clip, u64)> {
+    let line = read_line(reader)?;
+    ensure!(!line.is_empty(), "it is empty");
+    let Some(tags) = line.strip_prefix(y4m::SIGNATURE.as_bytes()) else {
+        bail!("it is not Y4M, which starts with `{}`", y4m::SIGNATURE);
+    };
+    ensure!(line.ends_with(b"\n"), "the header is cut off, or longer than {MAX_LINE} bytes");
+    Ok((y4m::parse_header(&String::from_utf8_lossy(tags))?, line.len() as u64))
+}
+
+fn read_line(reader: &mut impl BufRead) -> io::Result<Vec<u8>> {
+    let mut line = Vec::new();
+    reader.take(MAX_LINE).read_until(b'\n', &mut line).map(|_| line)
+}
+
+fn skip(reader: &mut impl BufRead, bytes: usize) -> io::Result<()> {
+    match io::copy(&mut reader.take(bytes as u64), &mut io::sink())? == bytes as u64 {
+        true => Ok(()),
+        false => Err(io::ErrorKind::UnexpectedEof.into()),
+    }
+}

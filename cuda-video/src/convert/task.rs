@@ -1,0 +1,162 @@
+//! One source on its way to one destination.
+
+use bytemuck::Zeroable;
+
+use super::abi::{self, TILE};
+use super::axis::{Grid, Resampling, lobes};
+use super::colours::{Colours, Palette};
+use crate::frame::Storage;
+use crate::{ConvertOptions, DevicePlane, Filter, Format, Mapping, Rect, Result, VideoInfo};
+
+/// The pixels on one side of a conversion. Their tags have been filled in.
+#[derive(Clone, Copy)]
+pub(super) struct Side<'a> {
+    pub(super) storage: &'a Storage,
+    pub(super) info: VideoInfo,
+    pub(super) surface: abi::Surface,
+    /// Whether each row has room for whole tiles.
+    roomy: bool,
+}
+
+impl<'a> Side<'a> {
+    /// `planes` lie in `storage`. With `bottom_first`, their rows are stored in reverse.
+    pub(super) fn new(
+        storage: &'a Storage,
+        info: VideoInfo,
+        planes: impl Iterator<Item = DevicePlane>,
+        bottom_first: bool,
+    ) -> Self {
+        let mut side = Self { storage, info, surface: Zeroable::zeroed(), roomy: true };
+        for (index, plane) in planes.enumerate() {
+            let (row, direction) = if bottom_first { (plane.rows - 1, -1) } else { (0, 1) };
+            side.surface.base[index] = plane.address + (row * plane.pitch) as u64;
+            side.surface.pitch[index] = direction * plane.pitch as i32;
+            let tile_bytes = TILE as usize * info.format().group_bytes(index);
+            side.roomy &= plane.row_bytes.next_multiple_of(tile_bytes) <= plane.pitch;
+        }
+        side
+    }
+
+    /// Moves the surface to the corner of `part`.
+    fn start_at(&mut self, part: Rect) {
+        let format = self.info.format();
+        for index in 0..format.planes().len() {
+            let (across, down) = format.plane_subsampling(index);
+            let offset = i64::from(part.y / down) * i64::from(self.surface.pitch[index])
+                + i64::from(part.x / across) * format.group_bytes(index) as i64;
+            self.surface.base[index] = self.surface.base[index].wrapping_add_signed(offset);
+        }
+    }
+
+    /// Whether every row starts on 16 bytes.
+    pub(super) fn is_aligned(&self) -> bool {
+        let abi::Surface { base, pitch } = self.surface;
+        base.iter().all(|base| base % 16 == 0) && pitch.iter().all(|pitch| pitch % 16 == 0)
+    }
+
+    pub(super) fn takes_whole_tiles(&self) -> bool {
+        self.roomy && self.is_aligned()
+    }
+}
+
+/// What a tensor asks for beyond its format.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Finish {
+    pub(super) swapped: bool,
+    /// For each stored channel, what is multiplied in and what is then added, after clamping.
+    pub(super) normalisation: Option<[[f32; 4]; 2]>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Task<'a> {
+    pub(super) src: Side<'a>,
+    /// Its surface starts at the target.
+    pub(super) dst: Side<'a>,
+    pub(super) mapping: Mapping,
+    pub(super) filter: Filter,
+    antialias: bool,
+    pub(super) colours: Colours,
+    pub(super) normalisation: Option<[[f32; 4]; 2]>,
+}
+
+/// What the tasks of one launch have in common. With one size of target, they take similar grids.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Kind {
+    formats: [u8; 2],
+    size: [u32; 2],
+    pub(super) lobes: u32,
+    pub(super) transposed: bool,
+    /// The source's channel by which its colours are weighted.
+    pub(super) weighting_alpha: Option<u8>,
+}
+
+impl<'a> Task<'a> {
+    pub(super) fn new(
+        src: Side<'a>,
+        mut dst: Side<'a>,
+        options: &ConvertOptions,
+        Finish { swapped, normalisation }: Finish,
+        colours_of: impl FnOnce(&Palette) -> Colours,
+    ) -> Result<Self> {
+        let (mapping, &ConvertOptions { filter, antialias, padding, .. }) =
+            (options.mapping(src.info, dst.info)?, options);
+        if options.target.is_some() {
+            dst.start_at(mapping.target);
+        }
+        let [from, to] = [src.info, dst.info].map(|info| (info.format(), info.tags()));
+        let colours = colours_of(&Palette { src: from, dst: to, padding, swapped });
+        Ok(Self { src, dst, mapping, filter, antialias, colours, normalisation })
+    }
+
+    pub(super) fn formats(&self) -> [Format; 2] {
+        [self.src.info.format(), self.dst.info.format()]
+    }
+
+    pub(super) fn kind(&self) -> Kind {
+        let Mapping { target, transposed, .. } = self.mapping;
+        let (from, to) = (self.mapping.source(), self.mapping.picture().turned(transposed));
+        let resized = (from.width, from.height) != (to.width, to.height);
+        Kind {
+            formats: self.formats().map(|format| format as u8),
+            size: [target.width, target.height],
+            lobes: lobes(self.filter),
+            transposed,
+            weighting_alpha: self.colours.alpha.filter(|_| resized),
+        }
+    }
+
+    /// Whether the same-size kernel, with its one short filter, can do it.
+    pub(super) fn is_simple(&self) -> bool {
+        let (src, dst, mapping) = (self.src.info, self.dst.info, self.mapping);
+        let whole = Rect::all_of(src);
+        let in_place = mapping.source() == whole
+            && mapping.picture() == mapping.target
+            && Rect { x: 0, y: 0, ..mapping.target } == whole
+            && (mapping.transposed, mapping.reversed) == (false, [false; 2]);
+        let widest = src.format().subsampling().0.max(dst.format().subsampling().0);
+        let is_short =
+            widest == 1 || (widest == 2 && self.filter == Filter::Bilinear && self.antialias);
+        let changes_parity = !mapping.target.y.is_multiple_of(2 * dst.format().subsampling().1);
+        let mixes_fields = src.tags().is_interlaced()
+            && (changes_parity || Grid::all(&src)[1][1] != Grid::all(&dst)[1][1]);
+        in_place
+            && is_short
+            && !mixes_fields
+            && self.colours.direct.is_some()
+            && self.normalisation.is_none()
+    }
+
+    /// Along the source's axis: across (0) or down (1).
+    pub(super) fn resampling(&self, axis: usize) -> Resampling {
+        let (picture, target) = (self.mapping.picture(), self.mapping.target);
+        let within = Rect { x: picture.x - target.x, y: picture.y - target.y, ..picture };
+        Resampling {
+            from: self.mapping.source().span(axis),
+            to: within.turned(self.mapping.transposed).span(axis),
+            reversed: self.mapping.reversed[axis],
+            fields: (axis == 1 && self.src.info.tags().is_interlaced()).then_some(target.y),
+            filter: self.filter,
+            antialias: self.antialias,
+        }
+    }
+}

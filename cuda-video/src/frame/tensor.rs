@@ -1,0 +1,122 @@
+//! A batch of pictures in one block of GPU memory.
+
+use std::any::Any;
+use std::fmt;
+
+use super::storage::Origin;
+use super::view::lend;
+use super::{Access, DevicePlane, Memory, Storage, queue_for};
+use crate::{Completion, Context, Error, Layout, Result, Stream, TensorInfo, VideoInfo};
+
+/// A model's input in GPU memory, which [`Converter::convert_to_tensor`](crate::Converter::convert_to_tensor)
+/// fills. Work on it is ordered as on a frame, and dropping it waits for that work.
+pub struct Tensor {
+    pub(crate) storage: Storage,
+    info: TensorInfo,
+    pub(crate) picture: VideoInfo,
+}
+
+impl Tensor {
+    /// Allocates a tensor of zeros.
+    pub fn new(context: &Context, info: TensorInfo) -> Result<Self> {
+        let (picture, layout) = measure(&info)?;
+        let storage = Storage::new(Memory::allocate(context, layout)?, layout, Origin::Fresh);
+        Ok(Self { storage, info, picture })
+    }
+
+    /// A tensor in memory that `owner` stands for, such as an inference engine's input. The owner is
+    /// dropped once the memory is no longer used, or at once if this fails: if the address does not suit
+    /// the data type, or its allocation ends too soon.
+    ///
+    /// # Safety
+    ///
+    /// Until then, the tensor's bytes from `address` are valid in `context`, and other code uses them
+    /// only through [`read_on`](Self::read_on) and [`write_on`](Self::write_on). Work that is already
+    /// queued on them is either done, or on a stream that is passed to `write_on` before any other use.
+    pub unsafe fn wrap(
+        context: &Context,
+        info: TensorInfo,
+        address: u64,
+        owner: impl Any + Send + Sync,
+    ) -> Result<Self> {
+        let (picture, layout) = measure(&info)?;
+        let memory = Memory::with_release(context, address, layout, owner, drop);
+        let (bytes, room) = (layout.size() as u64, context.bytes_from(address)?);
+        if bytes > room {
+            return Err(Error::invalid(format!(
+                "the tensor needs {bytes} bytes, and at {address:#x} there are {room}"
+            )));
+        }
+        if !address.is_multiple_of(picture.format().sample_bytes() as u64) {
+            return Err(Error::invalid(format!(
+                "{} cannot start at the odd address {address:#x}",
+                info.data_type
+            )));
+        }
+        Ok(Self { storage: Storage::new(memory, layout, Origin::Foreign), info, picture })
+    }
+
+    /// Its shape, and what its numbers mean.
+    pub fn info(&self) -> TensorInfo {
+        self.info
+    }
+
+    /// The context that its memory is in.
+    pub fn context(&self) -> &Context {
+        self.storage.context()
+    }
+
+    /// Gives its address to `work`, which may queue reads of it on `stream` and on no other. Those reads
+    /// take part in its ordering. The context is current meanwhile.
+    pub fn read_on<T>(&self, stream: &Stream, work: impl FnOnce(u64) -> T) -> Result<T> {
+        lend(&self.storage, Access::Read, stream, |planes| work(planes[0].address))
+    }
+
+    /// As [`read_on`](Self::read_on), for work that reads and writes.
+    pub fn write_on<T>(&mut self, stream: &Stream, work: impl FnOnce(u64) -> T) -> Result<T> {
+        lend(&self.storage, Access::Write, stream, |planes| work(planes[0].address))
+    }
+
+    /// Waits for its numbers and lends their bytes, which are aligned for any data type.
+    pub fn map_read(&self) -> Result<&[u8]> {
+        self.storage.read_on_host()
+    }
+
+    /// Starts copying it to the host, so that a later map has less to wait for.
+    pub fn prefetch(&self, stream: &Stream) -> Result<()> {
+        self.storage.prefetch(&queue_for(stream, [&self.storage])?)
+    }
+
+    /// Sleeps until the work queued on it so far is done. `(&tensor).await` does the same without
+    /// sleeping.
+    pub fn synchronize(&self) -> Result<()> {
+        self.storage.synchronize()
+    }
+
+    /// The planes of picture `index`.
+    pub(crate) fn planes(&self, index: usize) -> impl Iterator<Item = DevicePlane> {
+        let layout = Layout::packed(&self.picture);
+        let start = self.storage.address() + (index * layout.size()) as u64;
+        (0..layout.planes().len()).map(move |plane| DevicePlane::at(start, &layout.planes()[plane]))
+    }
+}
+
+/// Each picture is a row of the layout.
+fn measure(info: &TensorInfo) -> Result<(VideoInfo, Layout)> {
+    info.picture().map(|picture| (picture, Layout::of_rows(picture.packed_size(), info.batch)))
+}
+
+impl IntoFuture for &Tensor {
+    type Output = Result<()>;
+    type IntoFuture = Completion;
+
+    fn into_future(self) -> Completion {
+        self.storage.completion()
+    }
+}
+
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tensor").field("info", &self.info).field("context", self.context()).finish()
+    }
+}

@@ -15,7 +15,7 @@ fn compile_kernels_for_the_host() {
     println!("cargo::rerun-if-changed={}", header.display());
 
     let mut build = cc::Build::new();
-    for kernel in ["same_size", "scale"] {
+    for kernel in ["same_size", "scale", "scale_bytes"] {
         // The namespace keeps each kernel's helpers apart from the other's.
         let source = format!(
             "#include <cuda_emu.h>\nnamespace {{\n#include \"{kernel}.cu\"\n}}\nCUDA_EMU_KERNEL(cuda_video_{kernel});\n"

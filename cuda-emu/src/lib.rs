@@ -46,6 +46,8 @@ pub struct Config {
     pub devices: usize,
     /// Each device's memory in bytes. 8 GiB by default.
     pub memory: usize,
+    /// Their compute capability. 8.0 by default.
+    pub capability: (u8, u8),
     /// Whether the devices can address each other's memory. They can by default.
     pub peer_access: bool,
     /// Whether the thread's OpenGL context counts as being on device 0. If so, it must be 4.5 or later
@@ -63,6 +65,7 @@ impl Default for Config {
         Self {
             devices: 1,
             memory: 8 << 30,
+            capability: (8, 0),
             peer_access: true,
             gl_interop: false,
             inert_semaphores: false,

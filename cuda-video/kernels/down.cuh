@@ -86,7 +86,7 @@ using Sums = float[TILE][CHUNK];
 // Adds the inputs that have a bit in `live`. Bytes need no unpacking, and one instruction takes two
 // rows of them. The sums are whole numbers meanwhile.
 __forceinline__ void add_bytes(const Shaft& shaft, const List& list, u32 live, Sums& sums) {
-    constexpr int AT_ONCE = 6;
+    constexpr int AT_ONCE = 4;
     int done = 0;
     NO_UNROLL do {
         Chunk chunks[AT_ONCE][2];
@@ -117,8 +117,13 @@ __forceinline__ void add_bytes(const Shaft& shaft, const List& list, u32 live, S
             }
         }
         done += AT_ONCE;
-    }
-    while (live >>= AT_ONCE);
+    } while (live >>= AT_ONCE);
+}
+
+// Whether a trapezoid's sums of bytes stay below 2^24, so that their bits are floats already: see
+// LIFT.
+__forceinline__ bool has_short_sums(const Axis& axis) {
+    return axis.lobe * axis.unit * (2 * axis.reach + axis.spacing) < 0x1p16f * axis.spacing;
 }
 
 // Multiplies colour by alpha, which is in `alphas` unless the format is `packed`.
@@ -159,8 +164,7 @@ __forceinline__ void add_elements(const Elements& elements, const Shaft& shaft, 
             }
         }
         done += AT_ONCE;
-    }
-    while (live >>= AT_ONCE);
+    } while (live >>= AT_ONCE);
 }
 
 // Has the input of the warp's next band ready in L2. Registers limit the loads in flight, and those
@@ -212,7 +216,11 @@ __forceinline__ void filter_down(const Format& format, const Layer layer, const 
         else add_elements(elements, shaft, weighted, packed, alpha_shaft, list, live, sums);
         if (live != 0xFFFF) break;
     }
-    if (whole) {
+    if (whole && SPEC(LOBES) == 1 && has_short_sums(axis)) {
+        UNROLL for (int i = 0; i < TILE * CHUNK; i++) {
+            sums[i / CHUNK][i % CHUNK] *= rows[i / CHUNK].gain * LIFT;
+        }
+    } else if (whole) {
         UNROLL for (int i = 0; i < TILE * CHUNK; i++) {
             float& sum = sums[i / CHUNK][i % CHUNK];
             sum = float(__float_as_int(sum)) * (rows[i / CHUNK].gain * CODE);

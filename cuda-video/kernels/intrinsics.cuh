@@ -176,7 +176,10 @@ inline void load_two_if(bool wanted, u64 address, u32* words) {
     if (wanted) *reinterpret_cast<u64*>(words) = __ldg(reinterpret_cast<const u64*>(address));
 }
 inline void load_four_if(bool wanted, u64 address, u32* words) {
-    if (wanted) *reinterpret_cast<uint4*>(words) = __ldg(reinterpret_cast<const uint4*>(address));
+    if (wanted) {
+        const uint4 four = __ldg(reinterpret_cast<const uint4*>(address));
+        std::memcpy(words, &four, sizeof four);
+    }
 }
 
 inline float log_2(float value) { return std::log2(value); }

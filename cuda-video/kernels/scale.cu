@@ -2,8 +2,7 @@
 //
 // A block makes some bands, one below the other, on one grid of the destination. It resamples each
 // source channel that they need into a tile of each thread's registers, and its warps do not wait
-// for one another meanwhile. Until the stores, across and down are the source's axes.
-// src/convert/abi.rs has the same structs.
+// for one another meanwhile.
 
 #include "light.cuh"
 #include "stage.cuh"
@@ -14,53 +13,27 @@ constexpr int TALLEST = THREADS;
 // For subsampled chroma, the alpha of each sample's first pixel is resampled as a fifth channel.
 constexpr int THINNED_ALPHA = CHANNELS;
 
-struct Extent {
-    int first, count;
-
-    bool holds(int from, int length) const {
-        return (from >= first) & (from + length <= first + count);
-    }
-    bool meets(int from, int length) const {
-        return (from < first + count) & (first < from + length);
-    }
-};
-
-// The work on one grid of the destination.
-struct alignas(16) Pass {
-    Extent picture_across, picture_down;  // the rest is bars
-    int width, height;
-    int block_width, block_height;
-    u32 blocks_across, blocks;
-    int kept[2],
-        kept_taps[2];  // where the weights from each grid are, and how many for each column
+// How a pass reads the source.
+struct alignas(16) Reading {
+    int kept[2];       // where the weights from each grid are
+    int kept_taps[2];  // how many there are for each column
     int direct;        // whether threads can store their own tiles, where those are whole
     Crew crew;
     int layer_count;
-    int grids;        // a bit for each of the source's that it reads: luma, and subsampled chroma
-    Axis axes[2][2];  // from each grid; across, and down
     Layer layers[CHANNELS + 1];
     Feed feeds[CHANNELS + 1];
 };
 
-struct alignas(16) Job {
-    Surface dst;
+struct General {
+    Reading readings[2];
     Layer alphas[2];  // on each grid, if alpha weights colour and has a plane of its own
-    Matrix matrix;
-    float padding[CHANNELS];
-    float gains[CHANNELS], offsets[CHANNELS];  // of a tensor, once it is clamped
     Recolouring recolouring;
-    Pass passes[2];  // luma, and chroma if it is subsampled
-};
-
-struct Scaling {
-    Job job;   // the only one, unless `jobs` is set
-    u64 jobs;  // an array, indexed by blockIdx.z
 };
 
 // What comes in twos is for the source's two grids.
 struct Shared {
     Columns columns[WARPS];
-    Job job;
+    Job<General> job;
     ColumnTaps across[2];
     Taps down[2][TALLEST];
     alignas(16) Span reached[2];  // by the columns
@@ -69,22 +42,22 @@ struct Shared {
 
 class Block {
 public:
-    Block(Shared& shared, bool on_chroma, u32 index)
+    Block(Shared& shared, const Share& share)
         : shared(shared),
-          job(shared.job),
-          pass(job.passes[on_chroma]),
-          on_chroma(on_chroma),
-          left(index % pass.blocks_across * pass.block_width),
-          top(index / pass.blocks_across * pass.block_height),
-          width(min(pass.block_width, pass.width - left)) {}
+          job(shared.job.own),
+          pass(shared.job.passes[share.on_chroma]),
+          reading(job.readings[share.on_chroma]),
+          on_chroma(share.on_chroma),
+          has_bars(share.has_bars),
+          left(share.left),
+          top(share.top),
+          width(share.width),
+          height(share.height) {}
 
     void run() {
         find_taps();
         __syncthreads();
-        const int height = min(pass.block_height, pass.height - top);
-        const bool has_bars =
-            !(pass.picture_across.holds(left, width) & pass.picture_down.holds(top, height));
-        const bool direct = pass.direct & ((width | height) % TILE == 0);
+        const bool direct = reading.direct & ((width | height) % TILE == 0);
         NO_UNROLL for (int band = 0; band < height; band += ROWS) {
             const int y = top + band, rows = min(ROWS, height - band);
             bool shown = tile_y() < rows;
@@ -94,14 +67,14 @@ public:
                          pass.picture_down.meets(y + tile_y(), TILE);
             }
             Tile tiles[CHANNELS] = {}, chroma_sums = {};
-            NO_UNROLL for (int layer = shown ? pass.layer_count : 0; layer-- > 0;) {
-                resample(pass.layers[layer], band, tiles, chroma_sums);
+            NO_UNROLL for (int layer = shown ? reading.layer_count : 0; layer-- > 0;) {
+                resample(reading.layers[layer], band, tiles, chroma_sums);
             }
             finish(tiles, chroma_sums);
-            write_plane<0>(y, rows, has_bars, direct, tiles);
-            write_plane<1>(y, rows, has_bars, direct, tiles);
-            write_plane<2>(y, rows, has_bars, direct, tiles);
-            write_plane<3>(y, rows, has_bars, direct, tiles);
+            write_plane<0>(y, rows, direct, tiles);
+            write_plane<1>(y, rows, direct, tiles);
+            write_plane<2>(y, rows, direct, tiles);
+            write_plane<3>(y, rows, direct, tiles);
         }
     }
 
@@ -113,7 +86,7 @@ private:
 
     // Each thread takes one column and one row.
     void find_taps() {
-        const int thread = threadIdx.y * WARP + threadIdx.x;
+        const int thread = thread_in_block();
         NO_UNROLL for (int turn = 0; turn < 4; turn++) {
             const int grid = turn / 2, is_row = turn % 2;
             if (!(pass.grids >> grid & 1) ||
@@ -131,8 +104,8 @@ private:
             const int lowest = axis.advance < 0 ? width - 1 : 0;
             if (thread == lowest) shared.reached[grid].first = reached.first;
             if (thread == width - 1 - lowest) shared.reached[grid].last = reached.last;
-            NO_UNROLL for (int tap = 0; tap < pass.kept_taps[grid]; tap++) {
-                shared.weights[pass.kept[grid] + tap * pass.block_width + thread] =
+            NO_UNROLL for (int tap = 0; tap < reading.kept_taps[grid]; tap++) {
+                shared.weights[reading.kept[grid] + tap * pass.block_width + thread] =
                     weight_of(axis, taps, taps.first + tap) * taps.gain;
             }
         }
@@ -159,8 +132,8 @@ private:
                         columns);
             UNROLL for (int tile = 0; tile <= THINNED_ALPHA; tile++) {
                 if (!(SPEC(TILES) >> tile & 1) || !(layer.tiles >> tile & 1)) continue;
-                const Feed feed = pass.feeds[tile];
-                const Crew crew = pass.crew;
+                const Feed feed = reading.feeds[tile];
+                const Crew crew = reading.crew;
                 Tile& sums = tile == THINNED_ALPHA ? chroma_sums : tiles[tile % CHANNELS];
                 if (int(crew.x()) < width) {
                     filter_across(feed, start >> size, end - begin <= span, pass.axes[feed.grid][0],
@@ -170,11 +143,10 @@ private:
                 if (start + span >= end) crew.gather(sums);
             }
             start += span;
-        }
-        while (start < end);
+        } while (start < end);
     }
 
-    // Undoes the weighting by alpha, and changes primaries and transfer.
+    // Undoes the weighting by alpha, changes primaries and transfer, and turns the tiles.
     void finish(Tile (&tiles)[CHANNELS], const Tile& chroma_sums) const {
         const int alpha = SPEC(WEIGHTING_ALPHA);  // the first channel, the last, or -1
         if (alpha >= 0) {
@@ -191,67 +163,39 @@ private:
             }
         }
         if (SPEC(SRC_TRANSFERS)) recolour(job.recolouring, src.channels, tiles);
-    }
-
-    // A bit for each sample of the tile that lies outside the picture.
-    u32 bars(int y) const {
-        u32 bits = 0;
-        UNROLL for (int i = 0; i < TILE; i++) {
-            if (!pass.picture_across.holds(left + tile_x() + i, 1)) bits |= 0x1111 << i;
-            if (!pass.picture_down.holds(y + tile_y() + i, 1)) bits |= 0xF << TILE * i;
+        if (SPEC(TRANSPOSED)) {
+            UNROLL for (Tile& tile : tiles) {
+                const Tile old = tile;
+                UNROLL for (int i = 0; i < TILE * TILE; i++) tile[i] = old.at[i % TILE][i / TILE];
+            }
         }
-        return bits;
     }
 
     // Each channel of a format in pairs is written as if it were a plane.
     template <int INDEX>
-    void write_plane(int y, int rows, bool has_bars, bool direct, const Tile (&tiles)[CHANNELS]) {
+    void write_plane(int y, int rows, bool direct, const Tile (&tiles)[CHANNELS]) {
         const bool apart = dst.in_pairs(), transposed = SPEC(TRANSPOSED);
         if (INDEX >= (apart ? dst.channels : dst.planes)) return;
         if (dst.subsampled() && on_chroma != is_chroma(INDEX)) return;
 
-        constexpr int MOST = most_channels_in(INDEX);
-
-        Tile values[MOST];
-        UNROLL for (int c = 0; c < MOST; c++) {
-            values[c] = apply_matrix(job.matrix, INDEX + c, tiles);
-        }
-        if (SPEC(NORMALISED)) {
-            UNROLL for (int i = 0; i < MOST * TILE * TILE; i++) {
-                values[i % MOST][i / MOST] = __saturatef(values[i % MOST][i / MOST]);
-            }
-        }
-        if (has_bars) {
-            const u32 bits = bars(y);
-            UNROLL for (int i = 0; i < MOST * TILE * TILE; i++) {
-                if (bits >> i / MOST & 1) {
-                    values[i % MOST][i / MOST] = job.padding[INDEX + i % MOST];
-                }
-            }
-        }
-        int codes[MOST][TILE][TILE];
-        UNROLL for (int c = 0; c < MOST; c++) {
-            Tile tile;
-            UNROLL for (int i = 0; i < TILE * TILE; i++) {
-                tile[i] = transposed ? values[c].at[i % TILE][i / TILE] : values[c][i];
-                if (INDEX + c < 3 && SPEC(NORMALISED)) {
-                    tile[i] = fmaf(tile[i], job.gains[INDEX + c], job.offsets[INDEX + c]);
-                }
-            }
-            round_to_codes(dst, tile, codes[c]);
-        }
-        const Words<MOST> words = pack(dst, apart ? 1 : dst.channels_in(INDEX), codes);
-
-        const int plane = apart ? 0 : INDEX, step = dst.step(INDEX), pitch = job.dst.pitch[plane];
+        const auto words =
+            encode<INDEX>(shared.job.output, apart ? 1 : dst.channels_in(INDEX), tiles, pass,
+                          has_bars, [&](int row, int column) {
+                              return int2{left + tile_x() + (transposed ? row : column),
+                                          y + tile_y() + (transposed ? column : row)};
+                          });
+        const int plane = apart ? 0 : INDEX, step = dst.step(INDEX),
+                  pitch = shared.job.output.surface.pitch[plane];
         if (!transposed && !apart && direct) {
             // The masks change nothing, but prove the alignment.
-            const Plane whole = {job.dst.base[plane] & ~15ull, pitch & -16, 0, 0, step};
+            const Plane whole = {shared.job.output.surface.base[plane] & ~15ull, pitch & -16, 0, 0,
+                                 step};
             if (has_tile()) {
                 store_whole(whole, {(left + tile_x()) & -TILE, y + tile_y(), TILE, TILE}, words);
             }
             return;
         }
-        const u64 start = job.dst.base[plane] +
+        const u64 start = shared.job.output.surface.base[plane] +
                           u32((transposed ? y : left) * step + (apart ? dst.offset(INDEX) : 0)) +
                           wide_product(transposed ? left : y, pitch);
         const Outlet outlet = {start,
@@ -266,31 +210,17 @@ private:
 
     const Format src = FORMAT(SRC), dst = FORMAT(DST);
     Shared& shared;
-    const Job& job;
+    const General& job;
     const Pass& pass;
-    const bool on_chroma;
-    const int left, top, width;
+    const Reading& reading;
+    const bool on_chroma, has_bars;
+    const int left, top, width, height;
 };
 
-// The host sets the number of blocks for each multiprocessor, and so the registers.
-extern "C" __global__ void __launch_bounds__(THREADS, 1)
-    cuda_video_scale(const __grid_constant__ Scaling scaling) {
+extern "C" __global__ void __launch_bounds__(THREADS, 4)
+    cuda_video_scale(const __grid_constant__ Launch<General> launch) {
     __shared__ Shared shared;
-    constexpr u32 PARTS = sizeof(Job) / sizeof(uint4);
-    static_assert(PARTS <= THREADS);
-    const u32 thread = threadIdx.y * WARP + threadIdx.x;
-    if (thread < PARTS) {
-        uint4 part = reinterpret_cast<const uint4*>(once_wide(u64(&scaling.job)))[thread];
-        if (scaling.jobs) {
-            part = load<uint4>(scaling.jobs + (blockIdx.z * PARTS + thread) * u32(sizeof part));
-        }
-        reinterpret_cast<uint4*>(&shared.job)[thread] = part;
-    }
-    __syncthreads();
-
-    // Chroma's blocks have more to do, so they go first.
-    const u32 chroma_blocks = FORMAT(DST).subsampled() ? shared.job.passes[1].blocks : 0;
-    const bool on_chroma = blockIdx.x < chroma_blocks;
-    const u32 index = blockIdx.x - (on_chroma ? 0 : chroma_blocks);
-    if (index < shared.job.passes[on_chroma].blocks) Block(shared, on_chroma, index).run();
+    launch.fetch(shared.job);
+    const Share share(shared.job.passes);
+    if (share.exists) Block(shared, share).run();
 }

@@ -4,16 +4,10 @@
 #pragma once
 
 #include "across.cuh"
-#include "pack.cuh"
+#include "job.cuh"
 
-constexpr int WARPS = 4, THREADS = WARP * WARPS;
 // Those of a band: a tile for each warp.
 constexpr int ROWS = WARPS * TILE;
-
-template <class T>
-__forceinline__ T& at(u8* bytes) {
-    return *reinterpret_cast<T*>(bytes);
-}
 
 // A band's rectangle in one plane of the destination.
 struct Outlet {
@@ -36,7 +30,7 @@ __forceinline__ void store_band(const Format& format, const Outlet& outlet, bool
     auto place = [&](u32 row, u32 byte) {
         return staging + (row * row_bytes + row / TILE * VECTOR + byte);
     };
-    const u32 thread = threadIdx.y * WARP + threadIdx.x;
+    const u32 thread = thread_in_block();
 
     __syncthreads();
     if (has_tile) {

@@ -13,7 +13,7 @@ struct alignas(16) Axis {
     int odd;              // 1 if an output takes only the inputs of its own field
     int lowest, highest;  // the inputs that may be read
     int ahead;            // down: the inputs from one band of a warp to its next
-    float unit;           // down, for bytes: weights are multiplied by this, and rounded
+    float unit;           // weights that are to be whole are multiplied by this, and rounded
     u32 centre;           // of output 0, from input `origin`
     int advance;          // from one output to the next
     int origin;           // lies far enough before the inputs that positions are positive
@@ -77,17 +77,26 @@ __forceinline__ float weight_of(const Axis& axis, const Taps& taps, int input, b
     return by_sign(tap | (taps.last - input) | -(tap & axis.odd), weight, 0);
 }
 
-// `reached` gets the inputs within reach, whose ends move steadily with the output.
-__forceinline__ Taps taps_of(const Axis& axis, int output, bool whole, Span& reached) {
+// From input `origin`.
+__forceinline__ u32 centre_of(const Axis& axis, int& output) {
     output = min(max(output, axis.first_output), axis.last_output);
-    const u32 centre = axis.centre + u32(output) * axis.advance, spacing = axis.spacing;
+    return axis.centre + u32(output) * axis.advance;
+}
+
+// The inputs within reach, whose ends move steadily with the output.
+__forceinline__ Span reached_by(const Axis& axis, int output) {
+    const u32 centre = centre_of(axis, output), spacing = axis.spacing;
     const int field = axis.field + output;
     auto up = [&](int input) { return input + ((input ^ field) & axis.odd); };
     auto down = [&](int input) { return input - ((input ^ field) & axis.odd); };
     auto kept = [&](int input) { return min(max(input, up(axis.lowest)), down(axis.highest)); };
-    reached = {kept(up(axis.origin + int((centre - axis.before) / spacing))),
-               kept(down(axis.origin + int((centre + axis.after) / spacing)))};
+    return {kept(up(axis.origin + int((centre - axis.before) / spacing))),
+            kept(down(axis.origin + int((centre + axis.after) / spacing)))};
+}
 
+__forceinline__ Taps taps_of(const Axis& axis, int output, bool whole, Span& reached) {
+    reached = reached_by(axis, output);
+    const u32 centre = centre_of(axis, output), spacing = axis.spacing;
     const float distance = int(u32(reached.first - axis.origin) * spacing - centre);
     double sum = 0;
     NO_UNROLL for (int tap = 0; tap <= reached.last - reached.first; tap += 1 + axis.odd) {

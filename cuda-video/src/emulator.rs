@@ -24,6 +24,7 @@ use crate::{Context, Driver, Result};
 unsafe extern "C" {
     safe static emulated_cuda_video_same_size: Kernel;
     safe static emulated_cuda_video_scale: Kernel;
+    safe static emulated_cuda_video_scale_bytes: Kernel;
 }
 
 impl Driver {
@@ -31,6 +32,7 @@ impl Driver {
     pub fn emulated(emulator: &Emulator) -> Result<Self> {
         emulator.add_kernel(&emulated_cuda_video_same_size);
         emulator.add_kernel(&emulated_cuda_video_scale);
+        emulator.add_kernel(&emulated_cuda_video_scale_bytes);
         let emulator = emulator.clone();
         // SAFETY: the exports keep the driver's contracts, and the closure keeps the emulator alive.
         unsafe { Self::from_exports(Box::new(move |name| emulator.export(name))) }

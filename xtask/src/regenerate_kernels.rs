@@ -36,6 +36,8 @@ pub(crate) fn run(sh: &Shell, mode: Mode) -> Result<()> {
         if source.extension().is_some_and(|extension| extension == "cu") {
             let name = source.file_stem().context("a kernel has no name")?.display();
             let ptx = compile(&nvrtc, &source).with_context(|| format!("compiling {name}.cu"))?;
+            // The loader follows one entry's branches, and would lose a function.
+            ensure!(!ptx.contains(".func"), "{name}.cu has a function that was not inlined");
             mode.update(sh, &format!("{KERNELS}/{name}.ptx"), condense(&ptx))?;
         }
     }
@@ -46,7 +48,11 @@ fn compile(nvrtc: &Library, path: &Path) -> Result<String> {
     let source = CString::new(std::fs::read(path)?)?;
     let include = CString::new(format!("--include-path={}", path.with_file_name("").display()))?;
     let options = [
-        c"--gpu-architecture=compute_75",
+        if path.ends_with("scale_bytes.cu") {
+            c"--gpu-architecture=compute_80"
+        } else {
+            c"--gpu-architecture=compute_75"
+        },
         c"--std=c++17",
         c"--device-as-default-execution-space",
         &include,

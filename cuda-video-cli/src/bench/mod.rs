@@ -118,7 +118,8 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
 
 impl Bench {
     fn info(&self, (format, width, height): (Format, u32, u32)) -> Result<VideoInfo> {
-        Ok(VideoInfo::new(format, width / self.shrink, height / self.shrink)?)
+        let [width, height] = [width, height].map(|side| (side / self.shrink).next_multiple_of(4));
+        Ok(VideoInfo::new(format, width, height)?)
     }
 
     /// The median time of `work` on the GPU, in seconds. The runs are queued back to back.

@@ -8,13 +8,6 @@ use crate::video::MAX_PLANES;
 pub(super) const WARP: u32 = 32;
 pub(super) const TILE: u32 = 4;
 pub(super) const WARPS: u32 = 4;
-pub(super) const COLUMNS: u32 = WARP * TILE;
-pub(super) const ROWS: u32 = WARPS * TILE;
-pub(super) const TALLEST: u32 = 128;
-pub(super) const CHUNK: u32 = 8;
-pub(super) const SPAN: u32 = WARP * CHUNK;
-pub(super) const KEPT_WEIGHTS: u32 = 1536;
-pub(super) const THINNED_ALPHA: usize = 4;
 
 /// 2^126.
 pub(super) const LIFT: f64 = (1u128 << 126) as f64;
@@ -93,14 +86,20 @@ pub(super) struct Pass {
     pub(super) block_size: [u32; 2],
     pub(super) blocks_across: u32,
     pub(super) blocks: u32,
+    pub(super) grids: u32,
+    pub(super) unused: u32,
+    pub(super) axes: [[Axis; 2]; 2],
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Reading {
     pub(super) kept: [i32; 2],
     pub(super) kept_taps: [u32; 2],
     pub(super) direct: u32,
     pub(super) crew: u32,
     pub(super) layer_count: u32,
-    pub(super) grids: u32,
-    pub(super) unused: [u32; 2],
-    pub(super) axes: [[Axis; 2]; 2],
+    pub(super) unused: u32,
     pub(super) layers: [Layer; 5],
     pub(super) feeds: [Feed; 5],
 }
@@ -118,22 +117,52 @@ pub(super) struct Recolouring {
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Job {
-    pub(super) dst: Surface,
-    pub(super) alphas: [Layer; 2],
+pub(super) struct Output {
+    pub(super) surface: Surface,
     pub(super) matrix: Matrix,
     pub(super) padding: [f32; 4],
-    pub(super) gains: [f32; 4],
-    pub(super) offsets: [f32; 4],
-    pub(super) recolouring: Recolouring,
-    pub(super) passes: [Pass; 2],
+    pub(super) normalisation: [[f32; 4]; 2],
 }
 
-/// The scaling kernel's parameter.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Scaling {
-    pub(super) job: Job,
+pub(super) struct General {
+    pub(super) readings: [Reading; 2],
+    pub(super) alphas: [Layer; 2],
+    pub(super) recolouring: Recolouring,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Table {
+    pub(super) start: u32,
+    pub(super) group_pitch: u32,
+    pub(super) part_pitch: u32,
+    pub(super) groups: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Bytes {
+    pub(super) src: Surface,
+    pub(super) tables: [[[Table; 2]; 2]; 2],
+    pub(super) paired_bytes: u32,
+    pub(super) unused: [u32; 3],
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed)]
+pub(super) struct Job<Own> {
+    pub(super) output: Output,
+    pub(super) passes: [Pass; 2],
+    pub(super) own: Own,
+}
+
+/// A scaler's parameter.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed)]
+pub(super) struct Launch<Own> {
+    pub(super) job: Job<Own>,
     pub(super) jobs: u64,
     pub(super) unused: u64,
 }
@@ -141,13 +170,13 @@ pub(super) struct Scaling {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::convert::kernel::{SAME_SIZE_PTX, SCALE_PTX};
+    use crate::convert::kernel::PROGRAMS;
 
     #[test]
     fn parameters_have_the_sizes_that_the_ptx_declares() {
-        for (ptx, size) in
-            [(SAME_SIZE_PTX, size_of::<Conversion>()), (SCALE_PTX, size_of::<Scaling>())]
-        {
+        let sizes =
+            [size_of::<Conversion>(), size_of::<Launch<General>>(), size_of::<Launch<Bytes>>()];
+        for ((_, ptx), size) in PROGRAMS.into_iter().zip(sizes) {
             assert!(ptx.contains(&format!("_param_0[{size}]")), "{size}");
         }
     }

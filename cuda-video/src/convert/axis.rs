@@ -47,6 +47,15 @@ pub(super) struct Resampling {
     pub(super) antialias: bool,
 }
 
+/// How a kernel wants its weights where it takes them as whole numbers of 16 bits.
+#[derive(Clone, Copy)]
+pub(super) struct WholeWeights {
+    /// What an output's may roughly add up to.
+    pub(super) most: u32,
+    /// Whether a trapezoid's are made as large as they can be.
+    pub(super) enlarged: bool,
+}
+
 /// The lobes on each side of a filter. Those with one are all trapezoids.
 pub(super) fn lobes(filter: Filter) -> u32 {
     match filter {
@@ -57,16 +66,20 @@ pub(super) fn lobes(filter: Filter) -> u32 {
 }
 
 impl Resampling {
-    pub(super) fn axis(&self, from: Grid, to: Grid) -> abi::Axis {
+    pub(super) fn axis(&self, from: Grid, to: Grid, whole: WholeWeights) -> abi::Axis {
         let [(start, len), (to_start, to_len)] =
             [self.from, self.to].map(|(start, len)| (i64::from(start), i64::from(len)));
         let [step, to_step] = [from.step, to.step].map(i64::from);
         let (lowest, highest) = (start / step, (start + len - 1) / step);
         let stride = if self.fields.is_some() && highest > lowest { 2 } else { 1 };
 
-        let (spacing, advance) = (2 * step * to_len, 2 * to_step * len);
+        let outputs = [to_start, to_start + to_len - 1].map(|pixel| pixel as u32 / to.step);
         let along = to.first() - 2 * to_start;
         let along = if self.reversed { 2 * to_len - along } else { along };
+        // In lowest terms, weights such as a half's are exact, and so are their ties.
+        let common = greatest_common_divisor(self.from.1, self.to.1);
+        let [len, to_len] = [self.from.1, self.to.1].map(|len| i64::from(len / common));
+        let (spacing, advance) = (2 * step * to_len, 2 * to_step * len);
         let centre = along * len + (2 * start - from.first()) * to_len;
 
         let input = spacing * stride;
@@ -83,10 +96,15 @@ impl Resampling {
         };
         // An output at an odd edge lies up to two of its own spacings outside the inputs.
         let origin = lowest - (reach + 2 * advance) / spacing - 2;
-        // A trapezoid's weights are whole already. Each must fit 16 bits, and a sum of bytes 32.
-        let peak = (i16::MAX as f64).min((1u32 << 22) as f64 * input as f64 / reach as f64);
-        let unit =
-            if lobes(self.filter) == 1 { (peak / lobe.min(reach) as f64).min(1.0) } else { peak };
+        // A trapezoid's weights are whole already, and stay so under a power of two.
+        let peak = f32::from(i16::MAX).min(whole.most as f32 * input as f32 / widest as f32);
+        let unit = match lobes(self.filter) {
+            1 => {
+                f32::from_bits((peak / lobe.min(reach) as f32).to_bits() & f32::INFINITY.to_bits())
+                    .min(if whole.enlarged { f32::MAX } else { 1.0 })
+            }
+            _ => peak,
+        };
         let advance = if self.reversed { -advance } else { advance };
         abi::Axis {
             spacing: spacing as f32,
@@ -100,15 +118,24 @@ impl Resampling {
             // On a tie, nearest takes the higher input.
             after: reach as u32 - u32::from(self.filter != Filter::Nearest),
             inputs: [lowest as u32, highest as u32],
-            outputs: [to_start / to_step, (to_start + to_len - 1) / to_step].map(|it| it as u32),
+            outputs,
             field: self.fields.unwrap_or(0) / to.step,
-            ahead: (advance * i64::from(abi::ROWS) / spacing) as i32,
-            unit: unit as f32,
+            ahead: (advance * i64::from(super::scale::ROWS) / spacing) as i32,
+            unit,
         }
     }
 }
 
+fn greatest_common_divisor(a: u32, b: u32) -> u32 {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+}
+
 impl abi::Axis {
+    /// The inputs for each output.
+    pub(super) fn ratio(&self) -> f32 {
+        self.advance.unsigned_abs() as f32 / self.spacing
+    }
+
     /// The most inputs that an output reaches.
     pub(super) fn taps(&self) -> u32 {
         if self.spacing == 0.0 { 0 } else { (2 * self.reach as u32).div_ceil(self.spacing as u32) }

@@ -3,19 +3,22 @@
 //! A kernel for each pair would be megabytes. Instead each `SPEC_` name in the text is replaced with a
 //! number, and the driver compiles what is left, and caches that on disk.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use super::ptx::Template;
-use super::{same_size, scale};
+use super::{job, same_size, scale, scale_bytes};
 use crate::video::Channel;
 use crate::{Context, Error, Format, Kernel, Module, Result, Version};
 
 const OLDEST_GPU: Version = Version { major: 7, minor: 5 };
 
-pub(super) const SAME_SIZE_PTX: &str = include_str!("../../kernels/same_size.ptx");
-pub(super) const SCALE_PTX: &str = include_str!("../../kernels/scale.ptx");
-static SAME_SIZE: LazyLock<Template<'_>> = LazyLock::new(|| Template::new(SAME_SIZE_PTX));
-static SCALE: LazyLock<Template<'_>> = LazyLock::new(|| Template::new(SCALE_PTX));
+/// Each kernel's name and PTX.
+pub(super) const PROGRAMS: [(&str, &str); 3] = [
+    ("cuda_video_same_size", include_str!("../../kernels/same_size.ptx")),
+    ("cuda_video_scale", include_str!("../../kernels/scale.ptx")),
+    ("cuda_video_scale_bytes", include_str!("../../kernels/scale_bytes.ptx")),
+];
+static TEMPLATES: [OnceLock<Template<'_>>; 3] = [const { OnceLock::new() }; 3];
 
 /// Everything that a kernel is compiled for. No size or coefficient is among it, so changing those
 /// compiles nothing.
@@ -29,6 +32,7 @@ pub(super) struct Specialisation {
 pub(super) enum Choices {
     SameSize(same_size::Choices),
     Scale(scale::Choices),
+    ScaleBytes(job::Choices),
 }
 
 impl Specialisation {
@@ -39,10 +43,13 @@ impl Specialisation {
                 "conversion needs compute capability {OLDEST_GPU} (Turing) or later, and this GPU has {capability}"
             )));
         }
-        let (template, entry, chosen) = match self.choices {
-            Choices::SameSize(choices) => (&SAME_SIZE, "cuda_video_same_size", choices.values()),
-            Choices::Scale(choices) => (&SCALE, "cuda_video_scale", choices.values()),
+        let (program, chosen) = match self.choices {
+            Choices::SameSize(choices) => (0, choices.values()),
+            Choices::Scale(choices) => (1, choices.values()),
+            Choices::ScaleBytes(choices) => (2, scale_bytes::values(choices)),
         };
+        let (entry, ptx) = PROGRAMS[program];
+        let template = TEMPLATES[program].get_or_init(|| Template::new(ptx));
         let formats = ["SRC", "DST"].into_iter().zip(self.formats).flat_map(|(side, format)| {
             values_of(format).map(|(name, value)| (format!("{side}_{name}"), value.cast_signed()))
         });

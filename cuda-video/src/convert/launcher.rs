@@ -10,11 +10,11 @@ use super::cache::Cache;
 use super::colours::{Colours, Palette};
 use super::kernel::{Choices, Specialisation};
 use super::task::Task;
-use super::{same_size, scale};
+use super::{same_size, scale, scale_bytes};
 use crate::driver::Queue;
 use crate::frame::{Access, Storage, Tracked, queue_for, submit};
 use crate::sync::Mutex;
-use crate::{Context, Kernel, Result, Stream};
+use crate::{Context, Kernel, Result, Stream, Version};
 
 const MAX_PALETTES: usize = 64;
 const MAX_KERNELS: usize = 64;
@@ -26,13 +26,19 @@ pub(super) struct Plan<P> {
     /// Parameters end at 4 KiB, so several tasks are described here instead.
     pub(super) list: Vec<u8>,
     /// Where the parameter says that the list is on the device.
-    pub(super) list_address: fn(&mut P) -> &mut u64,
+    pub(super) set_list: fn(&mut P, u64),
     pub(super) grid: [u32; 2],
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Gpu {
+    pub(super) capability: Version,
+    pub(super) multiprocessors: u32,
 }
 
 pub(super) struct Launcher {
     pub(super) context: Context,
-    multiprocessors: OnceLock<u32>,
+    gpu: OnceLock<Gpu>,
     colours: Mutex<Cache<Palette, Colours, MAX_PALETTES>>,
     kernels: Mutex<Cache<Specialisation, Kernel, MAX_KERNELS>>,
     lists: Buffers,
@@ -40,8 +46,8 @@ pub(super) struct Launcher {
 
 impl Launcher {
     pub(super) fn new(context: &Context) -> Self {
-        let (multiprocessors, colours, kernels, lists) = Default::default();
-        Self { context: context.clone(), multiprocessors, colours, kernels, lists }
+        let (gpu, colours, kernels, lists) = Default::default();
+        Self { context: context.clone(), gpu, colours, kernels, lists }
     }
 
     pub(super) fn colours(&self, palette: &Palette) -> Colours {
@@ -62,19 +68,23 @@ impl Launcher {
         if !tasks.is_sorted_by_key(Task::kind) {
             tasks.sort_by_cached_key(Task::kind);
         }
+        let gpu = self.gpu()?;
         tasks.chunk_by(|a, b| a.kind() == b.kind()).try_for_each(|tasks| {
-            match same_size::plan(tasks) {
-                Some(plan) => self.launch(&queue, tasks, plan),
-                None => self.launch(&queue, tasks, scale::plan(tasks, self.multiprocessors()?)),
+            if let Some(plan) = same_size::plan(tasks) {
+                self.launch(&queue, tasks, plan)
+            } else if let Some(plan) = scale_bytes::plan(tasks, gpu) {
+                self.launch(&queue, tasks, plan)
+            } else {
+                self.launch(&queue, tasks, scale::plan(tasks, gpu))
             }
         })
     }
 
     fn launch<P: Pod>(&self, queue: &Queue<'_>, tasks: &[Task<'_>], plan: Plan<P>) -> Result<()> {
-        let Plan { choices, mut parameter, list, list_address, grid } = plan;
+        let Plan { choices, mut parameter, list, set_list, grid } = plan;
         let kernel = self.kernel(Specialisation { formats: tasks[0].formats(), choices })?;
         let list = (!list.is_empty()).then(|| self.lists.fill(&self.context, &list)).transpose()?;
-        *list_address(&mut parameter) = list.as_ref().map_or(0, Storage::address);
+        set_list(&mut parameter, list.as_ref().map_or(0, Storage::address));
 
         let sides = tasks
             .iter()
@@ -101,14 +111,15 @@ impl Launcher {
         Ok(kernel)
     }
 
-    fn multiprocessors(&self) -> Result<u32> {
-        match self.multiprocessors.get() {
-            Some(&count) => Ok(count),
-            None => self
-                .context
-                .device()
-                .multiprocessors()
-                .map(|count| *self.multiprocessors.get_or_init(|| count)),
+    fn gpu(&self) -> Result<Gpu> {
+        if let Some(&gpu) = self.gpu.get() {
+            return Ok(gpu);
         }
+        let device = self.context.device();
+        let gpu = Gpu {
+            capability: device.compute_capability()?,
+            multiprocessors: device.multiprocessors()?,
+        };
+        Ok(*self.gpu.get_or_init(|| gpu))
     }
 }

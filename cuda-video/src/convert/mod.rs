@@ -6,11 +6,13 @@ mod buffers;
 mod cache;
 mod colours;
 mod converter;
+mod job;
 mod kernel;
 mod launcher;
 mod ptx;
 mod same_size;
 mod scale;
+mod scale_bytes;
 mod task;
 
 pub use converter::{Converter, Region};

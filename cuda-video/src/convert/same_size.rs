@@ -61,7 +61,7 @@ pub(super) fn plan(tasks: &[Task<'_>]) -> Option<Plan<abi::Conversion>> {
             unused: 0,
         },
         list,
-        list_address: |parameter| &mut parameter.pairs,
+        set_list: |parameter, address| parameter.pairs = address,
         grid: [target.width.div_ceil(WARP * TILE), target.height.div_ceil(WARPS * TILE)],
     })
 }

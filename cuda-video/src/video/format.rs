@@ -278,6 +278,15 @@ impl Format {
         self.row().is_float
     }
 
+    pub(crate) fn is_subsampled(self) -> bool {
+        self.subsampling() != (1, 1)
+    }
+
+    /// Whether one plane holds pairs of pixels, each two luma samples and one of each chroma.
+    pub(crate) fn is_in_pairs(self) -> bool {
+        self.is_subsampled() && self.planes().len() == 1
+    }
+
     pub(crate) fn has_bit_fields(self) -> bool {
         self.row().storage_bits == 32 && !self.is_float()
     }
@@ -313,7 +322,7 @@ impl Format {
                 }
             })
         });
-        let leads = move |channel: &Channel| channel.component == Y && self.subsampling() != (1, 1);
+        let leads = move |channel: &Channel| channel.component == Y && self.is_subsampled();
         stored.clone().filter(leads).chain(stored.filter(move |channel| !leads(channel)))
     }
 

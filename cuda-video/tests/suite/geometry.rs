@@ -1,5 +1,6 @@
 //! Filters, crops, turns, fits and targets.
 
+use cuda_video::emulator::Config;
 use cuda_video::{
     ConvertOptions, ErrorKind, FieldOrder, Filter, Fit, Flip, Format, Matrix, Range, Rect,
     Rotation, Siting, Tags, Transfer, VideoInfo,
@@ -8,7 +9,9 @@ use fastrand::Rng;
 
 use crate::sizes::convert_padded;
 use crate::support::picture::Picture;
-use crate::support::{Rig, floats, info, randomly_tagged, reference, tagged, with_rig};
+use crate::support::{
+    Rig, floats, info, on_emulator, randomly_tagged, reference, tagged, with_rig,
+};
 
 fn convert(
     rig: &Rig,
@@ -218,48 +221,45 @@ pub(crate) fn random_rect(info: VideoInfo, (across, down): (u32, u32), random: &
     Rect { x, y, width, height }
 }
 
-fn random_conversions(source: Format, destination: Format) {
+fn random_conversions(rig: &Rig, source: Format, destination: Format) {
     let random = &mut Rng::with_seed(source as u64);
-    with_rig(|rig| {
-        for round in 0..120 {
-            let [mut from, mut to] = [source, destination].map(|format| {
-                let width =
-                    if random.u8(..8) == 0 { random.u32(1..600) } else { random.u32(1..30) };
-                let height = if width < 9 { random.u32(1..300) } else { random.u32(1..14) };
-                randomly_tagged(info(format, width, height), random)
-            });
-            let mut options = ConvertOptions {
-                filter: Filter::ALL[round % Filter::ALL.len()],
-                antialias: random.u8(..4) > 0,
-                crop: random.bool().then(|| random_rect(from, (1, 1), random)),
-                rotation: *random.choice(Rotation::ALL).unwrap(),
-                flip: random.choice([None, Some(Flip::Horizontal), Some(Flip::Vertical)]).unwrap(),
-                fit: *random.choice(Fit::ALL).unwrap(),
-                padding: random.u32(..).to_le_bytes(),
-                target: random.bool().then(|| random_rect(to, destination.subsampling(), random)),
-            };
-            if round % 7 == 0 {
-                let field_order = Some(FieldOrder::TopFirst);
-                [from, to] =
-                    [from, to].map(|it| it.with_tags(Tags { field_order, ..it.tags() }).unwrap());
-                options.rotation = Rotation::Half;
-            }
-            let mut picture = Picture::noise(from, random);
-            // Where negative weights cancel the alpha, colour is a ratio of two rounding errors.
-            let half = f64::from(1 << picture.bits('A').unwrap_or(1)) / 2.0;
-            let alphas = picture.planes.iter_mut().filter(|plane| plane.name == 'A');
-            alphas.flat_map(|plane| &mut plane.codes).for_each(|code| *code = code.max(half));
-            reference::check_with(
-                &picture,
-                to,
-                &options,
-                &match options.target {
-                    Some(_) => convert(rig, from, &picture.to_bytes(), to, options),
-                    None => convert_padded(rig, &picture, to, &options, random.bool(), random),
-                },
-            );
+    for round in 0..120 {
+        let [mut from, mut to] = [source, destination].map(|format| {
+            let width = if random.u8(..8) == 0 { random.u32(1..600) } else { random.u32(1..30) };
+            let height = if width < 9 { random.u32(1..300) } else { random.u32(1..14) };
+            randomly_tagged(info(format, width, height), random)
+        });
+        let mut options = ConvertOptions {
+            filter: Filter::ALL[round % Filter::ALL.len()],
+            antialias: random.u8(..4) > 0,
+            crop: random.bool().then(|| random_rect(from, (1, 1), random)),
+            rotation: *random.choice(Rotation::ALL).unwrap(),
+            flip: random.choice([None, Some(Flip::Horizontal), Some(Flip::Vertical)]).unwrap(),
+            fit: *random.choice(Fit::ALL).unwrap(),
+            padding: random.u32(..).to_le_bytes(),
+            target: random.bool().then(|| random_rect(to, destination.subsampling(), random)),
+        };
+        if round % 7 == 0 {
+            let field_order = Some(FieldOrder::TopFirst);
+            [from, to] =
+                [from, to].map(|it| it.with_tags(Tags { field_order, ..it.tags() }).unwrap());
+            options.rotation = Rotation::Half;
         }
-    });
+        let mut picture = Picture::noise(from, random);
+        // Where negative weights cancel the alpha, colour is a ratio of two rounding errors.
+        let half = f64::from(1 << picture.bits('A').unwrap_or(1)) / 2.0;
+        let alphas = picture.planes.iter_mut().filter(|plane| plane.name == 'A');
+        alphas.flat_map(|plane| &mut plane.codes).for_each(|code| *code = code.max(half));
+        reference::check_with(
+            &picture,
+            to,
+            &options,
+            &match options.target {
+                Some(_) => convert(rig, from, &picture.to_bytes(), to, options),
+                None => convert_padded(rig, &picture, to, &options, random.bool(), random),
+            },
+        );
+    }
 }
 
 #[test]
@@ -312,11 +312,70 @@ fn a_turn_moves_floats_bit_for_bit_with_any_filter() {
     });
 }
 
+#[test]
+fn a_turing_gpu_does_without_the_tensor_cores() {
+    let mut config = Config::default();
+    config.capability = (7, 5);
+    on_emulator(config, |driver, _| {
+        random_conversions(&Rig::new(&driver.device(0).unwrap()), Format::Nv12, Format::I420)
+    });
+}
+
+#[test]
+fn ties_round_to_even_when_halving() {
+    with_rig(|rig| {
+        for (format, channels) in [(Format::Gray8, 1), (Format::Rgb, 3)] {
+            let bytes: Vec<_> =
+                (1..=248).flat_map(|code| [code].repeat(channels)).collect::<Vec<_>>().repeat(2);
+            let options = ConvertOptions { filter: Filter::Area, ..Default::default() };
+            let halved = convert(rig, info(format, 248, 2), &bytes, info(format, 124, 1), options);
+            assert!(
+                halved.chunks(channels).zip(1..).all(|(pixel, i)| pixel[0] == 2 * i),
+                "{halved:?}"
+            );
+            let halved = convert(
+                rig,
+                info(format, 2, 1),
+                &[[2].repeat(channels), [3].repeat(channels)].concat(),
+                info(format, 1, 1),
+                options,
+            );
+            assert_eq!(halved[0], 2);
+        }
+    });
+}
+
+/// Many blocks and bands, at ratios that take one window of the source and several.
+#[test]
+fn large_frames_have_no_seams() {
+    let random = &mut Rng::with_seed(4);
+    with_rig(|rig| {
+        let picture = Picture::noise(randomly_tagged(info(Format::Nv12, 610, 330), random), random);
+        for (format, width, height, filter, rotation) in [
+            (Format::Nv12, 305, 165, Filter::Lanczos, Rotation::None),
+            (Format::I420, 290, 701, Filter::Bilinear, Rotation::Quarter),
+            (Format::Rgb, 70, 41, Filter::Area, Rotation::Half),
+            (Format::RgbpF16, 300, 280, Filter::Bilinear, Rotation::None),
+        ] {
+            let (to, options) = (
+                randomly_tagged(info(format, width, height), random),
+                ConvertOptions { filter, rotation, ..Default::default() },
+            );
+            reference::check_with(
+                &picture,
+                to,
+                &options,
+                &convert(rig, picture.info, &picture.to_bytes(), to, options),
+            );
+        }
+    });
+}
+
 macro_rules! random_conversions {
     ($($test:ident: $source:ident $destination:ident,)*) => {$(
         #[test]
         fn $test() {
-            random_conversions(Format::$source, Format::$destination);
+            with_rig(|rig| random_conversions(rig, Format::$source, Format::$destination));
         }
     )*};
 }
@@ -331,4 +390,5 @@ random_conversions! {
     random_geometry_from_floats: RgbF32 RgbF32,
     random_geometry_between_bit_fields: Y410 Rgb10A2,
     random_geometry_within_one_format: Nv12 Nv12,
+    random_geometry_from_planes: Gbra I420,
 }

@@ -1,0 +1,69 @@
+"""GStreamer's cudaconvertscale, fed with frames that are already on the GPU."""
+
+import time
+from collections.abc import Iterator
+from ctypes import CDLL, c_char_p, c_uint64, c_void_p, create_string_buffer
+
+FRAMES = 64
+ROUNDS = 60
+PLAYING, STOPPED = 4, 1
+EOS_OR_ERROR = 0b11
+PATIENCE = c_uint64(60 * 10**9)
+
+core, app = CDLL("libgstreamer-1.0.so.0"), CDLL("libgstapp-1.0.so.0")
+
+
+def get(library: CDLL, function: str, *arguments: object) -> c_void_p:
+    """Calls a function that gives an object unless it fails."""
+    getattr(library, function).restype = c_void_p
+    if not (address := getattr(library, function)(*arguments)):
+        raise RuntimeError(f"{function} gave nothing")
+    return c_void_p(address)
+
+
+def name() -> str:
+    return (c_char_p(get(core, "gst_version_string").value).value or b"").decode()
+
+
+def timed(source: str, result: str) -> float:
+    # Both chains are in one pipeline, so that they share a CUDA context.
+    description = (
+        f"videotestsrc pattern=snow num-buffers={FRAMES}"
+        f" ! video/x-raw,format={source},width=3840,height=2160 ! cudaupload"
+        " ! video/x-raw(memory:CUDAMemory) ! appsink name=uploaded sync=0 async=0"
+        " appsrc name=feed format=time max-bytes=0 ! cudaconvertscale"
+        f" ! video/x-raw(memory:CUDAMemory),format={result}"
+        " ! appsink name=converted sync=0 async=0 max-buffers=1 drop=1 wait-on-eos=0"
+    )
+    pipeline = get(core, "gst_parse_launch", description.encode(), None)
+    uploaded, feed, converted = (
+        get(core, "gst_bin_get_by_name", pipeline, it)
+        for it in (b"uploaded", b"feed", b"converted")
+    )
+    core.gst_element_set_state(pipeline, PLAYING)
+    samples = [get(app, "gst_app_sink_try_pull_sample", uploaded, PATIENCE) for _ in range(FRAMES)]
+    app.gst_app_sink_try_pull_sample(uploaded, PATIENCE)
+    app.gst_app_src_push_sample(feed, samples[0])
+    get(app, "gst_app_sink_try_pull_sample", converted, PATIENCE)
+
+    start = time.perf_counter()
+    for sample in samples * ROUNDS:
+        app.gst_app_src_push_sample(feed, sample)
+    app.gst_app_src_end_of_stream(feed)
+    bus = get(core, "gst_element_get_bus", pipeline)
+    get(core, "gst_bus_timed_pop_filtered", bus, PATIENCE, EOS_OR_ERROR)
+    # The last frame can be mapped only once the GPU has made it.
+    last = get(app, "gst_app_sink_try_pull_sample", converted, PATIENCE)
+    byte = create_string_buffer(1)
+    core.gst_buffer_extract(get(core, "gst_sample_get_buffer", last), None, byte, c_uint64(1))
+    seconds = time.perf_counter() - start
+    core.gst_element_set_state(pipeline, STOPPED)
+    return seconds / (FRAMES * ROUNDS)
+
+
+def times() -> Iterator[tuple[str, float]]:
+    core.gst_init(None, None)
+    yield "nv12-rgba", timed("NV12", "RGBA")
+    yield "nv12-rgb", timed("NV12", "RGB")
+    yield "rgb-nv12", timed("RGB", "NV12")
+    yield "p010-nv12", timed("P010_10LE", "NV12")

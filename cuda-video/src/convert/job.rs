@@ -57,7 +57,7 @@ impl Choices {
 
     pub(super) fn output(self, task: &Task<'_>) -> abi::Output {
         abi::Output {
-            surface: task.dst.surface,
+            surface: Zeroable::zeroed(),
             matrix: mixing(task, self.recoloured).matrix,
             padding: task.colours.padding,
             normalisation: task.normalisation.unwrap_or_default(),
@@ -180,11 +180,12 @@ impl Room {
     }
 }
 
-/// None if any task has no job.
+/// None if any task has no job. `place` gives a job the addresses of a task's source.
 pub(super) fn plan<Own: Pod>(
     choices: kernel::Choices,
     tasks: &[Task<'_>],
     mut job_of: impl FnMut(&Task<'_>) -> Option<abi::Job<Own>>,
+    place: impl Fn(&mut Own, &Task<'_>),
 ) -> Option<Plan<abi::Launch<Own>>> {
     let listed = if tasks.len() > 1 { tasks.len() } else { 0 };
     let mut plan = Plan {
@@ -194,12 +195,20 @@ pub(super) fn plan<Own: Pod>(
         set_list: |parameter, address| parameter.jobs = address,
         grid: [1; 2],
     };
-    for task in tasks {
-        let job = job_of(task)?;
-        plan.grid[0] = plan.grid[0].max(job.passes[0].blocks + job.passes[1].blocks);
-        match listed {
-            0 => plan.parameter.job = job,
-            _ => plan.list.extend_from_slice(bytemuck::bytes_of(&job)),
+    for alike in tasks.chunk_by(Task::is_like) {
+        let abi::Job { mut output, passes, mut own } = job_of(&alike[0])?;
+        plan.grid[0] = plan.grid[0].max(passes[0].blocks + passes[1].blocks);
+        for task in alike {
+            output.surface = task.dst.surface;
+            place(&mut own, task);
+            match listed {
+                0 => plan.parameter.job = abi::Job { output, passes, own },
+                _ => plan.list.extend_from_slice(bytemuck::bytes_of(&abi::Job {
+                    output,
+                    passes,
+                    own,
+                })),
+            }
         }
     }
     Some(plan)

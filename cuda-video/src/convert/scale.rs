@@ -119,21 +119,10 @@ impl Choices {
         output.matrix[1..3].iter_mut().for_each(|row| row[..4].rotate_left(self.skipped(1)));
         let mut own =
             abi::General { recolouring: task.colours.recolouring.0, ..Zeroable::zeroed() };
-        if self.weighting_alpha.is_some() && task.src.info.format().planes().len() == 4 {
-            own.alphas = [0, 1]
-                .map(|grid| placed(abi::Layer { step: 1, grid, ..Zeroable::zeroed() }, 3, task));
-        }
         let dst = task.dst.info.format();
         let rooms = [0, 1].map(|index| {
-            let (reading, (layers, planes)) = (&mut own.readings[index], &layers[index]);
-            *reading = *layers;
-            for (layer, &plane) in
-                reading.layers.iter_mut().zip(planes).take(layers.layer_count as usize)
-            {
-                *layer = placed(*layer, plane, task);
-            }
-            reading.direct =
-                (task.dst.is_aligned() && !self.common.transposed && !dst.is_in_pairs()).into();
+            let reading = &mut own.readings[index];
+            *reading = layers[index].0;
             // A band of the widest pixels would not fit its staging.
             let width = narrow(
                 reading,
@@ -144,6 +133,22 @@ impl Choices {
         });
         sharing.share_out(&mut passes, rooms);
         abi::Job { output, passes, own }
+    }
+
+    fn place(self, own: &mut abi::General, task: &Task<'_>, layers: &[Layers; 2]) {
+        if self.weighting_alpha.is_some() && task.src.info.format().planes().len() == 4 {
+            own.alphas = [0, 1]
+                .map(|grid| placed(abi::Layer { step: 1, grid, ..Zeroable::zeroed() }, 3, task));
+        }
+        let can_be_direct = !self.common.transposed && !task.dst.info.format().is_in_pairs();
+        for (reading, (_, planes)) in own.readings.iter_mut().zip(layers) {
+            reading.direct = (can_be_direct && task.dst.is_aligned()).into();
+            for (layer, &plane) in
+                reading.layers.iter_mut().zip(planes).take(reading.layer_count as usize)
+            {
+                *layer = placed(*layer, plane, task);
+            }
+        }
     }
 }
 
@@ -195,8 +200,9 @@ pub(super) fn plan(tasks: &[Task<'_>], gpu: Gpu) -> Plan<abi::Launch<abi::Genera
     let choices = Choices::new(tasks);
     let layers = [0, 1].map(|pass| choices.layers(pass, tasks[0].src.info.format()));
     let sharing = &mut Sharing::new(BLOCKS_AT_ONCE * gpu.multiprocessors, tasks.len());
-    job::plan(kernel::Choices::Scale(choices), tasks, |task| {
-        Some(choices.job(task, &layers, sharing))
+    let job_of = |task: &Task<'_>| Some(choices.job(task, &layers, sharing));
+    job::plan(kernel::Choices::Scale(choices), tasks, job_of, |own, task| {
+        choices.place(own, task, &layers)
     })
     .expect("every task has a job")
 }

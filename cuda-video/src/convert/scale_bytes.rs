@@ -47,9 +47,10 @@ pub(super) fn plan(tasks: &[Task<'_>], gpu: Gpu) -> Option<Plan<abi::Launch<abi:
         && tasks[0].kind().weighting_alpha.is_none()
         && tasks.iter().all(|task| task.src.is_aligned() && task.dst.is_aligned());
     let sharing = &mut Sharing::new(blocks_at_once(choices) * gpu.multiprocessors, tasks.len());
+    let job_of = |task: &Task<'_>| job_of(choices, task, sharing);
     is_suited.then(|| {
-        job::plan(kernel::Choices::ScaleBytes(choices), tasks, |task| {
-            job_of(choices, task, sharing)
+        job::plan(kernel::Choices::ScaleBytes(choices), tasks, job_of, |own, task| {
+            own.src = task.src.surface
         })
     })?
 }
@@ -65,7 +66,7 @@ fn job_of(
     sharing.share_out(&mut passes, rooms);
 
     let paired_bytes = 2 * task.src.info.width().div_ceil(task.src.info.format().subsampling().0);
-    let mut own = abi::Bytes { src: task.src.surface, paired_bytes, ..Zeroable::zeroed() };
+    let mut own = abi::Bytes { paired_bytes, ..Zeroable::zeroed() };
     for (index, pass) in passes.iter().enumerate() {
         let mut start = 0;
         for grid in pass.grids() {

@@ -125,6 +125,22 @@ impl<'a> Task<'a> {
         }
     }
 
+    /// Whether the two differ only in their addresses.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        let all = |it: &Self| {
+            (
+                it.src.info,
+                it.dst.info,
+                it.mapping,
+                it.filter,
+                it.antialias,
+                it.colours.padding,
+                it.normalisation,
+            )
+        };
+        all(self) == all(other)
+    }
+
     /// Whether the same-size kernel, with its one short filter, can do it.
     pub(super) fn is_simple(&self) -> bool {
         let (src, dst, mapping) = (self.src.info, self.dst.info, self.mapping);

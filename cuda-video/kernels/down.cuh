@@ -31,7 +31,7 @@ struct alignas(16) Layer {
     int step;      // the bytes of one group of samples
     int grid;      // 1 if it is on that of subsampled chroma
     int tiles;     // a bit for each that it feeds
-    short spread;  // from one byte that is read to the next
+    short spread;  // from one byte that is read to the next, and one row
     short weighted;
 };
 
@@ -44,7 +44,7 @@ public:
           pitch(layer.pitch),
           top(once_wide(layer.base + at * spread)) {}
 
-    u64 in_row(int row) const { return top + wide_product(row, pitch); }
+    u64 in_row(int row) const { return top + wide_product(row * spread, pitch); }
     Chunk load(int size, int row) const { return load_chunk(size, in_row(row), valid, spread); }
 
 private:

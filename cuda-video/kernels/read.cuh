@@ -82,13 +82,10 @@ private:
 __forceinline__ void prefetch_below(const Plane& plane, int x, int y, int width, int height) {
     constexpr int ROWS_AHEAD = 192, LINE = 128, ROWS = 16;
     const int row = threadIdx.x % ROWS;
-    const u32 first = threadIdx.x / ROWS * LINE;
-    const bool wanted = row < height && y + ROWS_AHEAD + row < plane.height;
-    const u64 start = plane.at(x, y + ROWS_AHEAD + row) + first;
-    const int bytes = once(width * plane.step),
-              left = min((plane.width - x) * plane.step, bytes) - first;
-    UNROLL for (int at = 0; at < WARP * TILE * 12; at += WARP / ROWS * LINE) {
-        if (at >= bytes) break;
-        prefetch_to_l2(wanted && at < left, start + at);
+    if (row >= height || y + ROWS_AHEAD + row >= plane.height) return;
+    const u64 start = plane.at(x, y + ROWS_AHEAD + row);
+    const u32 bytes = min(width, plane.width - x) * plane.step;
+    NO_UNROLL for (u32 at = threadIdx.x / ROWS * LINE; at < bytes; at += WARP / ROWS * LINE) {
+        prefetch_to_l2(true, start + at);
     }
 }

@@ -153,10 +153,7 @@ private:
             UNROLL for (int i = 0; i < TILE * TILE; i++) {
                 const float scale =
                     reciprocal((alpha == 0 ? tiles[0][i] : tiles[3][i]) + LEAST_ALPHA);
-                const float chroma_scale = !src.subsampled() ? scale
-                                           : SPEC(TILES) >> THINNED_ALPHA
-                                               ? reciprocal(chroma_sums[i] + LEAST_ALPHA)
-                                               : 1;
+                const float chroma_scale = src.subsampled() ? reciprocal(chroma_sums[i] + LEAST_ALPHA) : scale;
                 UNROLL for (int c = 0; c < CHANNELS; c++) {
                     tiles[c][i] *= is_chroma(c) ? chroma_scale : c == alpha ? 1 : scale;
                 }

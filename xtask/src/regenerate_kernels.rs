@@ -36,8 +36,11 @@ pub(crate) fn run(sh: &Shell, mode: Mode) -> Result<()> {
         if source.extension().is_some_and(|extension| extension == "cu") {
             let name = source.file_stem().context("a kernel has no name")?.display();
             let ptx = compile(&nvrtc, &source).with_context(|| format!("compiling {name}.cu"))?;
-            // The loader follows one entry's branches, and would lose a function.
-            ensure!(!ptx.contains(".func"), "{name}.cu has a function that was not inlined");
+            // The loader follows one entry's plain branches, and would lose any other code.
+            ensure!(
+                !ptx.contains(".func") && !ptx.contains("brx."),
+                "{name}.cu has a call or a table of branches"
+            );
             mode.update(sh, &format!("{KERNELS}/{name}.ptx"), condense(&ptx))?;
         }
     }

@@ -35,12 +35,10 @@ pub(crate) struct Input {
 impl Input {
     pub(crate) fn open(location: &Location, raw: &RawOptions) -> Result<Self> {
         ensure!(location.kind != Kind::Npy, "arrays are written, but not read");
-        if location.kind != Kind::Raw {
-            raw.require_none()?;
-        }
+        raw.check(location.kind)?;
         let (identity, frames): (_, Box<dyn Frames>) = match &location.path {
             Some(name) if location.kind == Kind::Png => {
-                let pictures = Pictures::open(name)?;
+                let pictures = Pictures::open(name, raw.rate())?;
                 (Handle::from_path(pictures.path())?, Box::new(pictures))
             }
             path => {

@@ -27,7 +27,7 @@ pub(crate) struct RawOptions {
     /// The stored height, with padding
     #[arg(long, value_name = "ROWS")]
     in_rows: Option<usize>,
-    /// Frames a second [default: 25]
+    /// Frames a second, of PNG too [default: 25]
     #[arg(long, value_name = "N[/D]")]
     in_rate: Option<Ratio>,
 }
@@ -152,20 +152,27 @@ impl RawOptions {
             self.in_rows.unwrap_or(tight.rows),
         )
         .context("bad --in-pitch or --in-rows")?;
-        Ok((
-            Clip { info, rate: self.in_rate.or(Some(DEFAULT_RATE)), aspect: Some(Ratio(1, 1)) },
-            layout,
-        ))
+        Ok((Clip { info, rate: Some(self.rate()), aspect: Some(Ratio(1, 1)) }, layout))
     }
 
-    pub(super) fn require_none(&self) -> Result<()> {
-        let Self { in_format: None, in_size: None, in_pitch: None, in_rows: None, in_rate: None } =
-            self
-        else {
-            bail!(
-                "it describes itself; --in-format, --in-size, --in-pitch, --in-rows and --in-rate are for raw files"
-            );
-        };
+    pub(super) fn rate(&self) -> Ratio {
+        self.in_rate.unwrap_or(DEFAULT_RATE)
+    }
+
+    /// Fails if any option says what this kind of file says itself.
+    pub(super) fn check(&self, kind: Kind) -> Result<()> {
+        let is_plain = matches!(
+            self,
+            Self { in_format: None, in_size: None, in_pitch: None, in_rows: None, .. }
+        );
+        ensure!(
+            is_plain || kind == Kind::Raw,
+            "it describes itself; --in-format, --in-size, --in-pitch and --in-rows are for raw files"
+        );
+        ensure!(
+            self.in_rate.is_none() || kind != Kind::Y4m,
+            "it describes itself; --in-rate is for raw files and PNG"
+        );
         Ok(())
     }
 }

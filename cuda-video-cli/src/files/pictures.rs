@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Clip;
 use super::input::Frames;
 use super::pattern::Pattern;
 use super::png::Picture;
+use super::{Clip, Ratio};
 
 pub(super) struct Pictures {
     clip: Clip,
@@ -19,7 +19,7 @@ pub(super) struct Pictures {
 
 impl Pictures {
     /// A sequence starts at 0 or 1, and ends before the first number that is missing.
-    pub(super) fn open(name: &Path) -> Result<Self> {
+    pub(super) fn open(name: &Path, rate: Ratio) -> Result<Self> {
         let sequence = Pattern::find(name).filter(|_| !name.exists()).map(|pattern| {
             let first = u64::from(!pattern.path(0).exists());
             (pattern, first)
@@ -30,7 +30,7 @@ impl Pictures {
         if sequence.is_some() {
             clip = clip.with_context(|| path.display().to_string());
         }
-        Ok(Self { clip: clip?, path, sequence, started: false })
+        Ok(Self { clip: Clip { rate: Some(rate), ..clip? }, path, sequence, started: false })
     }
 
     pub(super) fn path(&self) -> &Path {

@@ -13,7 +13,7 @@ use png::{
 };
 
 use super::cicp::Code;
-use super::{Clip, DEFAULT_RATE, Ratio};
+use super::{Clip, Ratio};
 
 /// Deflate makes no data smaller than this many times.
 const BEST_COMPRESSION: u64 = 1032;
@@ -74,9 +74,10 @@ pub(super) struct Picture {
 
 impl Picture {
     pub(super) fn open(path: &Path) -> Result<Self> {
-        let file = File::open(path)?;
-        let length = file.metadata()?.len();
-        let mut decoder = Decoder::new(BufReader::new(file));
+        let metadata = path.metadata()?;
+        ensure!(metadata.is_file(), "it is not a regular file");
+        let (length, mut decoder) =
+            (metadata.len(), Decoder::new(BufReader::new(File::open(path)?)));
         decoder.set_transformations(Transformations::EXPAND);
         let (width, height) = decoder.read_header_info()?.size();
         VideoInfo::new(Format::Gray8, width, height)?;
@@ -89,6 +90,10 @@ impl Picture {
         ensure!(
             header.animation_control.is_none_or(|animation| animation.num_frames == 1),
             "it is animated; FFmpeg can pipe its frames as Y4M"
+        );
+        ensure!(
+            header.palette.as_ref().is_none_or(|it| it.len() % 3 == 0 && it.len() <= 3 * 256),
+            "its palette is damaged"
         );
         let form =
             FORMS.iter().find(|form| form.colour == colour && form.format.depth() == depth as u32);
@@ -108,11 +113,7 @@ impl Picture {
             Ratio::nearest(it.yppu.into(), it.xppu.into(), super::clip::MAX_TERM)
         });
         let info = VideoInfo::new(form.format, width, height)?.with_tags(tags)?;
-        Ok(Self {
-            clip: Clip { info, rate: Some(DEFAULT_RATE), aspect: Some(aspect) },
-            form,
-            reader,
-        })
+        Ok(Self { clip: Clip { info, rate: None, aspect: Some(aspect) }, form, reader })
     }
 
     pub(super) fn read(mut self, pixels: &mut [u8]) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use cuda_video::Format;
+use cuda_video::{Component, Format};
 
 use crate::support::{Folder, first_line, y4m};
 
@@ -132,7 +132,14 @@ fn zscale_agrees_on_primaries_and_transfer_within_one_code_of_ten_bits() {
 #[ignore = "needs FFmpeg"]
 fn every_format_has_ffmpegs_layout() {
     let folder = Folder::for_files();
-    folder.write("in.rgb", [200, 120, 40].repeat(16 * 8));
+    // One tint, with lightness and alpha that rise across.
+    let ramp = |[r, g, b]: [u8; 3], has_alpha| {
+        (0..16 * 8).flat_map(move |i| {
+            let x = i % 16 * 6;
+            [r + x, g + x, b + x, if has_alpha { 100 + x } else { 255 }]
+        })
+    };
+    folder.write("in.rgb", ramp([140, 90, 40], true).collect::<Vec<_>>());
     // FFmpeg's nearest to the formats that it has no name for: these ignore alpha.
     let stand_ins =
         [(Format::Rgb10A2, "x2bgr10le"), (Format::Bgr10A2, "x2rgb10le"), (Format::Y410, "xv30le")];
@@ -148,20 +155,20 @@ fn every_format_has_ffmpegs_layout() {
     assert!(known.len() >= 50, "this FFmpeg reads only {known:?}");
     for (format, name) in known {
         folder.succeed(&format!(
-            "convert in.rgb ours.raw --in-format rgb --in-size 16x8 --format {format}"
+            "convert in.rgb ours.raw --in-format rgba --in-size 16x8 --format {format}"
         ));
         ffmpeg(
             &folder,
             &format!(
-                "-f rawvideo -pix_fmt {name} -s 16x8 -i ours.raw -f rawvideo -pix_fmt rgb24 back.rgb"
+                "-f rawvideo -pix_fmt {name} -s 16x8 -i ours.raw -f rawvideo -pix_fmt rgba back.rgb"
             ),
         );
-        // Its default scaler is a few codes off, but a wrong order or shift is off by dozens.
-        let expected = if name.starts_with("gray") { [135; 3] } else { [200, 120, 40] };
+        // Its default scaler is a few codes off, but a wrong order or shift is off by more.
+        let tint = if name.starts_with("gray") { [99; 3] } else { [140, 90, 40] };
+        let expected = ramp(tint, format.has(Component::A) && format.ffmpeg_name().is_some());
         let back = folder.read("back.rgb");
         assert!(
-            back.len() == 3 * 16 * 8
-                && back.iter().zip(expected.repeat(16 * 8)).all(|(a, b)| a.abs_diff(b) <= 3),
+            back.len() == 4 * 16 * 8 && back.iter().zip(expected).all(|(a, b)| a.abs_diff(b) <= 3),
             "{format}"
         );
     }

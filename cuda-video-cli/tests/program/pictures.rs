@@ -47,10 +47,10 @@ fn tags_and_the_pixels_shape_come_back() {
     let folder = Folder::for_files();
     folder.write("in.png", picture(1, Rgb, Eight, &[0; 3]));
     folder.succeed("convert in.png wide.png --size 1x2 --in-primaries p3 --in-transfer srgb");
-    folder.succeed("convert wide.png out.y4m");
+    folder.succeed("convert wide.png out.y4m --in-rate 30");
     assert_eq!(
         first_line(&folder.read("out.y4m")),
-        "YUV4MPEG2 W1 H2 F25:1 Ip A2:1 C444 XCOLORRANGE=LIMITED XC=12,13,6,0"
+        "YUV4MPEG2 W1 H2 F30:1 Ip A2:1 C444 XCOLORRANGE=LIMITED XC=12,13,6,0"
     );
 }
 
@@ -71,4 +71,15 @@ fn a_sequence_is_a_clip_until_a_picture_does_not_fit() {
     folder.write("cut.png", &whole[..whole.len() - 20]);
     folder.refuse("convert cut.png out.raw", "cannot read cut.png");
     folder.refuse("convert no-%d.png out.raw", "no-1.png");
+}
+
+#[test]
+fn a_damaged_palette_is_refused() {
+    let (folder, mut bytes) = (Folder::for_files(), Vec::new());
+    let mut encoder = Encoder::new(&mut bytes, 1, 1);
+    encoder.set_color(Indexed);
+    encoder.set_palette(&[1, 2, 3, 4]);
+    encoder.write_header().unwrap().write_image_data(&[0]).unwrap();
+    folder.write("in.png", bytes);
+    folder.refuse("convert in.png out.raw", "palette is damaged");
 }

@@ -84,7 +84,7 @@ impl Resampling {
 
         let input = spacing * stride;
         let output = if self.antialias { advance } else { advance.min(spacing) } * stride;
-        let widest = input.max(output);
+        let widest = if self.filter == Filter::Nearest { input } else { input.max(output) };
         // Where every output lies on an input, the outer lobes have no weight.
         let on_inputs =
             stride == 1 && widest == input && advance % spacing == 0 && centre % spacing == 0;

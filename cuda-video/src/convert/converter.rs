@@ -87,7 +87,8 @@ impl Converter {
     }
 
     /// Converts each source into its destination. Pairs that have the same two formats and the same size
-    /// of target share a launch; their sources' sizes and their tags may differ.
+    /// of target share a launch; their sources' sizes and their tags may differ. A bad argument is refused
+    /// before any work, but after an error of the driver some destinations may have been written.
     ///
     /// ```
     /// # use cuda_video::*;

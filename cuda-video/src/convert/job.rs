@@ -8,6 +8,7 @@ use super::colours::Mixing;
 use super::kernel;
 use super::launcher::Plan;
 use super::task::Task;
+use crate::Format;
 
 /// A bit for each channel that can be subsampled.
 pub(super) const CHROMA: u8 = 0b0110;
@@ -53,6 +54,12 @@ impl Choices {
             ("NORMALISED", self.normalised.into()),
             ("TERMS", self.terms.into()),
         ]
+    }
+
+    /// Whether weights of 16 bits will do. They are exact for trapezoids, and otherwise close enough for a
+    /// result in bytes; but the last chroma of 4:1:1 can lie so far outside that its lobes nearly cancel.
+    pub(super) fn can_round(self, dst: Format) -> bool {
+        self.lobes == 1 || (dst.depth() == 8 && dst.subsampling().0 <= 2 && !self.recoloured)
     }
 
     pub(super) fn output(self, task: &Task<'_>) -> abi::Output {

@@ -20,8 +20,7 @@ pub(super) const PROGRAMS: [(&str, &str); 3] = [
 ];
 static TEMPLATES: [OnceLock<Template<'_>>; 3] = [const { OnceLock::new() }; 3];
 
-/// Everything that a kernel is compiled for. No size or coefficient is among it, so changing those
-/// compiles nothing.
+/// Everything that a kernel is compiled for. No size or coefficient is among it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Specialisation {
     pub(super) formats: [Format; 2],

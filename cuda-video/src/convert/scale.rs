@@ -46,17 +46,14 @@ impl Choices {
             bits.filter(|_| common.recoloured).fold(0, |all, bit| all | bit)
         });
         // Subsampled chroma is weighted by other samples of alpha, so it has its own sum of weights.
-        // Negative weights could cancel that sum where a pixel is opaque, so they leave chroma plain.
         let thinned = weighting_alpha.is_some() && src.is_subsampled();
         for channels in &mut common.channels[..=usize::from(dst.is_subsampled())] {
             *channels |= weighting_alpha.map_or(0, |channel| 1 << channel);
-            *channels |=
-                u8::from(thinned && common.lobes == 1 && *channels & CHROMA != 0) << THINNED_ALPHA;
+            *channels |= u8::from(thinned && *channels & CHROMA != 0) << THINNED_ALPHA;
         }
         let aligned = !thinned && tasks.iter().all(|task| task.src.is_aligned());
-        // Weights of 16 bits are exact for trapezoids, and otherwise close enough for a result in bytes.
-        let is_close = common.lobes == 1 || (dst.depth() == 8 && !common.recoloured);
-        let whole_weights = aligned && src.depth() == 8 && weighting_alpha.is_none() && is_close;
+        let whole_weights =
+            aligned && src.depth() == 8 && weighting_alpha.is_none() && common.can_round(dst);
         Self { common, aligned, whole_weights, weighting_alpha, thinned, transfers }
     }
 
@@ -101,7 +98,7 @@ impl Choices {
                 step: src.group_bytes(channel.plane) as u32,
                 grid,
                 tiles: reading.layers[layer].tiles | 1 << tile,
-                weighted: (number < 3 && (grid == 0 || self.common.lobes == 1)).into(),
+                weighted: (number < 3).into(),
                 ..Zeroable::zeroed()
             };
         }
@@ -155,11 +152,10 @@ impl Choices {
 /// `layer` in a plane of the task's source. On chroma's grid, alpha is that of each sample's first pixel.
 fn placed(layer: abi::Layer, plane: usize, task: &Task<'_>) -> abi::Layer {
     let (info, abi::Surface { base, pitch }) = (task.src.info, task.src.surface);
-    let (spread, rows) =
-        if plane == 3 && layer.grid == 1 { info.format().subsampling() } else { (1, 1) };
+    let spread = if plane == 3 && layer.grid == 1 { 2 } else { 1 };
     abi::Layer {
         base: base[plane],
-        pitch: pitch[plane].wrapping_mul(rows.cast_signed()),
+        pitch: pitch[plane],
         row_bytes: info.plane_size(plane).0.div_ceil(spread) * layer.step,
         spread: spread as u16,
         ..layer

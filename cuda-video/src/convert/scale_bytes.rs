@@ -43,6 +43,7 @@ pub(super) fn plan(tasks: &[Task<'_>], gpu: Gpu) -> Option<Plan<abi::Launch<abi:
         && [src, dst].map(|format| format.depth()) == [8; 2]
         && src.group_bytes(0) == 1
         && !dst.is_in_pairs()
+        && choices.can_round(dst)
         && !choices.recoloured
         && tasks[0].kind().weighting_alpha.is_none()
         && tasks.iter().all(|task| task.src.is_aligned() && task.dst.is_aligned());

@@ -271,6 +271,7 @@ fn every_filter_takes_the_most_extreme_ratios() {
                 [(32_768, 1), (1, 3)],
                 [(2, 32_768), (3, 2)],
                 [(3, 2), (5000, 1)],
+                [(19_001, 4), (9, 4)],
                 [(1, 9001), (1, 9000)],
             ] {
                 let [from, to] = sizes.map(|(width, height)| {
@@ -342,6 +343,46 @@ fn ties_round_to_even_when_halving() {
             );
             assert_eq!(halved[0], 2);
         }
+    });
+}
+
+#[test]
+fn transparent_chroma_does_not_bleed_under_any_filter() {
+    let from = tagged(info(Format::A420, 32, 4), Matrix::Bt709, Range::Limited, Siting::Left);
+    let halves =
+        |left, right, width, rows| [vec![left; width], vec![right; width]].concat().repeat(rows);
+    let bytes = [vec![128; 128], halves(128, 240, 8, 4), halves(255, 0, 16, 4)].concat();
+    with_rig(|rig| {
+        for &filter in Filter::ALL {
+            let result = convert(
+                rig,
+                from,
+                &bytes,
+                info(Format::A444, 12, 1),
+                ConvertOptions { filter, ..Default::default() },
+            );
+            assert_eq!(result[12..18], [128; 6], "{filter}");
+        }
+    });
+}
+
+#[test]
+fn chroma_that_lies_past_the_edge_is_still_rounded_right() {
+    let random = &mut Rng::with_seed(5);
+    with_rig(|rig| {
+        let [from, to] = [(128, Siting::Left), (105, Siting::Center)].map(|(width, siting)| {
+            tagged(info(Format::Y41b, width, 40), Matrix::Bt709, Range::Full, siting)
+        });
+        let (picture, options) = (
+            Picture::noise(from, random),
+            ConvertOptions { filter: Filter::Bicubic, ..Default::default() },
+        );
+        reference::check_with(
+            &picture,
+            to,
+            &options,
+            &convert(rig, from, &picture.to_bytes(), to, options),
+        );
     });
 }
 

@@ -299,8 +299,6 @@ impl Geometry<'_> {
         at: (usize, usize),
     ) -> f64 {
         let [columns, rows] = [0, 1].map(|axis| self.taps(plane, axis, step, at));
-        let has_lobes = matches!(self.options.filter, Filter::Bicubic | Filter::Lanczos);
-        let alpha = alpha.filter(|_| plane.step == (1, 1) || !has_lobes);
         let mean = |alpha: Option<&Plane>| {
             let (mut sum, mut total) = (0.0, 0.0);
             for (row, down) in &rows {

@@ -74,7 +74,7 @@ __forceinline__ Input input_of(const Axis& axis, const Taps (&pair)[2], int inde
 
 // Both pairs' inputs. It lies where the columns will be.
 struct List {
-    int rows[WARP + 2];
+    int rows[WARP];
     union alignas(16) {
         float2 weights[WARP];
         u16 whole_weights[LISTED][2][2];  // for each two inputs and each output
@@ -86,7 +86,7 @@ using Sums = float[TILE][CHUNK];
 // Adds the inputs that have a bit in `live`. Bytes need no unpacking, and one instruction takes two
 // rows of them. The sums are whole numbers meanwhile.
 __forceinline__ void add_bytes(const Shaft& shaft, const List& list, u32 live, Sums& sums) {
-    constexpr int AT_ONCE = 4;
+    constexpr int AT_ONCE = 8;
     int done = 0;
     NO_UNROLL do {
         Chunk chunks[AT_ONCE][2];

@@ -153,7 +153,8 @@ private:
             UNROLL for (int i = 0; i < TILE * TILE; i++) {
                 const float scale =
                     reciprocal((alpha == 0 ? tiles[0][i] : tiles[3][i]) + LEAST_ALPHA);
-                const float chroma_scale = src.subsampled() ? reciprocal(chroma_sums[i] + LEAST_ALPHA) : scale;
+                const float chroma_scale =
+                    src.subsampled() ? reciprocal(chroma_sums[i] + LEAST_ALPHA) : scale;
                 UNROLL for (int c = 0; c < CHANNELS; c++) {
                     tiles[c][i] *= is_chroma(c) ? chroma_scale : c == alpha ? 1 : scale;
                 }
@@ -214,7 +215,8 @@ private:
     const int left, top, width, height;
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS, 4)
+// The loader puts its own number of blocks in place of the 1.
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
     cuda_video_scale(const __grid_constant__ Launch<General> launch) {
     __shared__ Shared shared;
     launch.fetch(shared.job);

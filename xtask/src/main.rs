@@ -9,6 +9,7 @@ mod gpu_test;
 mod regenerate_bindings;
 mod regenerate_kernels;
 mod regenerate_sample;
+mod regenerate_speed;
 mod wheels;
 
 use std::path::Path;
@@ -28,6 +29,8 @@ enum Command {
     RegenerateKernels(Mode),
     /// Rewrite samples/bars.y4m
     RegenerateSample(Mode),
+    /// Rewrite the chart and the table of docs/performance.md from docs/speed.json
+    RegenerateSpeed(Mode),
     /// Build the bindings from the 12.0 headers, the 13.0 headers and none, and check their layout
     CheckBindings,
     /// Take out each kind of wait in turn, and check that the random programs then fail
@@ -49,6 +52,7 @@ fn main() -> anyhow::Result<()> {
         Command::RegenerateBindings(mode) => regenerate_bindings::run(&sh, mode),
         Command::RegenerateKernels(mode) => regenerate_kernels::run(&sh, mode),
         Command::RegenerateSample(mode) => regenerate_sample::run(&sh, mode),
+        Command::RegenerateSpeed(mode) => regenerate_speed::run(&sh, mode),
         Command::CheckBindings => check_bindings::run(&sh),
         Command::CheckWaits => check_waits::run(&sh),
         Command::GpuTest { args } => gpu_test::run(&sh, &args),

@@ -121,6 +121,8 @@ impl abi::Pass {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Room {
     pub(super) width: u32,
+    /// A shorter block would take as long.
+    pub(super) shortest: u32,
     pub(super) tallest: u32,
     /// The rows that a block makes at a time.
     pub(super) band: u32,
@@ -157,7 +159,7 @@ impl Sharing {
     }
 
     fn best_height(&self, passes: &[abi::Pass; 2], rooms: [Room; 2]) -> u32 {
-        let Room { tallest, band, step, .. } = rooms[0];
+        let Room { shortest, tallest, band, step, .. } = rooms[0];
         let ratio =
             passes[0].grids().map(|grid| passes[0].axes[grid][1].ratio()).fold(1.0, f32::max);
         let cost = |&height: &u32| {
@@ -174,7 +176,7 @@ impl Sharing {
             .into_iter()
             .filter(|&it| it < step)
             .chain((step..=tallest).step_by(step as usize));
-        heights.min_by_key(cost).unwrap_or(tallest)
+        heights.filter(|&it| it >= shortest).min_by_key(cost).unwrap_or(tallest)
     }
 }
 
@@ -183,7 +185,7 @@ impl Room {
     fn height(self, wanted: u32, pass: usize) -> u32 {
         let height =
             (wanted >> pass).next_multiple_of(if wanted > self.step { self.step } else { TILE });
-        height.min(self.tallest)
+        height.clamp(self.shortest, self.tallest)
     }
 }
 

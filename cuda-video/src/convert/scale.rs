@@ -17,7 +17,6 @@ const CHUNK: u32 = 8;
 const SPAN: u32 = WARP * CHUNK;
 const KEPT_WEIGHTS: u32 = 1536;
 const THINNED_ALPHA: usize = 4;
-const BLOCKS_AT_ONCE: u32 = 4;
 /// An output's sum then stays within 31 bits.
 const WHOLE_WEIGHTS: WholeWeights = WholeWeights { most: 1 << 22, enlarged: false };
 
@@ -62,10 +61,16 @@ impl Choices {
         usize::from(pass == 1 && self.common.channels[1] == CHROMA)
     }
 
+    /// Bytes have more loads in flight, which take registers.
+    fn blocks_at_once(self) -> u32 {
+        if self.whole_weights { 3 } else { 4 }
+    }
+
     pub(super) fn values(self) -> Vec<(&'static str, i32)> {
         let (mut common, skipped) = (self.common, self.skipped(1));
         common.terms = common.terms & 0xF00F | (common.terms & 0x0FF0) >> skipped;
         let own = [
+            ("BLOCKS", self.blocks_at_once().cast_signed()),
             ("WHOLE_WEIGHTS", self.whole_weights.into()),
             ("SRC_ALIGNED", self.aligned.into()),
             ("THINNED", self.thinned.into()),
@@ -126,7 +131,7 @@ impl Choices {
                 &passes[index],
                 if dst.group_bytes(0) > 8 { COLUMNS / 2 } else { COLUMNS },
             );
-            Room { width, tallest: TALLEST, band: ROWS, step: ROWS / 2 }
+            Room { width, shortest: ROWS, tallest: TALLEST, band: ROWS, step: ROWS / 2 }
         });
         sharing.share_out(&mut passes, rooms);
         abi::Job { output, passes, own }
@@ -195,7 +200,7 @@ fn narrow(reading: &mut abi::Reading, pass: &abi::Pass, widest: u32) -> u32 {
 pub(super) fn plan(tasks: &[Task<'_>], gpu: Gpu) -> Plan<abi::Launch<abi::General>> {
     let choices = Choices::new(tasks);
     let layers = [0, 1].map(|pass| choices.layers(pass, tasks[0].src.info.format()));
-    let sharing = &mut Sharing::new(BLOCKS_AT_ONCE * gpu.multiprocessors, tasks.len());
+    let sharing = &mut Sharing::new(choices.blocks_at_once() * gpu.multiprocessors, tasks.len());
     let job_of = |task: &Task<'_>| Some(choices.job(task, &layers, sharing));
     job::plan(kernel::Choices::Scale(choices), tasks, job_of, |own, task| {
         choices.place(own, task, &layers)

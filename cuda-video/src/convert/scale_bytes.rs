@@ -115,6 +115,7 @@ fn room(pass: &abi::Pass, groups: [[u32; 2]; 2]) -> Option<Room> {
     let tallest = rows - rows % if rows > TILE_ROWS { TILE_ROWS } else { TILE };
     (width >= TILE && tallest >= TILE).then_some(Room {
         width,
+        shortest: TILE,
         tallest,
         band: TILE_ROWS,
         step: TILE_ROWS,

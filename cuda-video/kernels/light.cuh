@@ -120,11 +120,13 @@ __forceinline__ void tone_map(float (&rgb)[3]) {
     UNROLL for (float& light : rgb) light *= scale;
 }
 
-// From the source's channels to R, G, B and A in the destination's primaries and transfer.
-__forceinline__ void recolour(const Recolouring& how, int channels, Tile (&tiles)[CHANNELS]) {
+// From the source's channels to R, G, B and A in the destination's primaries and transfer. Only the
+// first `rows` rows of the tiles are of any use afterwards.
+__forceinline__ void recolour(const Recolouring& how, int channels, int rows,
+                              Tile (&tiles)[CHANNELS]) {
     // The rows move up by one each turn, as registers cannot be indexed and unrolling is slow to
     // load.
-    NO_UNROLL for (int row = 0; row < TILE; row++) {
+    NO_UNROLL for (int row = 0; row < rows; row++) {
         auto decoded = [&](int to, int i) {
             float sum = how.decode[to][CHANNELS];
             UNROLL for (int c = 0; c < CHANNELS; c++) {
@@ -153,6 +155,11 @@ __forceinline__ void recolour(const Recolouring& how, int channels, Tile (&tiles
                 tiles[c].at[r - 1][column] = tiles[c].at[r][column];
             }
             tiles[c].at[TILE - 1][column] = c < 3 ? colours[column][c % 3] : alphas[column];
+        }
+    }
+    if (rows == TILE / 2) {
+        UNROLL for (int i = 0; i < CHANNELS * TILE * TILE / 2; i++) {
+            tiles[i % CHANNELS][i / CHANNELS] = tiles[i % CHANNELS][i / CHANNELS + TILE * TILE / 2];
         }
     }
 }

@@ -1,6 +1,7 @@
 // Converts between frames of one size. Only chroma is resampled, by a factor of two at most, so
 // each thread reads its tile and a border of one sample, and all the work stays in registers.
 
+#include "light.cuh"
 #include "window.cuh"
 #include "write.cuh"
 
@@ -16,6 +17,7 @@ struct Conversion {
     u64 pairs;  // an array, indexed by blockIdx.z
     int src_width, src_height, dst_width, dst_height;
     Matrix matrix;
+    Recolouring recolouring;
 };
 
 struct Images {
@@ -50,8 +52,8 @@ __forceinline__ Images images_of(const Conversion& conversion) {
              conversion.dst_height, dst_aligned}};
 }
 
-__forceinline__ void convert_tile(const Matrix& matrix, const Image& src, const Image& dst, int x,
-                                  int y) {
+__forceinline__ void convert_tile(const Matrix& matrix, const Recolouring& recolouring,
+                                  const Image& src, const Image& dst, int x, int y) {
     const int before = once(max(x - TILE, 0)), after = once(x + TILE < src.width ? x + TILE : x);
     LoadedWindow loaded[CHANNELS] = {};
     UNROLL for (int c = 0; c < CHANNELS; c++) {
@@ -83,6 +85,16 @@ __forceinline__ void convert_tile(const Matrix& matrix, const Image& src, const 
         }
     }
 
+    if (SPEC(SRC_TRANSFERS)) {
+        const int channels = src.format.channels;
+        recolour(recolouring, channels, TILE, on_luma);
+        if (dst.format.subsampled()) {
+            recolour(recolouring, channels, once(TILE >> dst.format.sub_y), on_chroma);
+        } else {
+            UNROLL for (int c = 0; c < CHANNELS; c++) on_chroma[c] = on_luma[c];
+        }
+    }
+
     const Place luma = {x, y, TILE, TILE};
     if (dst.format.in_pairs()) return write_pairs(matrix, dst, on_luma, on_chroma, luma);
     const int sub_x = dst.format.sub_x, sub_y = dst.format.sub_y;
@@ -106,5 +118,7 @@ extern "C" __global__ void __launch_bounds__(WARP* WARPS_PER_BLOCK)
                            HEIGHT >> sub_y);
         }
     }
-    if (x < dst.width && y < dst.height) convert_tile(conversion.matrix, src, dst, x, y);
+    if (x < dst.width && y < dst.height) {
+        convert_tile(conversion.matrix, conversion.recolouring, src, dst, x, y);
+    }
 }

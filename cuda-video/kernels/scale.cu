@@ -160,7 +160,7 @@ private:
                 }
             }
         }
-        if (SPEC(SRC_TRANSFERS)) recolour(job.recolouring, src.channels, tiles);
+        if (SPEC(SRC_TRANSFERS)) recolour(job.recolouring, src.channels, TILE, tiles);
         if (SPEC(TRANSPOSED)) {
             UNROLL for (Tile& tile : tiles) {
                 const Tile old = tile;

@@ -16,7 +16,7 @@ use super::{Bench, Figures};
 const CALLS: u32 = 200;
 /// Its parameter is as large as that of the kernel that it is compared with.
 const EMPTY_KERNEL: &std::ffi::CStr =
-    c".version 8.0\n.target sm_75\n.address_size 64\n.visible .entry empty(.param .align 16 .b8 unused[208]) { ret; }";
+    c".version 8.0\n.target sm_75\n.address_size 64\n.visible .entry empty(.param .align 16 .b8 unused[352]) { ret; }";
 
 type Call<'a> = &'a mut dyn FnMut() -> Result<()>;
 
@@ -76,7 +76,7 @@ fn beside_a_bare_launch(bench: &Bench, call: Call<'_>) -> Result<[f64; 2]> {
         ensure!(status == CUresult::CUDA_SUCCESS, "the bare launch failed: {status:?}");
         Ok(())
     };
-    let (mut module, mut function, mut parameter) = (null_mut(), null_mut(), [0u8; 208]);
+    let (mut module, mut function, mut parameter) = (null_mut(), null_mut(), [0u8; 352]);
     let mut parameters = [parameter.as_mut_ptr().cast()];
     // SAFETY: the kernel takes those bytes and does nothing, and has ended before it is unloaded.
     unsafe {

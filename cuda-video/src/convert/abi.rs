@@ -35,6 +35,7 @@ pub(super) struct Conversion {
     pub(super) sizes: [[u32; 2]; 2],
     pub(super) matrix: Matrix,
     pub(super) unused: u64,
+    pub(super) recolouring: Recolouring,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]

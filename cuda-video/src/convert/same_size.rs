@@ -2,6 +2,7 @@
 
 use super::abi::{self, TILE, WARP, WARPS};
 use super::axis::Grid;
+use super::colours::Colours;
 use super::kernel;
 use super::launcher::Plan;
 use super::task::Task;
@@ -13,6 +14,8 @@ pub(super) struct Choices {
     aligned: [bool; 2],
     terms: u16,
     biased: bool,
+    /// A bit for the source's transfer, and one for the destination's; none if no light changes.
+    transfers: [u8; 2],
 }
 
 impl Choices {
@@ -26,6 +29,8 @@ impl Choices {
             ("DST_ALIGNED", self.aligned[1].into()),
             ("TERMS", self.terms.into()),
             ("BIASED", self.biased.into()),
+            ("SRC_TRANSFERS", self.transfers[0].into()),
+            ("DST_TRANSFERS", self.transfers[1].into()),
         ]
     }
 }
@@ -36,15 +41,18 @@ pub(super) fn plan(tasks: &[Task<'_>]) -> Option<Plan<abi::Conversion>> {
     if !tasks.iter().all(|task| task.is_simple() && infos(task) == infos(first)) {
         return None;
     }
-    let (direct, target) = (first.colours.direct?, first.mapping.target);
+    let (Colours { direct, recolouring: (recolouring, encoding), biased, .. }, target) =
+        (first.colours, first.mapping.target);
+    let (mixing, biased) = (direct.unwrap_or(encoding), direct.and(biased));
     let choices = Choices {
         centred: infos(first).map(|info| Grid::all(&info)[1].map(|grid| grid.centred)),
         aligned: [
             tasks.iter().all(|task| task.src.takes_whole_tiles()),
             tasks.iter().all(|task| task.dst.takes_whole_tiles()),
         ],
-        terms: direct.terms,
-        biased: first.colours.biased.is_some(),
+        terms: mixing.terms,
+        biased: biased.is_some(),
+        transfers: recolouring.transfers.map(|it| u8::from(direct.is_none()) << it),
     };
     let pair = |task: &Task<'_>| [task.src.surface, task.dst.surface];
     let mut list = Vec::new();
@@ -57,7 +65,8 @@ pub(super) fn plan(tasks: &[Task<'_>]) -> Option<Plan<abi::Conversion>> {
             pair: pair(first),
             pairs: 0,
             sizes: [[target.width, target.height]; 2],
-            matrix: first.colours.biased.unwrap_or(direct.matrix),
+            matrix: biased.unwrap_or(mixing.matrix),
+            recolouring,
             unused: 0,
         },
         list,

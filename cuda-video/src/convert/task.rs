@@ -155,11 +155,7 @@ impl<'a> Task<'a> {
         let changes_parity = !mapping.target.y.is_multiple_of(2 * dst.format().subsampling().1);
         let mixes_fields = src.tags().is_interlaced()
             && (changes_parity || Grid::all(&src)[1][1] != Grid::all(&dst)[1][1]);
-        in_place
-            && is_short
-            && !mixes_fields
-            && self.colours.direct.is_some()
-            && self.normalisation.is_none()
+        in_place && is_short && !mixes_fields && self.normalisation.is_none()
     }
 
     /// Along the source's axis: across (0) or down (1).

@@ -5,7 +5,7 @@ use cuda_video::Transfer::{Hlg, Linear, Pq, Srgb};
 use cuda_video::{Format, Matrix, Primaries, Range, Siting, Tags, Transfer, VideoInfo};
 
 use crate::support::picture::Picture;
-use crate::support::{Rig, info, tagged, with_rig};
+use crate::support::{Rig, info, reference, tagged, with_rig};
 
 fn lit(info: VideoInfo, (primaries, transfer): (Primaries, Transfer)) -> VideoInfo {
     info.with_tags(Tags { primaries: Some(primaries), transfer: Some(transfer), ..info.tags() })
@@ -133,6 +133,35 @@ fn a_colour_outside_the_gamut_is_clipped_before_the_matrix() {
                 rig.convert(from, &[255, 0, 0], lit(yuv, (Bt709, transfer))),
                 [63, 102, 240]
             );
+        }
+    });
+}
+
+/// The reference changes no light, so it is given the result of the matrix that ITU-R BT.2087 prints.
+#[test]
+fn the_same_size_has_new_primaries_on_every_grid() {
+    const WIDER: [[f64; 3]; 3] =
+        [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]];
+    let picture = Picture::noise(
+        lit(info(Format::Rgb, 9, 7), (Bt709, Linear)),
+        &mut fastrand::Rng::with_seed(2),
+    );
+    let mut expected = Picture::from_fn(picture.info, |_, _, _| 0.0);
+    for (plane, row) in expected.planes.iter_mut().zip(WIDER) {
+        for (i, code) in plane.codes.iter_mut().enumerate() {
+            *code =
+                picture.planes.iter().zip(row).map(|(from, weight)| weight * from.codes[i]).sum();
+        }
+    }
+    with_rig(|rig| {
+        for format in [Format::Nv12, Format::Uyvy, Format::Y444] {
+            let to = tagged(info(format, 9, 7), Matrix::Bt2020, Range::Limited, Siting::Center);
+            let found = rig.convert(
+                picture.info,
+                &picture.to_bytes(),
+                lit(to, (Primaries::Bt2020, Linear)),
+            );
+            reference::check(&expected, to, &found);
         }
     });
 }

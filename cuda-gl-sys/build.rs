@@ -7,6 +7,7 @@ fn main() {
         allow: &["CUGLDeviceList", "CUGLmap_flags"],
         block_files: &[r".*[/\\]cuda\.h"],
         block_types: &["HGPUNV", "PFN_cuWGL.*"],
+        ..Default::default()
     }
     .build();
 }

@@ -1,28 +1,30 @@
-//! The build script that the `-sys` crates share: bindgen over the toolkit's headers where they can
+//! The build script that the `-sys` crates share: bindgen over the headers where they can
 //! be used, and the committed output of the same generator where they cannot.
 
 #[cfg(feature = "layout-check")]
 mod layout;
-mod toolkit;
+mod sdk;
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
-use toolkit::Toolkit;
+pub use sdk::Sdk;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const COMMITTED: &str = "src/generated.rs";
 const FUNCTION_TABLE: &str = "src/functions.rs";
 
-/// What one `-sys` crate binds. Every `PFN_*` type that its `src/functions.rs` names is included,
+/// What one `-sys` crate binds. Every `PFN_*` or `tcuvid*` type that its `src/functions.rs` names is included,
 /// with the types that it refers to.
 #[derive(Debug, Default)]
 pub struct Bindings {
-    /// The toolkit's headers to read.
+    /// Where the headers come from.
+    pub sdk: Sdk,
+    /// Those to read.
     pub headers: &'static [&'static str],
-    /// A folder of the crate's own headers, searched before the toolkit's.
+    /// A folder of the crate's own headers, searched first.
     pub stand_ins: Option<&'static str>,
     /// Patterns for more types and constants to include.
     pub allow: &'static [&'static str],
@@ -47,11 +49,11 @@ impl Bindings {
         println!("cargo::rerun-if-changed={FUNCTION_TABLE}");
         let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
 
-        let generated = toolkit::first_usable(self.headers, |toolkit| self.generate(toolkit))?;
+        let generated = self.sdk.first_usable(self.headers, |include| self.generate(include))?;
         #[cfg(feature = "layout-check")]
         {
-            let (toolkit, source) = generated.as_ref().ok_or("layout-check needs CUDA headers")?;
-            layout::build(self, toolkit, source, &out)?;
+            let (include, source) = generated.as_ref().ok_or("layout-check needs the headers")?;
+            layout::build(self, include, source, &out)?;
         }
         let (route, source) = match generated {
             Some((_, source)) => ("bindgen", source),
@@ -61,18 +63,18 @@ impl Bindings {
         Ok(fs::write(out.join("bindings.rs"), source)?)
     }
 
-    fn generate(&self, toolkit: &Toolkit) -> Result<String> {
+    fn generate(&self, include: &Path) -> Result<String> {
         // bindgen would panic without it.
         clang_sys::load()?;
 
         let table = fs::read_to_string(FUNCTION_TABLE)?;
         let signatures = table
             .split(|c: char| !c.is_alphanumeric() && c != '_')
-            .filter(|word| word.starts_with("PFN_"));
+            .filter(|word| word.starts_with("PFN_") || word.starts_with("tcuvid"));
 
         let mut builder = bindgen::builder()
             .header_contents("wrapper.h", &self.includes())
-            .clang_args(self.search_path(toolkit).map(|dir| format!("-I{}", dir.display())))
+            .clang_args(self.search_path(include).map(|dir| format!("-I{}", dir.display())))
             .default_enum_style(bindgen::EnumVariation::NewType {
                 is_bitfield: false,
                 is_global: false,
@@ -101,7 +103,7 @@ impl Bindings {
         self.headers.iter().map(|header| format!("#include <{header}>\n")).collect()
     }
 
-    fn search_path<'a>(&self, toolkit: &'a Toolkit) -> impl Iterator<Item = &'a Path> {
-        self.stand_ins.map(Path::new).into_iter().chain([toolkit.include.as_path()])
+    fn search_path<'a>(&self, include: &'a Path) -> impl Iterator<Item = &'a Path> {
+        self.stand_ins.map(Path::new).into_iter().chain([include])
     }
 }

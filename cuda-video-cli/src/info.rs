@@ -1,6 +1,7 @@
 //! `cuda-video info`.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use cuda_video::{Device, Format, sys};
@@ -10,12 +11,17 @@ use crate::device::DeviceChoice;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
+    /// The clip to describe
+    file: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
+    if let Some(path) = &options.file {
+        return crate::describe::run(path, options.json, choice);
+    }
     let chosen = choice.open()?;
     let driver = chosen.device.driver();
     let (version, cuda) = (env!("CARGO_PKG_VERSION"), driver.version()?);

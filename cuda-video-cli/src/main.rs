@@ -9,6 +9,7 @@ macro_rules! note {
 
 mod bench;
 mod convert;
+mod describe;
 mod device;
 mod files;
 mod info;
@@ -38,7 +39,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Describe the driver, the GPUs and this build
+    /// Describe the driver, the GPUs and this build, or else a clip
     Info(info::Options),
     /// Convert a clip's format, size and colour
     Convert(Box<convert::Options>),

@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use cuda_video::{Component, Matrix, Primaries, Range, Siting, Tags, Transfer, VideoInfo};
 
+use crate::device::DeviceChoice;
 use crate::files::{Input, Location, RawOptions};
 
 const TAGS: &str = "Overriding the input's tags";
 
 #[derive(clap::Args)]
 pub(crate) struct SourceOptions {
-    /// A .y4m file, a .png file or sequence (%04d), a raw .yuv, .rgb or .raw file, or - for Y4M on standard input
+    /// A .mp4, .mov, .mkv, .webm, .ivf, .h264, .h265 or .y4m file, a .png file or sequence (%04d), a raw .yuv, .rgb or .raw file, or - for Y4M on standard input
     pub(crate) input: PathBuf,
 
     /// Stop after N frames
@@ -41,11 +42,8 @@ pub(crate) struct SourceOptions {
 
 impl SourceOptions {
     /// Also returns what the frames are taken to be, with every tag that matters filled in.
-    pub(crate) fn open(&self) -> Result<(Input, VideoInfo)> {
+    pub(crate) fn open(&self, device: DeviceChoice) -> Result<(Input, VideoInfo)> {
         let location = Location::new(&self.input)?;
-        let mut input =
-            Input::open(&location, &self.raw).with_context(|| format!("cannot read {location}"))?;
-        input.limit(self.frames);
         let overrides = Tags {
             matrix: self.in_matrix,
             range: self.in_range,
@@ -54,6 +52,9 @@ impl SourceOptions {
             transfer: self.in_transfer,
             field_order: None,
         };
+        let mut input = Input::open(&location, &self.raw, overrides, device)
+            .with_context(|| format!("cannot read {location}"))?;
+        input.limit(self.frames);
         source_info(input.clip().info, overrides).map(|info| (input, info))
     }
 }

@@ -15,6 +15,10 @@ pub enum ErrorKind {
     Unsupported,
     /// An argument is wrong, and nothing was done.
     InvalidArgument,
+    /// A file or a compressed stream is malformed or cut off.
+    InvalidData,
+    /// A file could not be read.
+    Io,
     /// Objects of different contexts were used together, and nothing was done.
     WrongContext,
     /// The other side has shut down.

@@ -30,12 +30,15 @@
 //!
 //! # Features
 //!
+//! - `decode`: the `decode` module, for compressed video.
 //! - `emulator`: a driver in software, for tests and machines without a GPU. It needs a C++ compiler.
 //! - `gl`: the `gl` module, for OpenGL.
 
 #[macro_use]
 mod driver;
 mod convert;
+#[cfg(feature = "decode")]
+pub mod decode;
 #[cfg(feature = "emulator")]
 pub mod emulator;
 mod error;
@@ -64,7 +67,7 @@ pub use interop::gl;
 pub use interop::{Image, external};
 pub use launch::{Kernel, Launch, Module};
 pub use video::{
-    ChannelOrder, Component, ConvertOptions, DataType, FieldOrder, Filter, Fit, Flip, Format,
+    ChannelOrder, Cicp, Component, ConvertOptions, DataType, FieldOrder, Filter, Fit, Flip, Format,
     Layout, Mapping, Matrix, PlaneLayout, Primaries, Range, Rect, Rotation, Siting, Tags,
     TensorInfo, TensorLayout, Transfer, VideoInfo,
 };

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use xshell::{Cmd, Shell, cmd};
 
 use crate::cargo::Build;
+use crate::codec_headers;
 use crate::regenerate_bindings::PACKAGES;
 use crate::wheels::{CUDA_12_0, CUDA_13_0};
 
@@ -21,6 +22,13 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     for toolkit in [&old, &new] {
         cmd!(sh, "cargo test --package=cuda-sys --features=layout-check --test=layout")
             .env("CUDA_SYS_HEADERS", toolkit.join("include"))
+            .run()?;
+    }
+
+    if let Some(headers) = codec_headers::fetch(sh)? {
+        cmd!(sh, "cargo test --package=cuvid-sys --features=layout-check --test=layout")
+            .env("CUDA_SYS_HEADERS", old.join("include"))
+            .env("CUVID_SYS_HEADERS", headers)
             .run()?;
     }
 
@@ -43,5 +51,5 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     ensure!(refusal.contains("cannot be used: it holds no cuda.h"), "not refused:\n{refusal}");
 
     eprintln!("no headers");
-    expect(check().env("CUDA_SYS_HEADERS", "none"), "committed")
+    expect(check().env("CUDA_SYS_HEADERS", "none").env("CUVID_SYS_HEADERS", "none"), "committed")
 }

@@ -3,6 +3,7 @@
 mod cargo;
 mod check_bindings;
 mod check_waits;
+mod codec_headers;
 mod generated;
 mod gpu_bundle;
 mod gpu_test;

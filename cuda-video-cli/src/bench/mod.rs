@@ -1,6 +1,7 @@
 //! `cuda-video bench`. docs/performance.md has the method.
 
 mod conversions;
+mod decoding;
 mod opengl;
 mod overheads;
 mod transfers;
@@ -37,6 +38,9 @@ pub(crate) struct Options {
     /// Run only the same-size conversions between the common formats, all 121 of them
     #[arg(long, conflicts_with = "cases")]
     pairs: bool,
+    /// Time only the decoding of this file, alone and 14 times at once
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["cases", "pairs"])]
+    decode: Option<std::path::PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -59,6 +63,9 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     unsafe { std::env::set_var("CUDA_CACHE_DISABLE", "1") };
     let chosen = choice.open()?;
     let gpu = chosen.device.primary_context()?;
+    if let Some(path) = &options.decode {
+        return decoding::run(&gpu, path, options.json);
+    }
     let (frames, runs, shrink) = if chosen.emulated { (2, 1, 60) } else { (64, 21, 1) };
     if chosen.emulated {
         note!("these are the emulator's times on tiny frames; they say nothing of a GPU");

@@ -16,7 +16,7 @@ use crate::source::with_tags;
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     let to = Location::new(&options.output)?;
-    let (input, source) = options.source.open()?;
+    let (input, source) = options.source.open(choice)?;
     let geometry = options.geometry();
     let kept = input.clip().cropped_and_turned(&geometry)?;
     let Size { width, height } =

@@ -1,8 +1,8 @@
-//! Moves a clip through the GPU. One thread reads into pinned memory and queues the upload, the
-//! kernel and the download on a stream each; the other writes. So all five overlap, and two small
-//! pools bound the memory.
+//! Moves a clip through the GPU. One thread reads, and queues the upload or decoding, the
+//! kernel and the download on a stream each; the other writes. So all five overlap, and a short
+//! queue bounds the memory.
 
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::Duration;
 
@@ -33,7 +33,7 @@ enum Outcome {
 /// Where outcomes come from.
 enum Supply {
     Frames(FramePool),
-    /// Those that have been written come back. The pool of sources bounds how many there are.
+    /// Those that have been written come back. The queue to the writer bounds how many there are.
     Tensors(TensorInfo, Receiver<Box<Tensor>>),
 }
 
@@ -48,17 +48,17 @@ pub(super) fn run(
 ) -> Result<u64> {
     let mut progress = Progress::new(input.expected_frames());
     let (recycle, spares) = mpsc::channel();
-    let sources = FramePool::new(gpu, source, FRAMES_IN_FLIGHT)?;
+    let sources = input.frames(gpu, source, FRAMES_IN_FLIGHT)?;
     let supply = match tensor {
         Some(info) => Supply::Tensors(info, spares),
         None => Supply::Frames(FramePool::new(gpu, output.info(), FRAMES_IN_FLIGHT)?),
     };
-    let (sender, frames) = mpsc::channel();
+    let (sender, frames) = mpsc::sync_channel(FRAMES_IN_FLIGHT);
     let (report, outcome) = mpsc::channel();
     let gpu = gpu.clone();
     thread::spawn(move || {
-        let outcome = read_and_queue(&gpu, input, &sources, &supply, &options, sender);
-        drop((sources, supply, gpu));
+        let outcome = read_and_queue(&gpu, sources, &supply, &options, sender);
+        drop((supply, gpu));
         report.send(outcome)
     });
 
@@ -81,18 +81,15 @@ pub(super) fn run(
 
 fn read_and_queue(
     gpu: &Context,
-    mut input: Input,
-    sources: &FramePool,
+    sources: impl Iterator<Item = Result<Frame>>,
     supply: &Supply,
     options: &ConvertOptions,
-    to: Sender<Converted>,
+    to: SyncSender<Converted>,
 ) -> Result<()> {
-    let (upload, compute, download) = (Stream::new(gpu)?, Stream::new(gpu)?, Stream::new(gpu)?);
+    let (compute, download) = (Stream::new(gpu)?, Stream::new(gpu)?);
     let converter = Converter::new(gpu);
-    while input.advance()? {
-        let mut source = sources.acquire()?;
-        input.read(&mut source.map_overwrite()?)?;
-        source.flush(&upload)?;
+    for source in sources {
+        let source = source?;
         let result = match supply {
             Supply::Frames(pool) => {
                 let mut frame = pool.acquire()?;

@@ -3,14 +3,18 @@
 use std::io;
 use std::num::NonZeroU64;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context as _, Result, ensure};
+use cuda_video::decode::VideoFile;
+use cuda_video::{Context, Frame, FramePool, Stream, Tags, VideoInfo};
 use same_file::Handle;
 
+use super::clip::MAX_TERM;
 use super::packed::Packed;
 use super::pictures::Pictures;
-use super::{Clip, Kind, Location, RawOptions};
+use super::{Clip, Kind, Location, Ratio, RawOptions};
+use crate::device::DeviceChoice;
 
-/// One kind of file.
+/// One kind of file that holds pixels.
 pub(super) trait Frames: Send {
     fn clip(&self) -> Clip;
 
@@ -24,35 +28,63 @@ pub(super) trait Frames: Send {
     fn read(&mut self, pixels: &mut [u8]) -> Result<()>;
 }
 
+enum Contents {
+    Pixels(Box<dyn Frames>),
+    Compressed(Box<VideoFile>),
+}
+
 pub(crate) struct Input {
     location: Location,
     identity: Handle,
-    frames: Box<dyn Frames>,
+    contents: Contents,
+    clip: Clip,
+    /// The user's, which every frame takes.
+    overrides: Tags,
     /// How many more are wanted.
     left: u64,
 }
 
 impl Input {
-    pub(crate) fn open(location: &Location, raw: &RawOptions) -> Result<Self> {
+    /// Only compressed video needs the device so soon.
+    pub(crate) fn open(
+        location: &Location,
+        raw: &RawOptions,
+        overrides: Tags,
+        device: DeviceChoice,
+    ) -> Result<Self> {
         ensure!(location.kind != Kind::Npy, "arrays are written, but not read");
         raw.check(location.kind)?;
-        let (identity, frames): (_, Box<dyn Frames>) = match &location.path {
-            Some(name) if location.kind == Kind::Png => {
+        let (identity, contents) = match (&location.path, location.kind) {
+            (Some(name), Kind::Png) => {
                 let pictures = Pictures::open(name, raw.rate())?;
-                (Handle::from_path(pictures.path())?, Box::new(pictures))
+                (Handle::from_path(pictures.path())?, Contents::Pixels(Box::new(pictures)))
             }
-            path => {
+            (Some(path), Kind::Compressed) => {
+                let identity = Handle::from_path(path)?;
+                let file = VideoFile::open(&device.open()?.device.primary_context()?, path)?;
+                (identity, Contents::Compressed(Box::new(file)))
+            }
+            (path, kind) => {
                 let identity = path.as_ref().map_or_else(Handle::stdin, Handle::from_path)?;
                 let file = identity.as_file().try_clone()?;
                 ensure!(!file.metadata()?.is_dir(), "it is a folder");
-                (identity, Box::new(Packed::open(file, location.kind, raw)?))
+                (identity, Contents::Pixels(Box::new(Packed::open(file, kind, raw)?)))
             }
         };
-        Ok(Self { location: location.clone(), identity, frames, left: u64::MAX })
+        let ratio = |(top, bottom): (u32, u32)| Ratio::nearest(top.into(), bottom.into(), MAX_TERM);
+        let clip = match &contents {
+            Contents::Pixels(frames) => frames.clip(),
+            Contents::Compressed(file) => Clip {
+                info: file.info(),
+                rate: raw.in_rate.or(file.frame_rate().map(ratio)),
+                aspect: file.pixel_aspect().map(ratio),
+            },
+        };
+        Ok(Self { location: location.clone(), identity, contents, clip, overrides, left: u64::MAX })
     }
 
     pub(crate) fn clip(&self) -> Clip {
-        self.frames.clip()
+        self.clip
     }
 
     pub(crate) fn identity(&self) -> io::Result<Handle> {
@@ -64,18 +96,51 @@ impl Input {
     }
 
     pub(crate) fn expected_frames(&self) -> Option<u64> {
-        self.frames.count().map(|count| count.min(self.left))
+        let count = match &self.contents {
+            Contents::Pixels(frames) => frames.count(),
+            Contents::Compressed(file) => file.track().packets,
+        };
+        count.map(|count| count.min(self.left))
     }
 
-    /// Moves to the next frame, if there is one.
-    pub(crate) fn advance(&mut self) -> Result<bool> {
+    /// The frames on the GPU, where the first is `info`. Pixels are read straight into the pinned
+    /// memory of `pooled` frames, and uploaded on a stream of their own.
+    pub(crate) fn frames(
+        mut self,
+        gpu: &Context,
+        info: VideoInfo,
+        pooled: usize,
+    ) -> Result<impl Iterator<Item = Result<Frame>> + Send + use<>> {
+        let (pool, upload) = (FramePool::new(gpu, info, pooled)?, Stream::new(gpu)?);
+        Ok(std::iter::from_fn(move || {
+            self.next(&pool, &upload)
+                .with_context(|| format!("cannot read {}", self.location))
+                .transpose()
+        }))
+    }
+
+    fn next(&mut self, pool: &FramePool, upload: &Stream) -> Result<Option<Frame>> {
         let finished = self.left == 0;
         self.left = self.left.saturating_sub(1);
-        self.frames.advance(finished).with_context(|| format!("cannot read {}", self.location))
-    }
-
-    /// Reads that frame straight into the caller's memory.
-    pub(crate) fn read(&mut self, pixels: &mut [u8]) -> Result<()> {
-        self.frames.read(pixels).with_context(|| format!("cannot read {}", self.location))
+        match &mut self.contents {
+            Contents::Pixels(frames) => {
+                if !frames.advance(finished)? {
+                    return Ok(None);
+                }
+                let mut frame = pool.acquire()?;
+                frames.read(&mut frame.map_overwrite()?)?;
+                frame.flush(upload)?;
+                Ok(Some(frame))
+            }
+            Contents::Compressed(_) if finished => Ok(None),
+            Contents::Compressed(file) => {
+                let Some(mut frame) = file.next().transpose()? else { return Ok(None) };
+                // The output has one field order, and a guess must not change with the size.
+                let first = pool.info().tags();
+                let own = Tags { field_order: None, ..frame.info().tags() };
+                frame.set_tags(self.overrides.or(own).or(first))?;
+                Ok(Some(frame))
+            }
+        }
     }
 }

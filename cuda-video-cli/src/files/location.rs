@@ -14,6 +14,7 @@ pub(crate) enum Kind {
     Raw,
     Png,
     Npy,
+    Compressed,
 }
 
 #[derive(Clone)]
@@ -33,8 +34,12 @@ impl Location {
             Some("yuv" | "rgb" | "raw") => Kind::Raw,
             Some("png") => Kind::Png,
             Some("npy") => Kind::Npy,
+            Some(
+                "mp4" | "m4v" | "mov" | "mkv" | "webm" | "ivf" | "h264" | "264" | "h265" | "265"
+                | "hevc",
+            ) => Kind::Compressed,
             _ => bail!(
-                "cannot tell the type of {}: name a .y4m, .yuv, .rgb, .raw, .png or .npy file, or - for a Y4M pipe",
+                "cannot tell the type of {}: name a .y4m, .yuv, .rgb, .raw, .png, .npy, .mp4, .mov, .mkv, .webm, .ivf, .h264 or .h265 file, or - for a Y4M pipe",
                 name.display()
             ),
         };
@@ -56,6 +61,9 @@ impl Kind {
     pub(crate) fn format_for(self, asked: Option<Format>, source: Format) -> Result<Format> {
         let (name, held): (_, Vec<_>) = match self {
             Self::Raw | Self::Npy => return Ok(asked.unwrap_or(source)),
+            Self::Compressed => bail!(
+                "compressed video is read, but not written; write Y4M to - and pipe it to `ffmpeg -i -`"
+            ),
             Self::Y4m => ("Y4M", y4m::formats().collect()),
             Self::Png => ("PNG", png::formats().collect()),
         };

@@ -1,6 +1,5 @@
-//! Video files: Y4M, raw frames and PNG, and NumPy arrays as output.
+//! Video files: Y4M, raw frames and PNG, compressed video as input, and NumPy arrays as output.
 
-mod cicp;
 mod clip;
 mod input;
 mod location;

@@ -82,6 +82,7 @@ impl Output {
         };
         match self.location.kind {
             Kind::Png => png::write(&mut *file, &self.clip, pixels)?,
+            Kind::Compressed => unreachable!("`Kind::format_for` has no format for it"),
             Kind::Raw => file.write_all(pixels)?,
             Kind::Npy => {
                 if self.frames == 1 {

@@ -13,7 +13,7 @@ use super::{Clip, Kind, Ratio, Size, y4m};
 const MAX_LINE: u64 = 4096;
 pub(crate) const DEFAULT_RATE: Ratio = Ratio(25, 1);
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub(crate) struct RawOptions {
     /// GStreamer's name or FFmpeg's
     #[arg(long, value_name = "FORMAT")]
@@ -27,9 +27,9 @@ pub(crate) struct RawOptions {
     /// The stored height, with padding
     #[arg(long, value_name = "ROWS")]
     in_rows: Option<usize>,
-    /// Frames a second, of PNG too [default: 25]
+    /// Frames a second, of PNG and compressed video too [default: 25]
     #[arg(long, value_name = "N[/D]")]
-    in_rate: Option<Ratio>,
+    pub(super) in_rate: Option<Ratio>,
 }
 
 pub(super) struct Packed {
@@ -171,7 +171,7 @@ impl RawOptions {
         );
         ensure!(
             self.in_rate.is_none() || kind != Kind::Y4m,
-            "it describes itself; --in-rate is for raw files and PNG"
+            "it describes itself; --in-rate is not for Y4M"
         );
         Ok(())
     }

@@ -6,13 +6,12 @@ use std::io::{BufReader, Write};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use cuda_video::{Format, Primaries, Range, Tags, Transfer, VideoInfo};
+use cuda_video::{Cicp, Format, Primaries, Range, Tags, Transfer, VideoInfo};
 use png::{
     BitDepth, ColorType, Compression, Decoder, Encoder, EncodingError, PixelDimensions, Reader,
     Transformations, Unit,
 };
 
-use super::cicp::Code;
 use super::{Clip, Ratio};
 
 /// Deflate makes no data smaller than this many times.
@@ -101,8 +100,8 @@ impl Picture {
 
         let mut tags = Tags { range: Some(Range::Full), ..Tags::default() };
         if let Some(codes) = header.coding_independent_code_points {
-            tags.primaries = Code::from_code(codes.color_primaries);
-            tags.transfer = Code::from_code(codes.transfer_function);
+            tags.primaries = Cicp::from_code(codes.color_primaries);
+            tags.transfer = Cicp::from_code(codes.transfer_function);
             tags.range =
                 tags.range.filter(|_| codes.is_video_full_range_image).or(Some(Range::Limited));
         } else if header.srgb.is_some() {
@@ -161,7 +160,7 @@ fn encode(
 
     let mut writer = encoder.write_header()?;
     let (primaries, transfer) =
-        (info.tags().primaries.and_then(Code::code), info.tags().transfer.and_then(Code::code));
+        (info.tags().primaries.and_then(Cicp::code), info.tags().transfer.and_then(Cicp::code));
     if let Some((primaries, transfer)) = primaries.zip(transfer) {
         // No matrix, and full range.
         writer.write_chunk(png::chunk::cICP, &[primaries, transfer, 0, 1])?;

@@ -5,9 +5,8 @@
 //! terse because FFmpeg before version 6 reads no header longer than 96 bytes.
 
 use anyhow::{Context, Result, bail};
-use cuda_video::{FieldOrder, Format, Range, Siting, Tags, VideoInfo};
+use cuda_video::{Cicp, FieldOrder, Format, Range, Siting, Tags, VideoInfo};
 
-use super::cicp::Code;
 use super::{Clip, Ratio};
 
 pub(super) const SIGNATURE: &str = "YUV4MPEG2";
@@ -107,7 +106,7 @@ fn parse_ratio(text: &str) -> Option<Option<Ratio>> {
 }
 
 fn parse_codes(text: &str) -> Option<Tags> {
-    fn one<T: Code>(text: &str) -> Option<Option<T>> {
+    fn one<T: Cicp>(text: &str) -> Option<Option<T>> {
         if text.is_empty() { Some(None) } else { T::from_code(text.parse().ok()?).map(Some) }
     }
     let [primaries, transfer, matrix, siting] = text.split(',').collect::<Vec<_>>()[..] else {
@@ -144,10 +143,10 @@ fn line(Clip { info, rate, aspect }: &Clip) -> String {
     let [rate, aspect] =
         [rate, aspect].map(|ratio| ratio.map_or("0:0".to_owned(), |ratio| ratio.to_string()));
     let codes = [
-        tags.primaries.and_then(Code::code),
-        tags.transfer.and_then(Code::code),
-        tags.matrix.and_then(Code::code),
-        tags.siting.and_then(Code::code),
+        tags.primaries.and_then(Cicp::code),
+        tags.transfer.and_then(Cicp::code),
+        tags.matrix.and_then(Cicp::code),
+        tags.siting.and_then(Cicp::code),
     ];
     let codes = codes.map(|code| code.map(|code| code.to_string()).unwrap_or_default()).join(",");
     let (width, height) = (info.width(), info.height());

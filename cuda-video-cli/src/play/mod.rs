@@ -9,7 +9,7 @@ use std::thread;
 
 use anyhow::{Context as _, Result};
 use cuda_video::gl::Headless;
-use cuda_video::{Context, Format, Frame, FramePool, Stream, VideoInfo};
+use cuda_video::{Context, Format, Frame, VideoInfo};
 
 use crate::device::DeviceChoice;
 use crate::files::{Clip, Input, Kind, Location, Output, Size};
@@ -31,7 +31,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
-    let (mut input, info) = options.source.open()?;
+    let (mut input, info) = options.source.open(choice)?;
     let clip = input.clip();
     let size = options.size.unwrap_or(clip.display_size());
     let shown = VideoInfo::new(Format::Rgb, size.width, size.height)
@@ -79,21 +79,12 @@ unsafe fn open_screen(
     Ok(screen)
 }
 
-/// Reads and uploads on a thread, as far ahead as the pool allows.
-fn read_ahead(gpu: &Context, mut input: Input, info: VideoInfo) -> Result<Receiver<Result<Frame>>> {
-    let (pool, stream) = (FramePool::new(gpu, info, FRAMES_AHEAD)?, Stream::new(gpu)?);
-    let mut next = move || -> Result<Option<Frame>> {
-        if !input.advance()? {
-            return Ok(None);
-        }
-        let mut frame = pool.acquire()?;
-        input.read(&mut frame.map_overwrite()?)?;
-        frame.flush(&stream)?;
-        Ok(Some(frame))
-    };
-    let (sender, frames) = mpsc::channel();
+/// Reads on a thread, a few frames ahead.
+fn read_ahead(gpu: &Context, input: Input, info: VideoInfo) -> Result<Receiver<Result<Frame>>> {
+    let sources = input.frames(gpu, info, FRAMES_AHEAD)?;
+    let (sender, frames) = mpsc::sync_channel(FRAMES_AHEAD);
     thread::spawn(move || {
-        while let Some(frame) = next().transpose() {
+        for frame in sources {
             if frame.is_err() | sender.send(frame).is_err() {
                 break;
             }

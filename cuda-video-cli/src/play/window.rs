@@ -43,6 +43,7 @@ struct Player<'a> {
     frames: Receiver<Result<Frame>>,
     clock: Clock,
     current: Option<Frame>,
+    next: Option<Frame>,
     taken: u64,
     /// Whether the current frame has been on the screen.
     drawn: bool,
@@ -69,6 +70,7 @@ pub(super) fn play(
         frames,
         clock,
         current: None,
+        next: None,
         taken: 0,
         drawn: false,
         view: None,
@@ -134,7 +136,6 @@ impl Player<'_> {
         // The first frame also compiles a kernel, which is no part of the clip's time.
         if !std::mem::replace(&mut self.drawn, true) && self.taken == 1 {
             self.clock.restart();
-            self.clock.advance();
         }
         Ok(())
     }
@@ -142,22 +143,28 @@ impl Player<'_> {
     /// Takes the frames that are due; if drawing is too slow, all but the last of them are skipped.
     fn catch_up(&mut self, events: &ActiveEventLoop) -> Result<ControlFlow> {
         let flow = loop {
-            let Some(due) = self.clock.due() else { break ControlFlow::Wait };
+            if self.next.is_none() {
+                match self.frames.try_recv() {
+                    Ok(frame) => self.next = Some(frame?),
+                    Err(TryRecvError::Empty) => {
+                        break ControlFlow::WaitUntil(Instant::now() + RETRY);
+                    }
+                    Err(TryRecvError::Disconnected) if self.taken == 1 => break ControlFlow::Wait,
+                    Err(TryRecvError::Disconnected) => {}
+                }
+            }
+            let Some(due) = self.clock.due(self.current.as_ref(), self.next.as_ref()) else {
+                break ControlFlow::Wait;
+            };
             if due > Instant::now() {
                 break ControlFlow::WaitUntil(due);
             }
-            match self.frames.try_recv() {
-                Ok(frame) => {
-                    (self.current, self.taken, self.drawn) = (Some(frame?), self.taken + 1, false)
-                }
-                Err(TryRecvError::Empty) => break ControlFlow::WaitUntil(Instant::now() + RETRY),
-                Err(TryRecvError::Disconnected) if self.taken == 1 => break ControlFlow::Wait,
-                Err(TryRecvError::Disconnected) => {
-                    events.exit();
-                    break ControlFlow::Wait;
-                }
+            if self.next.is_none() {
+                events.exit();
+                break ControlFlow::Wait;
             }
-            self.clock.advance();
+            (self.current, self.taken, self.drawn) = (self.next.take(), self.taken + 1, false);
+            self.clock.advance(due);
             if self.taken == 1 {
                 break ControlFlow::Poll;
             }

@@ -7,7 +7,7 @@ use cuda_video::{Component, Format};
 use crate::support::{Folder, first_line, y4m};
 
 /// Returns the messages.
-fn ffmpeg(folder: &Folder, arguments: &str) -> String {
+pub(crate) fn ffmpeg(folder: &Folder, arguments: &str) -> String {
     let mut command = Command::new("ffmpeg");
     let output = command
         .current_dir(folder.path(""))

@@ -1,6 +1,7 @@
 //! The program as a user runs it: on the emulator, or on GPU 0 with `CUDA_VIDEO_TEST_DEVICE=gpu`.
 
 mod arrays;
+mod compressed;
 mod conversion;
 mod failures;
 mod ffmpeg;

@@ -29,6 +29,8 @@ impl fmt::Display for Version {
 #[derive(Clone)]
 pub struct Driver(Arc<Functions>);
 
+static SYSTEM: OnceLock<Driver> = OnceLock::new();
+
 /// Finds an export by name, or gives null.
 type Exports = Box<dyn Fn(&CStr) -> *const c_void + Send + Sync>;
 
@@ -45,7 +47,6 @@ impl Driver {
     /// Fails with [`ErrorKind::NoDriver`] only if none is installed.
     #[doc(alias = "gst_cuda_load_library", alias = "cuInit")]
     pub fn load() -> Result<Self> {
-        static SYSTEM: OnceLock<Driver> = OnceLock::new();
         if let Some(driver) = SYSTEM.get() {
             return Ok(driver.clone());
         }
@@ -114,6 +115,12 @@ impl Driver {
     pub fn gl_api(&self) -> Result<cuda_gl_sys::GlApi> {
         // SAFETY: they are the driver's exports.
         Ok(unsafe { cuda_gl_sys::GlApi::from_fn(&self.0._exports) }?)
+    }
+
+    /// Whether it is the one that NVIDIA's other libraries call.
+    #[cfg(feature = "decode")]
+    pub(crate) fn is_system(&self) -> bool {
+        SYSTEM.get() == Some(self)
     }
 
     pub(super) fn live_contexts(&self) -> &LiveContexts {

@@ -156,6 +156,10 @@ formats! {
     Y444P14: "Y444_14LE" "yuv444p14le", [Y] [Cb] [Cr], 1 x 1, 14 of 16;
     /// 4:4:4, planar, in 16 bits.
     Y444P16: "Y444_16LE" "yuv444p16le", [Y] [Cb] [Cr], 1 x 1, 16 of 16;
+    /// As Y444, in the high 10 bits of 16, as NVDEC writes it.
+    Y444Msb10: "Y444_10MSB" "yuv444p10msble", [Y] [Cb] [Cr], 1 x 1, 10 of 16 << 6;
+    /// As Y444, in the high 12 bits of 16.
+    Y444Msb12: "Y444_12MSB" "yuv444p12msble", [Y] [Cb] [Cr], 1 x 1, 12 of 16 << 4;
     /// As I420, and a plane of alpha.
     A420: "A420" "yuva420p", [Y] [Cb] [Cr] [A], 2 x 2, 8 of 8;
     /// As Y444, and a plane of alpha.

@@ -1,5 +1,6 @@
 //! Formats, colour and layout: plain data, with no CUDA in it.
 
+mod cicp;
 mod format;
 mod geometry;
 mod info;
@@ -9,6 +10,7 @@ mod matrix;
 mod tags;
 mod tensor;
 
+pub use cicp::Cicp;
 pub(crate) use format::Channel;
 pub use format::{Component, Format};
 pub(crate) use geometry::overlap;

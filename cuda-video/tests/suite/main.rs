@@ -4,11 +4,13 @@ mod allocations;
 mod batches;
 mod capture;
 mod colour;
+mod containers;
 mod contexts;
 mod conversion;
 mod descriptions;
 #[cfg(unix)]
 mod external;
+mod ffmpeg;
 mod formats;
 mod frames;
 mod geometry;

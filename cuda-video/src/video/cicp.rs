@@ -1,40 +1,52 @@
 //! The numbers by which ITU-T H.273 knows each colour tag.
 
-use cuda_video::{Matrix, Primaries, Siting, Transfer};
+use super::{Matrix, Primaries, Siting, Transfer};
 
-pub(super) trait Code: Copy + PartialEq + 'static {
+/// A tag that ITU-T H.273 gives a number, as codecs and containers store it.
+pub trait Cicp: Copy + PartialEq + 'static {
     /// Where several codes mean one value, the first is the one written.
     const CODES: &[(u8, Self)];
 
+    /// The value of a code. None if it is "unspecified", or one that this crate lacks.
     fn from_code(code: u8) -> Option<Self> {
         Self::CODES.iter().find(|entry| entry.0 == code).map(|entry| entry.1)
     }
 
+    /// The code to write.
     fn code(self) -> Option<u8> {
         Self::CODES.iter().find(|entry| entry.1 == self).map(|entry| entry.0)
     }
 }
 
-impl Code for Primaries {
+impl Cicp for Primaries {
     const CODES: &[(u8, Self)] = &[
         (1, Self::Bt709),
         (5, Self::Bt601Pal),
         (6, Self::Bt601Ntsc),
         (9, Self::Bt2020),
+        (7, Self::Bt601Ntsc),
         (12, Self::P3),
     ];
 }
 
-impl Code for Transfer {
-    const CODES: &[(u8, Self)] =
-        &[(1, Self::Bt709), (8, Self::Linear), (13, Self::Srgb), (16, Self::Pq), (18, Self::Hlg)];
+impl Cicp for Transfer {
+    const CODES: &[(u8, Self)] = &[
+        (1, Self::Bt709),
+        (8, Self::Linear),
+        (13, Self::Srgb),
+        (16, Self::Pq),
+        (18, Self::Hlg),
+        (6, Self::Bt709),
+        (14, Self::Bt709),
+        (15, Self::Bt709),
+    ];
 }
 
-impl Code for Matrix {
+impl Cicp for Matrix {
     const CODES: &[(u8, Self)] =
         &[(1, Self::Bt709), (6, Self::Bt601), (5, Self::Bt601), (9, Self::Bt2020)];
 }
 
-impl Code for Siting {
+impl Cicp for Siting {
     const CODES: &[(u8, Self)] = &[(0, Self::Left), (1, Self::Center), (2, Self::TopLeft)];
 }

@@ -1,0 +1,77 @@
+//! Compressed video, as far as it can be tested with no encoder and no NVDEC.
+
+use cuda_video::decode::{Codec, Decoder, Demuxer};
+use cuda_video::{ErrorKind, Flip, Rotation};
+use mkv_element::io::blocking_impl::WriteTo;
+use mkv_element::prelude::*;
+
+use crate::support::with_emulated_rig;
+
+fn open(bytes: &[u8]) -> cuda_video::Result<Demuxer> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    Demuxer::open(&file)
+}
+
+#[test]
+fn a_missing_library_or_the_emulator_is_named() {
+    // SAFETY: the library of that name is NVIDIA's.
+    let is_installed = unsafe { cuvid_sys::CuvidApi::open(cuvid_sys::CUVID_LIBRARY) }.is_ok();
+    let cause = if is_installed { "not emulated" } else { cuvid_sys::CUVID_LIBRARY };
+    with_emulated_rig(|rig, _| {
+        let error = Decoder::new(&rig.gpu, Codec::H264).unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::Unsupported && error.to_string().contains(cause),
+            "{error}"
+        );
+    });
+}
+
+#[test]
+fn what_is_no_video_is_refused() {
+    for (bytes, cause) in
+        [(&b""[..], "empty"), (b"<html>", "not MP4"), (&[0; 99], "not MP4"), (b"DKIF", "cut off")]
+    {
+        let error = open(bytes).unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::InvalidData && error.to_string().contains(cause),
+            "{error}"
+        );
+    }
+    assert_eq!(Demuxer::open("no such file").unwrap_err().kind(), ErrorKind::Io);
+}
+
+#[test]
+fn a_packet_past_the_limit_is_refused_before_it_is_read() {
+    let header = [&b"DKIF\0\0\x20\0VP90\x10\0\x10\0\x19\0\0\0\x01\0\0\0"[..], &[0; 8]].concat();
+    let mut demuxer = open(&[&header[..], &[0xff; 4], &[0; 9]].concat()).unwrap();
+    assert!(demuxer.next_packet().unwrap_err().to_string().contains("limit of 256 MiB"));
+    assert_eq!(demuxer.next_packet().unwrap(), None);
+}
+
+#[test]
+fn matroska_rolls_anticlockwise() {
+    for (yaw, roll, expected) in [
+        (0.0, 90.0, Some((Rotation::ThreeQuarters, None))),
+        (0.0, -90.0, Some((Rotation::Quarter, None))),
+        (0.0, 180.0, Some((Rotation::Half, None))),
+        (180.0, 0.0, Some((Rotation::None, Some(Flip::Horizontal)))),
+        (0.0, 45.0, None),
+    ] {
+        let projection = Projection {
+            projection_pose_yaw: ProjectionPoseYaw(yaw),
+            projection_pose_roll: ProjectionPoseRoll(roll),
+            ..Default::default()
+        };
+        let entry = TrackEntry {
+            track_type: TrackType(1),
+            codec_id: CodecId("V_VP9".into()),
+            video: Some(Video { projection: Some(projection), ..Default::default() }),
+            ..Default::default()
+        };
+        let mut bytes = Vec::new();
+        Ebml::default().write_to(&mut bytes).unwrap();
+        entry.write_to(&mut bytes).unwrap();
+        assert_eq!(open(&bytes).ok().map(|it| (it.track().rotation, it.track().flip)), expected);
+    }
+}

@@ -1,0 +1,12 @@
+//! Generates the bindings, or takes the committed ones.
+
+fn main() {
+    cuda_sys_build::Bindings {
+        sdk: cuda_sys_build::Sdk::NvCodec,
+        headers: &["ffnvcodec/dynlink_cuda.h", "ffnvcodec/dynlink_nvcuvid.h"],
+        allow: &["CUvideopacketflags", "cudaVideoCreateFlags"],
+        block_files: &[r".*[/\\]dynlink_cuda\.h"],
+        ..Default::default()
+    }
+    .build();
+}

@@ -1,0 +1,23 @@
+//! nv-codec-headers, from conda-forge, kept under `target/`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+/// The committed bindings are generated from it.
+const VERSION: &str = "12.2.72.0";
+
+/// Returns the folder that holds `ffnvcodec`, or says why there is none.
+pub(crate) fn fetch(sh: &Shell) -> Result<Option<PathBuf>> {
+    let prefix = sh.current_dir().join(format!("target/nv-codec-headers/{VERSION}"));
+    let include = prefix.join("include");
+    if !include.exists() {
+        if cmd!(sh, "micromamba --version").quiet().read().is_err() {
+            eprintln!("cuvid-sys is left out: fetching its headers needs micromamba");
+            return Ok(None);
+        }
+        cmd!(sh, "micromamba create --yes --quiet --no-deps --prefix {prefix} --channel conda-forge ffnvcodec-headers={VERSION}").run()?;
+    }
+    Ok(Some(include))
+}

@@ -1,23 +1,10 @@
 //! Compressed video as the program's input.
 
-use crate::support::Folder;
-
-#[test]
-fn compressed_output_is_refused_with_the_way_to_get_it() {
-    let folder = Folder::for_files();
-    folder.write("in.yuv", [0; 6]);
-    let output = folder.pipe("convert in.yuv out.mp4 --in-format i420 --in-size 2x2", &[]);
-    assert!(
-        !output.status.success() && String::from_utf8_lossy(&output.stderr).contains("ffmpeg -i -")
-    );
-    assert_eq!(folder.names(), ["in.yuv"]);
-}
-
 mod ffmpeg {
     use serde_json::{Value, json};
 
-    use super::*;
     use crate::ffmpeg::ffmpeg;
+    use crate::support::Folder;
 
     const PATTERN: &str = "-f lavfi -i testsrc2=s=320x240:r=30:d=0.2";
 

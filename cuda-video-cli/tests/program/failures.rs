@@ -57,7 +57,8 @@ fn a_bad_option_is_explained() {
     for (arguments, why) in [
         ("absent.y4m out.y4m", "cannot read absent.y4m"),
         ("in.y4m absent/out.y4m", "there is no folder absent"),
-        ("in.y4m out.mp4", "cannot tell the type of out.mp4"),
+        ("in.y4m out.avi", "cannot tell the type of out.avi"),
+        ("in.y4m out.mp4", "pipe it to `ffmpeg -i -`"),
         ("in.y4m out.png", "put %04d in the name"),
         ("in.y4m out.png --range limited", "always full range"),
         ("in.y4m out.y4m --format nv12", "Y4M cannot hold NV12"),

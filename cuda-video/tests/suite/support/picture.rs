@@ -60,6 +60,7 @@ fn storage(format: Format) -> Storage {
         "YV12" => ("Y V U", (2, 2), low),
         "Y41B" => ("Y U V", (4, 1), low),
         "Y42B" | "I422" => ("Y U V", (2, 1), low),
+        "Y444" if suffix.ends_with("MSB") => ("Y U V", (1, 1), High(suffix[..2].parse().unwrap())),
         "Y444" => ("Y U V", (1, 1), low),
         "A420" => ("Y U V A", (2, 2), low),
         "A444" => ("Y U V A", (1, 1), low),

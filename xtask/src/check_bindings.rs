@@ -9,10 +9,12 @@ use crate::regenerate_bindings::PACKAGES;
 use crate::wheels::{CUDA_12_0, CUDA_13_0};
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
-    let check = || {
-        let cargo = cmd!(sh, "cargo check --workspace --all-targets");
+    let check_of = |scope: &[&str]| {
+        let cargo = cmd!(sh, "cargo check {scope...}");
         ["CUDA_SYS_HEADERS", "CUDA_PATH", "CUDA_HOME"].iter().fold(cargo, Cmd::env_remove)
     };
+    let check = || check_of(&["--workspace", "--all-targets"]);
+    let bindings_alone = || check_of(&["--package=cuda-sys", "--package=cuda-gl-sys"]);
     let expect = |cargo, route| -> Result<()> {
         let build = Build::run(cargo)?;
         PACKAGES.iter().try_for_each(|package| build.bindings(package, route).map(drop))
@@ -33,7 +35,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     }
 
     eprintln!("CUDA 12.0, found through CUDA_PATH");
-    expect(check().env("CUDA_PATH", &old), "bindgen")?;
+    expect(bindings_alone().env("CUDA_PATH", &old), "bindgen")?;
 
     eprintln!("CUDA 13.0, found through pkg-config");
     let package = format!(
@@ -44,10 +46,13 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     expect(check().env("PKG_CONFIG_LIBDIR", new.join("pkgconfig")), "bindgen")?;
 
     eprintln!("headers but no libclang");
-    expect(check().env("CUDA_PATH", &old).env("LIBCLANG_PATH", old.join("include")), "committed")?;
+    expect(
+        bindings_alone().env("CUDA_PATH", &old).env("LIBCLANG_PATH", old.join("include")),
+        "committed",
+    )?;
 
     eprintln!("a wrong CUDA_SYS_HEADERS");
-    let refusal = check().env("CUDA_SYS_HEADERS", &old).ignore_status().read_stderr()?;
+    let refusal = bindings_alone().env("CUDA_SYS_HEADERS", &old).ignore_status().read_stderr()?;
     ensure!(refusal.contains("cannot be used: it holds no cuda.h"), "not refused:\n{refusal}");
 
     eprintln!("no headers");

@@ -2,8 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use cuda_video::Frame;
-
 use crate::files::Ratio;
 
 /// Later than this, as after a stalled pipe, play goes on from now rather than racing to catch up.
@@ -15,6 +13,8 @@ pub(super) struct Clock {
     period: Duration,
     /// When the current frame was due.
     shown: Instant,
+    /// Of the timestamps since the last break.
+    highest: Option<Duration>,
     paused_at: Option<Instant>,
 }
 
@@ -23,21 +23,31 @@ impl Clock {
         Self {
             period: Duration::from_secs(seconds.into()) / frames,
             shown: Instant::now(),
+            highest: None,
             paused_at: None,
         }
     }
 
-    /// When `next` is due, unless play is paused: by the timestamps, or else by the frame rate.
-    pub(super) fn due(&self, current: Option<&Frame>, next: Option<&Frame>) -> Option<Instant> {
-        let Some(current) = current else { return Some(self.shown) };
-        let gap =
-            || next?.timestamp()?.checked_sub(current.timestamp()?).filter(|it| *it < LONGEST_GAP);
-        self.paused_at.is_none().then(|| self.shown + gap().unwrap_or(self.period))
+    /// When the frame with this timestamp is due, unless play is paused.
+    pub(super) fn due(&self, timestamp: Option<Duration>) -> Option<Instant> {
+        self.paused_at.is_none().then(|| self.shown + self.gap(timestamp).unwrap_or(self.period))
     }
 
-    /// The frame that was `due` has been taken.
-    pub(super) fn advance(&mut self, due: Instant) {
-        self.shown = if due.elapsed() > MOST_LATE { Instant::now() } else { due };
+    /// That frame has been taken.
+    pub(super) fn advance(&mut self, timestamp: Option<Duration>) {
+        let gap = self.gap(timestamp);
+        self.highest = timestamp.max(self.highest.filter(|_| gap.is_some()));
+        self.shown += gap.unwrap_or(self.period);
+        if self.shown.elapsed() > MOST_LATE {
+            self.restart();
+        }
+    }
+
+    /// None where the timestamps are missing or broken. Some files have them in decoding order.
+    fn gap(&self, timestamp: Option<Duration>) -> Option<Duration> {
+        let (from, to) = self.highest.zip(timestamp)?;
+        Some(to.saturating_sub(from))
+            .filter(|&gap| gap < LONGEST_GAP && from.saturating_sub(to) < MOST_LATE)
     }
 
     pub(super) fn restart(&mut self) {

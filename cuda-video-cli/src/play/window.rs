@@ -145,7 +145,9 @@ impl Player<'_> {
         let flow = loop {
             if self.next.is_none() {
                 match self.frames.try_recv() {
-                    Ok(frame) => self.next = Some(frame?),
+                    Ok(Ok(frame)) => self.next = Some(frame),
+                    // The last good frame still has its time.
+                    Ok(Err(error)) => self.outcome = Err(error),
                     Err(TryRecvError::Empty) => {
                         break ControlFlow::WaitUntil(Instant::now() + RETRY);
                     }
@@ -153,9 +155,8 @@ impl Player<'_> {
                     Err(TryRecvError::Disconnected) => {}
                 }
             }
-            let Some(due) = self.clock.due(self.current.as_ref(), self.next.as_ref()) else {
-                break ControlFlow::Wait;
-            };
+            let timestamp = self.next.as_ref().and_then(Frame::timestamp);
+            let Some(due) = self.clock.due(timestamp) else { break ControlFlow::Wait };
             if due > Instant::now() {
                 break ControlFlow::WaitUntil(due);
             }
@@ -164,7 +165,7 @@ impl Player<'_> {
                 break ControlFlow::Wait;
             }
             (self.current, self.taken, self.drawn) = (self.next.take(), self.taken + 1, false);
-            self.clock.advance(due);
+            self.clock.advance(timestamp);
             if self.taken == 1 {
                 break ControlFlow::Poll;
             }
@@ -176,8 +177,8 @@ impl Player<'_> {
     }
 
     fn stop_on_error(&mut self, events: &ActiveEventLoop, result: Result<()>) {
-        if result.is_err() && self.outcome.is_ok() {
-            self.outcome = result;
+        if result.is_err() {
+            self.outcome = std::mem::replace(&mut self.outcome, Ok(())).and(result);
             events.exit();
         }
     }

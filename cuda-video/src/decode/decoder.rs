@@ -94,10 +94,15 @@ impl Decoder {
             let is_for_parser = self.session.lock().expect(&Packet { data, ..packet })?;
             if is_for_parser { parser.parse(data) } else { Ok(()) }
         };
-        match self.codec {
+        let outcome = match self.codec {
             Codec::Vp9 => vp9::frames(packet.data).into_iter().try_for_each(parse),
             _ => parse(packet.data),
+        };
+        // The parser announces a header once, so only a new one would offer a refused header again.
+        if outcome.is_err() && self.sequence().is_none() {
+            self.parser = None;
         }
+        outcome
     }
 
     /// Takes the next frame, if the packets so far have yielded one. It never sleeps.

@@ -16,6 +16,7 @@ pub(super) enum Kind {
         is_key: bool,
     },
     SequenceParameters,
+    PictureParameters,
     /// Anything else that comes before a picture's slices.
     Prefix,
     Other,
@@ -28,8 +29,9 @@ impl Kind {
             (Codec::H264, &[header, next, ..]) => match header & 0x1f {
                 kind @ (1 | 2 | 5) => slice(next, kind == 5),
                 7 => Self::SequenceParameters,
+                8 => Self::PictureParameters,
                 // Not 14, which layered streams put before every slice.
-                6 | 8 | 9 | 15..=18 => Self::Prefix,
+                6 | 9 | 15..=18 => Self::Prefix,
                 _ => Self::Other,
             },
             // Units of further layers belong to the first layer's picture.
@@ -37,7 +39,8 @@ impl Kind {
                 match header >> 1 {
                     kind @ 0..=31 => slice(next, (16..=23).contains(&kind)),
                     33 => Self::SequenceParameters,
-                    32 | 34 | 35 | 39 | 41..=44 | 48..=55 => Self::Prefix,
+                    34 => Self::PictureParameters,
+                    32 | 35 | 39 | 41..=44 | 48..=55 => Self::Prefix,
                     _ => Self::Other,
                 }
             }

@@ -111,6 +111,11 @@ impl Session {
         let (surfaces, pool) = earlier.map(|active| (active.surfaces, active.pool)).unzip();
         let surfaces = match surfaces.filter(|it| it.can_hold(&sequence, count)) {
             Some(mut surfaces) => surfaces.switch_to(sequence).map(|()| surfaces)?,
+            None if pool.is_some() && matches!(self.vp9.header, Some(vp9::Header::Replaces(_))) => {
+                return Err(crate::Error::unsupported(
+                    "VP9 that outgrows its first size between key frames is not supported",
+                ));
+            }
             None => {
                 self.vp9.surfaces = Default::default();
                 Surfaces::new(&self.nvdec, &self.stream, sequence, count)?

@@ -24,7 +24,11 @@ struct AnnexB {
 /// Only the parameter sets say which codec it is: neither's is valid in the other.
 pub(super) fn open(reader: Reader) -> Parsed<Opened> {
     let mut file = AnnexB { reader, codec: Codec::H264, buffer: Vec::new(), taken: 0 };
-    let mut next = file.find_unit(0)?;
+    // MPEG-2's files have start codes too, but open with one that no unit may have.
+    let first = file.find_unit(0)?;
+    let mut next = first.filter(|start| {
+        file.buffer.get(start + START_CODE.len()).is_some_and(|header| header >> 7 == 0)
+    });
     while let Some(start) = next.filter(|_| file.reader.position() < MOST_BEFORE_HEADERS) {
         next = file.find_unit(start + START_CODE.len())?;
         let unit = &file.buffer[start..next.unwrap_or(file.buffer.len())];
@@ -67,7 +71,10 @@ impl AnnexB {
             let unread = &self.buffer[self.taken..];
             from = start + START_CODE.len();
             match Kind::of(self.codec, &unread[from..]) {
-                Kind::SequenceParameters | Kind::Prefix | Kind::Slice { is_first: true, .. }
+                Kind::SequenceParameters
+                | Kind::PictureParameters
+                | Kind::Prefix
+                | Kind::Slice { is_first: true, .. }
                     if has_slice =>
                 {
                     // A zero before the start code is its first byte.

@@ -70,7 +70,8 @@ impl Framing {
                         .ok_or("a unit is longer than its packet")?;
                     let kind = Kind::of(codec, unit);
                     is_key |= matches!(kind, Kind::Slice { is_key: true, .. });
-                    self.is_outdated |= kind == Kind::SequenceParameters;
+                    self.is_outdated |=
+                        matches!(kind, Kind::SequenceParameters | Kind::PictureParameters);
                     packet.extend(LONG_START_CODE);
                     packet.extend(unit);
                 }

@@ -3,23 +3,28 @@
 use h264_reader::rbsp::decode_nal;
 
 use super::bits::Bits;
+use super::shared::{chroma_location, cropped, subsampling};
 use crate::Rect;
 
 /// The bits of a profile, before its level.
 const PROFILE_BITS: u32 = 88;
-const EXPLICIT_ASPECT: u32 = 255;
 
-pub(super) fn crop_and_chroma_location(unit: &[u8]) -> Option<(Rect, u32)> {
+pub(super) fn crop_and_chroma_location(unit: &[u8]) -> Option<(Rect, Option<u32>)> {
     // Its header is a byte longer than the one that `decode_nal` takes off.
     let payload = decode_nal(&unit[1..]).ok()?;
-    let mut bits = Bits::new(&payload);
+    let bits = &mut Bits::new(&payload);
     bits.skip(4)?;
     let further_layers = bits.number(3)?;
     bits.skip(1)?;
     bits.skip_profiles(further_layers)?;
     bits.skip_codes(1)?;
-    let visible = bits.visible()?;
+    let chroma_format = bits.code()?;
+    let (steps, size) = (subsampling(bits, chroma_format)?, (bits.code()?, bits.code()?));
+    let visible = cropped(bits, size, steps)?;
+    Some((visible, skip_coding_tools(bits, further_layers).and_then(|()| chroma_location(bits))))
+}
 
+fn skip_coding_tools(bits: &mut Bits<'_>, further_layers: u32) -> Option<()> {
     bits.skip_codes(2)?; // The depths.
     let order_count_bits = bits.code()?.checked_add(4)?;
     let orderings = if bits.flag()? { further_layers + 1 } else { 1 };
@@ -39,8 +44,7 @@ pub(super) fn crop_and_chroma_location(unit: &[u8]) -> Option<(Rect, u32)> {
         let long_term_pictures = bits.code()?;
         bits.skip(long_term_pictures.checked_mul(order_count_bits.checked_add(1)?)?)?;
     }
-    bits.skip(2)?;
-    Some((visible, if bits.flag()? { bits.chroma_location()? } else { 0 }))
+    bits.skip(2)
 }
 
 impl Bits<'_> {
@@ -51,27 +55,6 @@ impl Bits<'_> {
             rest += self.number(1)? * PROFILE_BITS + self.number(1)? * 8;
         }
         self.skip(rest)
-    }
-
-    fn visible(&mut self) -> Option<Rect> {
-        let (across, down) = match self.code()? {
-            0 => (1, 1),
-            1 => (2, 2),
-            2 => (2, 1),
-            3 => self.skip(1).map(|()| (1, 1))?,
-            _ => return None,
-        };
-        let (width, height) = (self.code()?, self.code()?);
-        if !self.flag()? {
-            return Some(Rect { x: 0, y: 0, width, height });
-        }
-        let mut cropped = |side: u32, step| {
-            let (before, after) =
-                (self.code()?.checked_mul(step)?, self.code()?.checked_mul(step)?);
-            Some((before, side.checked_sub(before)?.checked_sub(after)?))
-        };
-        let ((x, width), (y, height)) = (cropped(width, across)?, cropped(height, down)?);
-        Some(Rect { x, y, width, height })
     }
 
     fn skip_scaling_lists(&mut self) -> Option<()> {
@@ -100,22 +83,5 @@ impl Bits<'_> {
             }
         }
         Some(())
-    }
-
-    /// From the start of the usability information (E.2.1).
-    fn chroma_location(&mut self) -> Option<u32> {
-        if self.flag()? && self.number(8)? == EXPLICIT_ASPECT {
-            self.skip(32)?;
-        }
-        if self.flag()? {
-            self.skip(1)?; // Overscan.
-        }
-        if self.flag()? {
-            self.skip(4)?; // The format and the range.
-            if self.flag()? {
-                self.skip(24)?; // The colours.
-            }
-        }
-        if self.flag()? { self.code() } else { Some(0) }
     }
 }

@@ -4,6 +4,7 @@
 mod bits;
 mod h264;
 mod hevc;
+mod shared;
 mod vp8;
 pub(super) mod vp9;
 
@@ -22,9 +23,9 @@ impl Headers {
     /// None unless `packet` has valid headers for a sequence.
     pub(super) fn of(codec: Codec, packet: &[u8]) -> Option<Self> {
         let sited = |siting| Tags { siting, ..Tags::default() };
-        let located = |(visible, location): (Rect, u32)| Self {
+        let located = |(visible, location): (Rect, Option<u32>)| Self {
             visible: Some(visible),
-            tags: sited(location.try_into().ok().and_then(Siting::from_code)),
+            tags: sited(location.and_then(|it| Siting::from_code(it.try_into().ok()?))),
         };
         match codec {
             Codec::H264 => h264::crop_and_chroma_location(nal::sequence_parameters(codec, packet)?)

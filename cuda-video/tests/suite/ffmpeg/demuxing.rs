@@ -113,7 +113,14 @@ fn bare_streams_split_into_ffmpegs_pictures() {
     let studio = Studio::new();
     for (codec, options, name) in [
         (Codec::H264, format!("{H264} -slices 3 -qp 0"), "a.h264"),
-        (Codec::H264, format!("{H264} -aud 1"), "b.h264"),
+        (Codec::H264, format!("{H264} -aud 1 -profile:v baseline"), "b.h264"),
+        (
+            Codec::H264,
+            format!(
+                "{H264} -flags +ildct -x264-params cqm4=6,9,12,15,9,12,15,18,12,15,18,21,21,21,21,21"
+            ),
+            "fields.h264",
+        ),
         (Codec::Hevc, format!("{HEVC}:slices=2:hash=1"), "c.h265"),
         (
             Codec::Hevc,

@@ -32,7 +32,8 @@ pub(super) fn describe(reader: &mut Reader, kind: FourCC, entry: Span) -> Parsed
     let mut track = Track::new(codec, width.into(), height.into());
     track.pixel_aspect =
         boxes.child::<Pasp>(reader)?.and_then(|it| ratio(it.h_spacing.into(), it.v_spacing.into()));
-    if let Some(config) = boxes.child::<VpcC>(reader)? {
+    // Its draft version does not parse, and the stream has the matrix and the range too.
+    if let Ok(Some(config)) = boxes.child::<VpcC>(reader) {
         track.tags = Tags {
             range: range_of(config.video_full_range_flag),
             ..tags_of(

@@ -27,13 +27,22 @@ impl Edits {
         grows: bool,
     ) -> Parsed<Self> {
         let (mut parts, mut shown_at) = (Vec::<Part>::new(), 0);
+        // Lengths are rounded to the movie's ticks, so parts that touch may seem to overlap.
+        let slack = i128::from(track_rate.div_ceil(movie_rate.max(1)));
         for (index, entry) in entries.iter().enumerate() {
             let length = i128::from(entry.segment_duration) * i128::from(track_rate);
             let length = (length + i128::from(movie_rate / 2)) / i128::from(movie_rate.max(1));
             if let Some(start) = entry.media_time.map(i128::from) {
                 let is_plain = (entry.media_rate.integer(), entry.media_rate.decimal()) == (1, 0);
-                if !is_plain || parts.last().is_some_and(|last| start < last.end) {
+                if !is_plain
+                    || parts
+                        .last()
+                        .is_some_and(|last| start < last.start || start + slack < last.end)
+                {
                     return Err(unsupported("an edit list that goes back or changes the speed"));
+                }
+                if let Some(last) = parts.last_mut() {
+                    last.end = last.end.min(start);
                 }
                 let is_endless = index + 1 == entries.len() && (grows || length == 0);
                 parts.push(Part {

@@ -255,3 +255,34 @@ fn boxes_nested_without_end_are_passed_over() {
     );
     assert_eq!(packets_of(&studio.write("a.mp4", bytes)).unwrap().len(), FRAMES);
 }
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn several_edits_are_joined_unless_they_go_back() {
+    let studio = Studio::new();
+    let clean =
+        fs::read(studio.clip(SIZE, "-c:v libx264 -bf 0 -video_track_timescale 1000", "a.mp4"))
+            .unwrap();
+    // Each edit is a length and a start, in milliseconds. The index is last, so no sample moves.
+    let shown = |edits: [[u32; 2]; 2]| {
+        let mut bytes = clean.clone();
+        let mut start = 0;
+        for kind in [b"moov", b"trak", b"edts", b"elst"] {
+            start = bytes.windows(4).rposition(|it| it == kind).unwrap() - 4;
+            let size = bytes[start..].first_chunk_mut().unwrap();
+            *size = (u32::from_be_bytes(*size) + 12).to_be_bytes();
+        }
+        let words = [2]
+            .into_iter()
+            .chain(edits.into_iter().flat_map(|[length, from]| [length, from, 1 << 16]));
+        bytes.splice(start + 12..start + 28, words.flat_map(u32::to_be_bytes));
+        let packets = packets_of(&studio.write("b.mp4", bytes))?.into_iter().enumerate();
+        Ok::<Vec<_>, cuda_video::Error>(
+            packets.filter_map(|(index, it)| Some((index, it.timestamp?.as_millis()))).collect(),
+        )
+    };
+    assert_eq!(shown([[80, 40], [80, 400]]).unwrap(), [(1, 0), (2, 40), (10, 80), (11, 120)]);
+    // The first length was rounded up.
+    assert_eq!(shown([[41, 0], [40, 40]]).unwrap(), [(0, 0), (1, 41)]);
+    assert_eq!(shown([[80, 400], [80, 40]]).unwrap_err().kind(), ErrorKind::Unsupported);
+}

@@ -21,6 +21,7 @@
 mod api;
 mod callbacks;
 mod clock;
+mod counting;
 mod gl;
 mod kernel;
 mod memory;
@@ -34,6 +35,7 @@ use std::sync::{Arc, MutexGuard};
 
 use cuda_sys::{CUresult, DriverApi, LoadError};
 
+pub use counting::CountingAllocator;
 pub use kernel::Kernel;
 use slots::Slot;
 use state::State;
@@ -132,11 +134,6 @@ impl Emulator {
     /// callbacks get the error.
     pub fn lose_device(&self) {
         self.with_state(|state| state.lost = true);
-    }
-
-    /// Whether this thread is inside an emulator, for a test that counts its own code's allocations.
-    pub fn is_running_on_this_thread() -> bool {
-        api::IN_DRIVER.get()
     }
 
     /// Runs all queued work, and lists every broken rule so far.

@@ -16,7 +16,7 @@
 //! ```
 
 use cuda_emu::Kernel;
-pub use cuda_emu::{Config, Emulator};
+pub use cuda_emu::{Config, CountingAllocator, Emulator};
 
 use crate::{Context, Driver, Result};
 

@@ -1,12 +1,10 @@
 //! What the library's bookkeeping costs the CPU.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::ptr::null_mut;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use cuda_video::emulator::Emulator;
+use cuda_video::emulator::CountingAllocator;
 use cuda_video::sys::CUresult;
 use cuda_video::{Converter, Format, Frame, FramePool, VideoInfo};
 
@@ -20,28 +18,8 @@ const EMPTY_KERNEL: &std::ffi::CStr =
 
 type Call<'a> = &'a mut dyn FnMut() -> Result<()>;
 
-thread_local! {
-    static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-// SAFETY: it only forwards to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + u64::from(!Emulator::is_running_on_this_thread()));
-        // SAFETY: the caller's contract is the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's contract is the same.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 pub(super) fn measure(bench: &Bench) -> Result<Figures> {
     let [from, to] = [Format::Nv12, Format::Rgba].map(|format| VideoInfo::new(format, 8, 8));
@@ -52,9 +30,9 @@ pub(super) fn measure(bench: &Bench) -> Result<Figures> {
     let mut convert = || Ok(converter.convert(&bench.stream, &source, &mut result)?);
     convert()?;
     let [converting] = median_microseconds(bench, [&mut convert])?;
-    let before = ALLOCATIONS.get();
+    let before = ALLOCATOR.allocations();
     (0..CALLS).try_for_each(|_| convert())?;
-    let allocations = (ALLOCATIONS.get() - before) as f64;
+    let allocations = (ALLOCATOR.allocations() - before) as f64;
 
     let mut figures = vec![
         ("acquire_release_us", acquire),

@@ -30,7 +30,7 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     let info = destination_info(source, VideoInfo::new(format, width, height)?, options, to.kind)?;
     let clip =
         if geometry.fit == Fit::Stretch { kept.converted_to(info) } else { Clip { info, ..kept } };
-    let output = Output::create(&to, clip, input.identity()?)
+    let output = Output::create(&to, clip, input.originals())
         .with_context(|| format!("cannot write {to}"))?;
 
     let gpu = choice.open()?.device.primary_context()?;

@@ -1,6 +1,5 @@
 //! A clip that is read a frame at a time.
 
-use std::io;
 use std::num::NonZeroU64;
 
 use anyhow::{Context as _, Result, ensure};
@@ -9,6 +8,7 @@ use cuda_video::{Context, Frame, FramePool, Stream, Tags, VideoInfo};
 use same_file::Handle;
 
 use super::clip::MAX_TERM;
+use super::originals::Originals;
 use super::packed::Packed;
 use super::pictures::Pictures;
 use super::{Clip, Kind, Location, Ratio, RawOptions};
@@ -35,7 +35,7 @@ enum Contents {
 
 pub(crate) struct Input {
     location: Location,
-    identity: Handle,
+    originals: Originals,
     contents: Contents,
     clip: Clip,
     /// The user's, which every frame takes.
@@ -54,21 +54,27 @@ impl Input {
     ) -> Result<Self> {
         ensure!(location.kind != Kind::Npy, "arrays are written, but not read");
         raw.check(location.kind)?;
-        let (identity, contents) = match (&location.path, location.kind) {
+        let mut originals = Originals::default();
+        let contents = match (&location.path, location.kind) {
             (Some(name), Kind::Png) => {
                 let pictures = Pictures::open(name, raw.rate())?;
-                (Handle::from_path(pictures.path())?, Contents::Pixels(Box::new(pictures)))
+                // One that cannot be opened is reported when its turn comes.
+                for picture in pictures.files().flat_map(Handle::from_path) {
+                    originals.add(&picture)?;
+                }
+                Contents::Pixels(Box::new(pictures))
             }
             (Some(path), Kind::Compressed) => {
-                let identity = Handle::from_path(path)?;
+                originals.add(&Handle::from_path(path)?)?;
                 let file = VideoFile::open(&device.open()?.device.primary_context()?, path)?;
-                (identity, Contents::Compressed(Box::new(file)))
+                Contents::Compressed(Box::new(file))
             }
             (path, kind) => {
-                let identity = path.as_ref().map_or_else(Handle::stdin, Handle::from_path)?;
-                let file = identity.as_file().try_clone()?;
+                let handle = path.as_ref().map_or_else(Handle::stdin, Handle::from_path)?;
+                originals.add(&handle)?;
+                let file = handle.as_file().try_clone()?;
                 ensure!(!file.metadata()?.is_dir(), "it is a folder");
-                (identity, Contents::Pixels(Box::new(Packed::open(file, kind, raw)?)))
+                Contents::Pixels(Box::new(Packed::open(file, kind, raw)?))
             }
         };
         let ratio = |(top, bottom): (u32, u32)| Ratio::nearest(top.into(), bottom.into(), MAX_TERM);
@@ -80,15 +86,22 @@ impl Input {
                 aspect: file.pixel_aspect().map(ratio),
             },
         };
-        Ok(Self { location: location.clone(), identity, contents, clip, overrides, left: u64::MAX })
+        Ok(Self {
+            location: location.clone(),
+            originals,
+            contents,
+            clip,
+            overrides,
+            left: u64::MAX,
+        })
     }
 
     pub(crate) fn clip(&self) -> Clip {
         self.clip
     }
 
-    pub(crate) fn identity(&self) -> io::Result<Handle> {
-        Handle::from_file(self.identity.as_file().try_clone()?)
+    pub(crate) fn originals(&self) -> Originals {
+        self.originals.clone()
     }
 
     pub(crate) fn limit(&mut self, frames: Option<NonZeroU64>) {

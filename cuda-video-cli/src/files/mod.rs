@@ -4,6 +4,7 @@ mod clip;
 mod input;
 mod location;
 mod npy;
+mod originals;
 mod output;
 mod packed;
 mod pattern;

@@ -9,8 +9,9 @@ use anyhow::{Context, Result, ensure};
 use cuda_video::VideoInfo;
 use same_file::Handle;
 
+use super::originals::Originals;
 use super::pattern::Pattern;
-use super::staging::{Staging, require_distinct};
+use super::staging::Staging;
 use super::{Clip, Kind, Location, npy, png, y4m};
 
 const MAX_LINKS: usize = 40;
@@ -30,7 +31,7 @@ enum Target {
 }
 
 impl Output {
-    pub(crate) fn create(location: &Location, clip: Clip, input: Handle) -> Result<Self> {
+    pub(crate) fn create(location: &Location, clip: Clip, input: Originals) -> Result<Self> {
         let target = Target::open(location, input)?;
         ensure!(
             location.kind != Kind::Npy || matches!(target, Target::File(..)),
@@ -103,14 +104,14 @@ impl Output {
 }
 
 impl Target {
-    fn open(location: &Location, input: Handle) -> Result<Self> {
+    fn open(location: &Location, input: Originals) -> Result<Self> {
         let Some(path) = &location.path else {
             ensure!(
                 !io::stdout().is_terminal(),
                 "standard output is a terminal; pipe or redirect it"
             );
             let stdout = Handle::stdout()?;
-            require_distinct(&stdout, &input)?;
+            input.require_distinct(&stdout)?;
             return Ok(Self::Stream(BufWriter::new(stdout.as_file().try_clone()?)));
         };
         if let Some(pattern) = Pattern::find(path).filter(|_| location.kind == Kind::Png) {

@@ -1,5 +1,6 @@
 //! Reads one PNG picture, or a numbered sequence of them, as a clip.
 
+use std::iter;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -33,8 +34,12 @@ impl Pictures {
         Ok(Self { clip: Clip { rate: Some(rate), ..clip? }, path, sequence, started: false })
     }
 
-    pub(super) fn path(&self) -> &Path {
-        &self.path
+    /// The regular files that are still to be read.
+    pub(super) fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let later = self.sequence.iter().flat_map(|(pattern, number)| {
+            (number + 1..).map(|number| pattern.path(number)).take_while(|path| path.exists())
+        });
+        iter::once(self.path.clone()).chain(later).filter(|path| path.is_file())
     }
 }
 

@@ -10,6 +10,8 @@ use anyhow::{Context, Result, ensure};
 use same_file::Handle;
 use tempfile::TempDir;
 
+use super::originals::Originals;
+
 /// What a shell reports for a program that an interrupt ended.
 const INTERRUPTED: i32 = 130;
 
@@ -18,12 +20,12 @@ static FOLDER: Mutex<Option<PathBuf>> = Mutex::new(None);
 
 pub(super) struct Staging {
     folder: TempDir,
-    input: Handle,
+    input: Originals,
 }
 
 impl Staging {
     /// A process makes at most one.
-    pub(super) fn beside(target: &Path, input: Handle) -> Result<Self> {
+    pub(super) fn beside(target: &Path, input: Originals) -> Result<Self> {
         remove_folder_on_interrupt()?;
         let parent = target
             .parent()
@@ -42,7 +44,7 @@ impl Staging {
         let file = File::create(self.staged(target))?;
         if let Ok(existing) = fs::symlink_metadata(target) {
             ensure!(existing.is_file(), "{} is not a regular file", target.display());
-            require_distinct(&Handle::from_path(target)?, &self.input)?;
+            self.input.require_distinct(&Handle::from_path(target)?)?;
             ensure!(!existing.permissions().readonly(), "{} is read-only", target.display());
             file.set_permissions(existing.permissions())?;
         }
@@ -84,11 +86,5 @@ fn remove_folder_on_interrupt() -> Result<()> {
     for signal in ignored.into_iter().flatten() {
         ignore(signal);
     }
-    Ok(())
-}
-
-/// A terminal or a socket may be both; a file may not, by any name.
-pub(super) fn require_distinct(output: &Handle, input: &Handle) -> Result<()> {
-    ensure!(output != input || !input.as_file().metadata()?.is_file(), "the output is the input");
     Ok(())
 }

@@ -60,7 +60,7 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
 
 fn picture_file(path: &Path, clip: Clip, input: &Input) -> Result<Output> {
     let location = Location::new(path).ok().filter(|location| location.kind == Kind::Png);
-    Output::create(&location.context("--screenshot takes a .png file")?, clip, input.identity()?)
+    Output::create(&location.context("--screenshot takes a .png file")?, clip, input.originals())
         .with_context(|| format!("cannot write {}", path.display()))
 }
 

@@ -121,6 +121,17 @@ mod unix {
         folder.refuse_command(to_stdout, "the output is the input");
     }
 
+    #[test]
+    fn no_picture_of_a_sequence_is_the_output() {
+        let folder = folder();
+        folder.succeed("convert in.y4m in-%d.png");
+        fs::hard_link(folder.path("in-2.png"), folder.path("hard-1.png")).unwrap();
+        symlink("in-2.png", folder.path("soft.y4m")).unwrap();
+        for output in ["in-%d.png", "in-2.png --frames 1", "hard-%d.png", "soft.y4m"] {
+            folder.refuse(&format!("convert in-%d.png {output}"), "the output is the input");
+        }
+    }
+
     #[cfg(target_os = "linux")]
     #[test]
     fn a_full_disk_is_an_error() {

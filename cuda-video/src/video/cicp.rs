@@ -2,8 +2,8 @@
 
 use super::{Matrix, Primaries, Siting, Transfer};
 
-/// A tag that ITU-T H.273 gives a number, as codecs and containers store it.
-pub trait Cicp: Copy + PartialEq + 'static {
+/// A tag that ITU-T H.273 gives a number, as codecs and containers store it. The trait is sealed.
+pub trait Cicp: sealed::Tag + Copy + PartialEq + 'static {
     /// Where several codes mean one value, the first is the one written.
     const CODES: &[(u8, Self)];
 
@@ -16,6 +16,14 @@ pub trait Cicp: Copy + PartialEq + 'static {
     fn code(self) -> Option<u8> {
         Self::CODES.iter().find(|entry| entry.1 == self).map(|entry| entry.0)
     }
+}
+
+mod sealed {
+    pub trait Tag {}
+    impl Tag for super::Primaries {}
+    impl Tag for super::Transfer {}
+    impl Tag for super::Matrix {}
+    impl Tag for super::Siting {}
 }
 
 impl Cicp for Primaries {

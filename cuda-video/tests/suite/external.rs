@@ -44,7 +44,7 @@ fn the_driver_gets_each_payload_at_its_offset_and_zeros_elsewhere() {
 
     // SAFETY: the emulator only records the address.
     let (fence, skipping) =
-        unsafe { (NvSciFence::new(HANDLE, false), NvSciFence::new(HANDLE, true)) };
+        unsafe { (NvSciFence::new(HANDLE), NvSciFence::new(HANDLE).without_memory_sync()) };
     let (value, key) = (
         (Signal::Value(7), Wait::Value(9)),
         (Signal::Key(3), Wait::Key(4, Duration::from_micros(1500))),

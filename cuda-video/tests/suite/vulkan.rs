@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use ash::vk;
 use cuda_video::external::{
-    ExternalImage, ExternalMemory, Handover, MemoryOptions, Semaphore, SemaphoreKind, Signal, Wait,
+    ExternalImage, ExternalMemory, Handover, ImageUsage, MemoryOptions, Semaphore, SemaphoreKind,
+    Signal, Wait,
 };
 use cuda_video::{ErrorKind, Format, Frame, Layout, Stream, VideoInfo};
 use renderer::{Renderer, Shared};
@@ -67,7 +68,9 @@ impl Slot {
         let memory = import(rig, vulkan.export_memory(&shared), &shared).unwrap();
         let slot = match tiled {
             // SAFETY: the image has all of the memory.
-            true => Self::Image(unsafe { memory.image(rgba(), 0, 0..shared.size, false) }.unwrap()),
+            true => Self::Image(
+                unsafe { memory.image(rgba(), 0, 0..shared.size, ImageUsage::Plain) }.unwrap(),
+            ),
             false => Self::Buffer(memory.frame(rgba(), 0, Layout::packed(rgba())).unwrap()),
         };
         (shared, slot)

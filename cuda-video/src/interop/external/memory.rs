@@ -29,6 +29,16 @@ pub struct MemoryOptions {
     pub device_uuid: [u8; 16],
 }
 
+/// What an image was created for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ImageUsage {
+    /// Copies, sampling or storage.
+    Plain,
+    /// Rendering to, whatever else it is for.
+    ColorAttachment,
+}
+
 /// A Windows handle that stays the caller's.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -192,7 +202,7 @@ impl ExternalMemory {
     }
 
     /// The optimally tiled 2D image, of one level, that takes the bytes in `range` and holds `plane` of
-    /// frames like `info`. `color_attachment` says whether it was created for use as one.
+    /// frames like `info`.
     ///
     /// # Safety
     ///
@@ -203,10 +213,13 @@ impl ExternalMemory {
         info: VideoInfo,
         plane: usize,
         range: Range<usize>,
-        color_attachment: bool,
+        usage: ImageUsage,
     ) -> Result<ExternalImage> {
         let mut shape = Texels::of_plane(info, plane)?.descriptor();
-        shape.Flags = u32::from(color_attachment) * CUDA_ARRAY3D_COLOR_ATTACHMENT;
+        shape.Flags = match usage {
+            ImageUsage::Plain => 0,
+            ImageUsage::ColorAttachment => CUDA_ARRAY3D_COLOR_ATTACHMENT,
+        };
         let least = Layout::packed(info).planes()[plane];
         if range.len() < least.row_bytes * least.rows {
             return Err(Error::invalid(format!(

@@ -10,6 +10,6 @@ mod semaphore;
 mod timeline;
 
 pub use handover::Handover;
-pub use memory::{ExternalImage, ExternalMemory, MemoryOptions, RawMemory};
+pub use memory::{ExternalImage, ExternalMemory, ImageUsage, MemoryOptions, RawMemory};
 pub use payload::{NvSciFence, Signal, Wait};
 pub use semaphore::{RawSemaphore, Semaphore, SemaphoreKind};

@@ -19,14 +19,23 @@ pub struct NvSciFence {
 }
 
 impl NvSciFence {
-    /// With `skip_memory_sync`, imported NvSciBuf memory is not made coherent.
+    /// A fence whose signals and waits also make imported NvSciBuf memory coherent.
     ///
     /// # Safety
     ///
-    /// `raw` is a fence that the driver may read and write whenever this value is used. Memory
-    /// synchronisation is skipped only if nothing relies on it.
-    pub unsafe fn new(raw: *mut c_void, skip_memory_sync: bool) -> Self {
-        Self { raw, skip_memory_sync }
+    /// `raw` is a fence that the driver may read and write whenever this value is used.
+    pub unsafe fn new(raw: *mut c_void) -> Self {
+        Self { raw, skip_memory_sync: false }
+    }
+
+    /// The same fence, leaving imported NvSciBuf memory as it is.
+    ///
+    /// # Safety
+    ///
+    /// Nothing relies on this fence to make that memory coherent.
+    #[must_use]
+    pub unsafe fn without_memory_sync(self) -> Self {
+        Self { skip_memory_sync: true, ..self }
     }
 }
 

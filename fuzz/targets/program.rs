@@ -61,6 +61,6 @@ fn copy(from: &Path, to: &Path) -> anyhow::Result<()> {
     let input =
         Input::open(&Location::new(from)?, &RawOptions::default(), Tags::default(), NOWHERE)?;
     let clip = files::Clip { info: input.clip().info.guessed(), ..input.clip() };
-    let mut output = Output::create(&Location::new(to)?, clip, input.identity()?)?;
+    let mut output = Output::create(&Location::new(to)?, clip, input.originals())?;
     input.frames(&GPU, clip.info, 1)?.try_for_each(|frame| output.write(&frame?.map_read()?))
 }

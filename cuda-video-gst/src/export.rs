@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::ptr;
 
 use cuda_video::{
-    Allocator, Context, DevicePlane, FieldOrder, Frame, Layout, Memory, ReadOnlyFrame, Result,
-    Stream, VideoInfo,
+    Allocator, Context, DevicePlane, ErrorKind, FieldOrder, Frame, Layout, Memory, ReadOnlyFrame,
+    Result, Stream, VideoInfo,
 };
 use gst::glib::translate::{ToGlibPtr, from_glib_full};
 use gst::prelude::*;
@@ -71,8 +71,14 @@ impl Lent {
 unsafe extern "C" fn end_loan(loan: *mut c_void) {
     // SAFETY: GStreamer passes the box from `wrap`, once.
     let (mut lent, default_stream) = *unsafe { Box::from_raw(loan.cast::<(Lent, Stream)>()) };
-    if let Err(error) = lent.mark(&default_stream) {
+    if let Err(error) =
+        lent.mark(&default_stream).map(drop).or_else(|_| default_stream.synchronize())
+    {
         gst::warning!(gst::CAT_RUST, "cannot order a frame after GStreamer's use of it: {error}");
+        // That use may go on, so the memory can never be used again.
+        if error.kind() != ErrorKind::DeviceLost {
+            std::mem::forget(lent);
+        }
     }
 }
 

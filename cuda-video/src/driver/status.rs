@@ -51,6 +51,7 @@ fn kind(status: CUresult) -> ErrorKind {
         | CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION
         | CUresult::CUDA_ERROR_JIT_COMPILER_NOT_FOUND
         | CUresult::CUDA_ERROR_UNSUPPORTED_LIMIT
+        | CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT
         | CUresult::CUDA_ERROR_PEER_ACCESS_UNSUPPORTED => ErrorKind::Unsupported,
         CUresult::CUDA_ERROR_DEINITIALIZED | CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED => {
             ErrorKind::Closed

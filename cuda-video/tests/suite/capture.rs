@@ -5,7 +5,7 @@ use std::{ptr, thread};
 use cuda_video::sys::{CUresult, CUstreamCaptureMode};
 use cuda_video::{
     Context, ContextFlags, ErrorKind, ExportableAllocator, Format, Frame, FramePool, Sampling,
-    Stream, StreamOrderedAllocator,
+    Stream, StreamOrderedAllocator, dlpack,
 };
 
 use crate::support::{Rig, assert_all, info, on_device};
@@ -92,5 +92,28 @@ fn our_calls_do_not_break_another_threads_capture() {
             pollster::block_on((&rig.stream).into_future()).unwrap();
         };
         while_capturing(&rig.stream, || thread::scope(|scope| drop(scope.spawn(work))));
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU, as the emulator has no stream that the default one waits for"]
+fn an_export_that_is_deleted_during_a_capture_is_never_recycled() {
+    with_own_rig(|rig| {
+        let (cuda, mut raw) = (rig.gpu.driver().api(), ptr::null_mut());
+        // SAFETY: the stream lasts as long as the context.
+        let blocking = unsafe {
+            rig.gpu.with_pushed(|| (cuda.cuStreamCreateWithPriority)(&mut raw, 0, 0)).unwrap();
+            Stream::from_raw(&rig.gpu, raw, ()).unwrap()
+        };
+        let default = Stream::default_of(&rig.gpu).unwrap();
+        for consumer in [&blocking, &default] {
+            let pool = FramePool::new(&rig.gpu, info(Format::Gray8, 2, 2), 1).unwrap();
+            let planes = dlpack::export_planes(pool.acquire().unwrap(), consumer).unwrap();
+            while_capturing(&blocking, || {
+                assert_eq!(consumer.synchronize().unwrap_err().kind(), ErrorKind::Unsupported);
+                drop(planes);
+            });
+            assert!(pool.try_acquire().unwrap().is_none());
+        }
     });
 }

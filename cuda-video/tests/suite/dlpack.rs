@@ -10,7 +10,7 @@ use cuda_video::{
 use dlpark::DlpackFlags;
 use dlpark::ffi::{DLDataType, DLDataTypeCode, DLDevice};
 
-use crate::support::{Delay, Rig, assert_all, info, numbered, with_rig};
+use crate::support::{Delay, Rig, assert_all, info, numbered, with_emulated_rig, with_rig};
 
 fn address_of(exported: &Dlpack) -> u64 {
     exported.validate().unwrap().data_ptr() as u64
@@ -194,5 +194,23 @@ fn an_import_follows_offsets_and_strides_or_says_why_not() {
             assert!(refusal.to_string().contains(cause), "{refusal}");
         }
         assert_eq!(Arc::strong_count(&memory), 1);
+    });
+}
+
+#[test]
+fn a_deleter_that_cannot_fence_the_consumer_waits_for_it() {
+    with_emulated_rig(|rig, emulator| {
+        let ([consumer], gray) = (rig.streams(), info(Format::Gray8, 2, 1));
+        let (pool, mut seen) = (FramePool::new(&rig.gpu, gray, 1).unwrap(), rig.frame(gray));
+        for call in ["cuCtxPushCurrent_v2", "cuStreamIsCapturing", "cuEventRecord"] {
+            let mut frame = pool.acquire().unwrap();
+            frame.upload(&rig.stream, &[1; 2]).unwrap();
+            let planes = dlpack::export_planes(frame, &consumer).unwrap();
+            consume(rig, &planes[0], &consumer, &mut seen);
+            emulator.fail_call(Some(call), 0, CUresult::CUDA_ERROR_OUT_OF_MEMORY);
+            drop(planes);
+            pool.try_acquire().unwrap().unwrap().upload(&rig.stream, &[2; 2]).unwrap();
+            assert_all(&seen, 1);
+        }
     });
 }

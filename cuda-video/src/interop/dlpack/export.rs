@@ -90,10 +90,10 @@ impl<T: Clone + Send + Sync + 'static> Loan<T> {
 
 impl<T: Clone> Drop for Loan<T> {
     fn drop(&mut self) {
-        let ended = lend((self.storage)(&self.owner), self.access, &self.consumer, |_| ());
-        // A stream that is being captured can be neither fenced nor waited for, and the graph may
-        // go on reading the memory.
-        if ended.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unsupported) {
+        let ended = lend((self.storage)(&self.owner), self.access, &self.consumer, |_| ())
+            .or_else(|_| self.consumer.synchronize());
+        // During a capture the stream can be neither fenced nor waited for, and its work may go on.
+        if ended.as_ref().is_err_and(|error| error.kind() != ErrorKind::DeviceLost) {
             std::mem::forget(self.owner.clone());
         }
         log(ended);

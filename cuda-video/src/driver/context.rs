@@ -44,7 +44,13 @@ enum Ownership {
 
 /// A driver's contexts, so that a handle can be traced to its owner.
 #[derive(Default)]
-pub(super) struct LiveContexts(Mutex<Vec<(Handle<CUctx_st>, Weak<Shared>)>>);
+pub(super) struct LiveContexts(Mutex<Vec<Live>>);
+
+struct Live {
+    raw: Handle<CUctx_st>,
+    is_primary: bool,
+    shared: Weak<Shared>,
+}
 
 impl Context {
     /// The primary context of NVIDIA's device `ordinal`, which PyTorch, cudarc and FFmpeg can share.
@@ -70,6 +76,9 @@ impl Context {
     }
 
     /// Borrows another library's context. `owner` is dropped after the last use of it.
+    ///
+    /// Borrow it once and clone the result. Each borrow has its own thread for callbacks, and when memory
+    /// runs out it waits only for its own stream-ordered frees.
     ///
     /// # Safety
     ///
@@ -100,8 +109,8 @@ impl Context {
             .0
             .lock()
             .iter()
-            .filter(|it| it.0.0 == raw)
-            .find_map(|it| it.1.upgrade());
+            .filter(|it| it.raw.0 == raw)
+            .find_map(|it| it.shared.upgrade());
         if let Some(shared) = known {
             return Ok(Some(Self(shared)));
         }
@@ -132,9 +141,15 @@ impl Context {
             worker,
             ownership,
         });
+        let is_primary = matches!(shared.ownership, Ownership::Primary);
         let mut live = device.driver().live_contexts().0.lock();
-        live.retain(|(_, context)| context.strong_count() > 0);
-        live.push((shared.raw, Arc::downgrade(&shared)));
+        live.retain(|it| it.shared.strong_count() > 0);
+        // Everyone who asks for a primary context shares its thread and its list of frees.
+        let mut earlier = live.iter().filter(|it| is_primary && it.is_primary && it.raw.0 == raw);
+        if let Some(earlier) = earlier.find_map(|it| it.shared.upgrade()) {
+            return Self(earlier);
+        }
+        live.push(Live { raw: shared.raw, is_primary, shared: Arc::downgrade(&shared) });
         Self(shared)
     }
 

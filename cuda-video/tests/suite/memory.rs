@@ -330,16 +330,17 @@ fn exportable_memory_is_not_cleared_again_under_an_importer() {
 fn running_out_of_memory_first_waits_for_stream_ordered_frees() {
     with_emulated_rig(|rig, emulator| {
         let ordered = StreamOrderedAllocator::new(&rig.stream);
-        let allocate = |it| Frame::with_allocator(&rig.gpu, info(Format::Gray8, 2, 2), it);
+        let allocate = |gpu, it| Frame::with_allocator(gpu, info(Format::Gray8, 2, 2), it);
+        let retained_again = rig.gpu.device().primary_context().unwrap();
         for (allocator, call) in [
             (&PitchedAllocator as &dyn Allocator, "cuMemAlloc_v2"),
             (&ExportableAllocator, "cuMemCreate"),
             (&ordered, "cuMemAllocAsync"),
         ] {
-            drop(allocate(&ordered).unwrap());
+            drop(allocate(&rig.gpu, &ordered).unwrap());
             emulator.fail_call(Some(call), 0, CUresult::CUDA_ERROR_OUT_OF_MEMORY);
             let waits = emulator.calls("cuStreamSynchronize");
-            let frame = allocate(allocator).unwrap();
+            let frame = allocate(&retained_again, allocator).unwrap();
             assert_eq!(emulator.failed_call(), Some(call));
             assert_eq!(emulator.calls("cuStreamSynchronize"), waits + 1);
             assert_all(&frame, 0);

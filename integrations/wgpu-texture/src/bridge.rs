@@ -41,6 +41,11 @@ pub fn open(gpu: &Context) -> Result<(wgpu::Device, wgpu::Queue)> {
     anyhow::bail!("Vulkan does not see CUDA's GPU")
 }
 
+enum Side {
+    Cuda,
+    Wgpu,
+}
+
 pub struct Bridge {
     frame: Frame,
     buffer: wgpu::Buffer,
@@ -175,6 +180,7 @@ impl Bridge {
             texture.as_image_copy(),
             texture.size(),
         );
+        let commands = [self.pass_to(Side::Wgpu)?, encoder.finish(), self.pass_to(Side::Cuda)?];
         {
             // SAFETY: the semaphores live until the device is idle. They go with the next submission.
             let hal = unsafe { queue.as_hal::<Vulkan>() }.context("not a Vulkan queue")?;
@@ -185,8 +191,45 @@ impl Bridge {
             );
             hal.add_signal_semaphore(self.read.1, Some(self.sent));
         }
-        queue.submit([encoder.finish()]);
+        queue.submit(commands);
         Ok(())
+    }
+
+    /// Moves the buffer to or from wgpu's queue family. Without that, Vulkan leaves its bytes undefined.
+    /// wgpu has no such barrier, and takes raw commands only in an encoder of their own.
+    fn pass_to(&self, side: Side) -> Result<wgpu::CommandBuffer> {
+        let mut encoder = self.device.create_command_encoder(&Default::default());
+        // SAFETY: one barrier goes into an open command buffer, and is submitted with the copy, which
+        // keeps the buffer alive.
+        unsafe {
+            let (hal, buffer) = (self.device.as_hal::<Vulkan>(), self.buffer.as_hal::<Vulkan>());
+            let (hal, buffer) = hal.zip(buffer).context("not a Vulkan device")?;
+            let (ours, every_stage) =
+                (hal.queue_family_index(), vk::PipelineStageFlags::ALL_COMMANDS);
+            let (from, to) = match side {
+                Side::Wgpu => (vk::QUEUE_FAMILY_EXTERNAL, ours),
+                Side::Cuda => (ours, vk::QUEUE_FAMILY_EXTERNAL),
+            };
+            let barrier = vk::BufferMemoryBarrier::default()
+                .buffer(buffer.raw_handle())
+                .size(vk::WHOLE_SIZE)
+                .dst_access_mask(vk::AccessFlags::TRANSFER_READ)
+                .src_queue_family_index(from)
+                .dst_queue_family_index(to);
+            // It holds a lock that the encoder may want.
+            drop(buffer);
+            let commands = encoder.as_hal_mut::<Vulkan, _, _>(|it| it.map(|it| it.raw_handle()));
+            hal.raw_device().cmd_pipeline_barrier(
+                commands.context("not a Vulkan encoder")?,
+                every_stage,
+                every_stage,
+                vk::DependencyFlags::empty(),
+                &[],
+                &[barrier],
+                &[],
+            );
+        }
+        Ok(encoder.finish())
     }
 }
 

@@ -19,7 +19,7 @@ fn main() -> cuda_video::Result<()> {
 
     let vulkan = renderer::Renderer::new(device);
     let (buffer, mut seen) =
-        (vulkan.shared(320, 180, false), vulkan.visible(usize::from(FRAMES) * rgba.packed_size()));
+        (vulkan.shared(320, 180, None), vulkan.visible(usize::from(FRAMES) * rgba.packed_size()));
     let [vk_ready, vk_free] = [(); 2].map(|()| vulkan.semaphore(ash::vk::SemaphoreType::TIMELINE));
 
     let options = MemoryOptions { size: buffer.size, dedicated: true, device_uuid: device };

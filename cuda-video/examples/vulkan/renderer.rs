@@ -130,12 +130,18 @@ impl Renderer {
         }
     }
 
-    /// A dedicated allocation for one RGBA frame, as a tiled image or as a buffer with no padding.
-    pub(crate) fn shared(&self, width: u32, height: u32, tiled: bool) -> Shared {
+    /// A dedicated allocation for one RGBA frame, as a tiled image with that usage besides copies, or as a
+    /// buffer with no padding.
+    pub(crate) fn shared(
+        &self,
+        width: u32,
+        height: u32,
+        image: Option<vk::ImageUsageFlags>,
+    ) -> Shared {
         let (extent, device) = (vk::Extent3D { width, height, depth: 1 }, &self.device);
         let mut dedicated = vk::MemoryDedicatedAllocateInfo::default();
         unsafe {
-            let (target, needs) = if tiled {
+            let (target, needs) = if let Some(usage) = image {
                 let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(FD);
                 let create = vk::ImageCreateInfo::default()
                     .image_type(vk::ImageType::TYPE_2D)
@@ -147,7 +153,7 @@ impl Renderer {
                     .usage(
                         vk::ImageUsageFlags::TRANSFER_SRC
                             | vk::ImageUsageFlags::TRANSFER_DST
-                            | vk::ImageUsageFlags::SAMPLED,
+                            | usage,
                     );
                 dedicated.image =
                     device.create_image(&create.push_next(&mut external), None).unwrap();

@@ -63,15 +63,19 @@ enum Slot {
 }
 
 impl Slot {
-    fn new(rig: &Rig, vulkan: &Renderer, tiled: bool) -> (Shared, Self) {
-        let shared = vulkan.shared(WIDTH, HEIGHT, tiled);
+    fn new(rig: &Rig, vulkan: &Renderer, image: Option<ImageUsage>) -> (Shared, Self) {
+        let flags = image.map(|usage| match usage {
+            ImageUsage::ColorAttachment => vk::ImageUsageFlags::COLOR_ATTACHMENT,
+            _ => vk::ImageUsageFlags::SAMPLED,
+        });
+        let shared = vulkan.shared(WIDTH, HEIGHT, flags);
         let memory = import(rig, vulkan.export_memory(&shared), &shared).unwrap();
-        let slot = match tiled {
+        let slot = match image {
             // SAFETY: the image has all of the memory.
-            true => Self::Image(
-                unsafe { memory.image(rgba(), 0, 0..shared.size, ImageUsage::Plain) }.unwrap(),
-            ),
-            false => Self::Buffer(memory.frame(rgba(), 0, Layout::packed(rgba())).unwrap()),
+            Some(usage) => {
+                Self::Image(unsafe { memory.image(rgba(), 0, 0..shared.size, usage) }.unwrap())
+            }
+            None => Self::Buffer(memory.frame(rgba(), 0, Layout::packed(rgba())).unwrap()),
         };
         (shared, slot)
     }
@@ -100,8 +104,10 @@ impl Slot {
 fn a_slow_renderer_reads_a_thousand_frames_whole_and_in_order() {
     with_vulkan(|rig, vulkan| {
         let ([copies], size) = (rig.streams(), rgba().packed_size());
-        let (shared, mut slots): (Vec<_>, Vec<_>) =
-            [false, true].map(|tiled| Slot::new(rig, vulkan, tiled)).into_iter().unzip();
+        let (shared, mut slots): (Vec<_>, Vec<_>) = [None, Some(ImageUsage::Plain)]
+            .map(|image| Slot::new(rig, vulkan, image))
+            .into_iter()
+            .unzip();
         let [(vk_ready, ready), (vk_free, free)] =
             [(); 2].map(|()| semaphore(rig, vulkan, SemaphoreKind::Timeline));
         let (mut seen, mut source) =
@@ -150,7 +156,8 @@ fn a_slow_renderer_reads_a_thousand_frames_whole_and_in_order() {
 fn a_thousand_frames_come_from_vulkan_through_binary_semaphores() {
     with_vulkan(|rig, vulkan| {
         let ([copies], size) = (rig.streams(), rgba().packed_size());
-        let mut slots = [false, true].map(|tiled| Slot::new(rig, vulkan, tiled));
+        let mut slots = [None, Some(ImageUsage::Plain), Some(ImageUsage::ColorAttachment)]
+            .map(|image| Slot::new(rig, vulkan, image));
         let [(vk_ready, ready), (vk_free, free)] =
             [(); 2].map(|()| semaphore(rig, vulkan, SemaphoreKind::Binary));
         let (mut sent, mut result) = (vulkan.visible(1000 * size), rig.frame(rgba()));
@@ -160,7 +167,7 @@ fn a_thousand_frames_come_from_vulkan_through_binary_semaphores() {
             .for_each(|(frame, number)| frame.copy_from_slice(&numbered(number, size)));
         free.signal(&rig.stream, Signal::Binary).unwrap();
         for number in 0..1000 {
-            let (shared, slot) = &mut slots[number % 2];
+            let (shared, slot) = &mut slots[number % 3];
             vulkan.copy(
                 shared,
                 (&sent, number * size),
@@ -215,8 +222,7 @@ fn work_behind_a_wait_for_5_is_not_done_at_4() {
 #[ignore = "needs a GPU"]
 fn good_and_failed_imports_leave_the_descriptors_level() {
     with_vulkan(|rig, vulkan| {
-        let (shared, uuid) =
-            (vulkan.shared(WIDTH, HEIGHT, false), rig.gpu.device().uuid().unwrap());
+        let (shared, uuid) = (vulkan.shared(WIDTH, HEIGHT, None), rig.gpu.device().uuid().unwrap());
         let theirs = vulkan.semaphore(vk::SemaphoreType::TIMELINE);
         let wrong = || OwnedFd::from(std::fs::File::open("/dev/null").unwrap());
         let descriptors_after = |rounds| {
@@ -242,7 +248,7 @@ fn good_and_failed_imports_leave_the_descriptors_level() {
 #[ignore = "needs a GPU"]
 fn frames_in_one_memory_cannot_overlap() {
     with_vulkan(|rig, vulkan| {
-        let shared = vulkan.shared(WIDTH, HEIGHT, false);
+        let shared = vulkan.shared(WIDTH, HEIGHT, None);
         let (memory, gray) = (
             import(rig, vulkan.export_memory(&shared), &shared).unwrap(),
             info(Format::Gray8, 10, 10),
@@ -261,7 +267,7 @@ fn frames_in_one_memory_cannot_overlap() {
 #[ignore = "needs a GPU"]
 fn what_the_host_wrote_is_uploaded_only_after_the_wait() {
     with_vulkan(|rig, vulkan| {
-        let (shared, Slot::Buffer(mut frame)) = Slot::new(rig, vulkan, false) else {
+        let (shared, Slot::Buffer(mut frame)) = Slot::new(rig, vulkan, None) else {
             unreachable!()
         };
         let [(vk_ready, ready), (vk_free, free)] =

@@ -206,8 +206,8 @@ impl ExternalMemory {
     ///
     /// # Safety
     ///
-    /// The other API made such an image there, and `range` is as long as it says the image needs. Tiling
-    /// takes more bytes than the pixels do, and CUDA cannot tell how many.
+    /// The other API made such an image there, for this `usage`, and `range` is as long as it says the
+    /// image needs. Tiling takes more bytes than the pixels do, and CUDA cannot tell how many.
     pub unsafe fn image(
         &self,
         info: VideoInfo,

@@ -25,8 +25,8 @@
 //!
 //! Whatever safe code does with frames, on any streams and threads, the result is that of program
 //! order. Each [`Frame`] remembers the work that is using it, and later work waits for that on the
-//! GPU. The CPU waits only to see the bytes, to refill staging memory that is still being copied, or
-//! to release what is still in use.
+//! GPU. The CPU waits to see the bytes, to refill staging memory that is still being copied, and to
+//! release what is still in use. `docs/ordering.md` lists the few other cases.
 //!
 //! # Features
 //!

@@ -67,8 +67,9 @@ fn running_out_of_memory_is_an_error_and_everything_works_afterwards() {
 #[test]
 #[ignore = "needs a GPU"]
 fn after_a_users_kernel_faults_calls_say_device_lost_and_drops_are_quiet() {
-    const STRAY: &str = ".version 8.0\n.target sm_75\n.address_size 64
-        .visible .entry stray() { .reg .u64 %nowhere; mov.u64 %nowhere, 8; st.global.u64 [%nowhere], %nowhere; ret; }";
+    // Not a stray address: after one, an H200 with driver 580 may draw nothing with Vulkan in any process.
+    const TRAP: &str = ".version 8.0\n.target sm_75\n.address_size 64
+        .visible .entry fail() { trap; }";
 
     as_child(|_| {
         // Its own context, so that this is dropped too.
@@ -82,14 +83,14 @@ fn after_a_users_kernel_faults_calls_say_device_lost_and_drops_are_quiet() {
         let mut pooled = pool.acquire().unwrap();
         source.texture(0, Sampling::Linear).unwrap();
         rig.converter.convert(&rig.stream, &source, &mut pooled).unwrap();
-        let (stray, delay) = (
-            Module::from_ptx(&rig.gpu, STRAY).unwrap().kernel("stray").unwrap(),
+        let (trap, delay) = (
+            Module::from_ptx(&rig.gpu, TRAP).unwrap().kernel("fail").unwrap(),
             Delay::new(&rig.gpu),
         );
 
         delay.queue(&rig.stream, 100);
-        // SAFETY: it is not, and this process does nothing else.
-        unsafe { stray.launch([1; 3], [1; 3]).queue(&rig.stream) }.unwrap();
+        // SAFETY: it touches no memory.
+        unsafe { trap.launch([1; 3], [1; 3]).queue(&rig.stream) }.unwrap();
         for frame in frames.iter_mut().chain([&mut pooled]) {
             rig.converter.convert(&rig.stream, &source, frame).unwrap();
         }

@@ -71,8 +71,8 @@ impl Slot {
         let shared = vulkan.shared(WIDTH, HEIGHT, flags);
         let memory = import(rig, vulkan.export_memory(&shared), &shared).unwrap();
         let slot = match image {
-            // SAFETY: the image has all of the memory.
             Some(usage) => {
+                // SAFETY: the image has all of the memory.
                 Self::Image(unsafe { memory.image(rgba(), 0, 0..shared.size, usage) }.unwrap())
             }
             None => Self::Buffer(memory.frame(rgba(), 0, Layout::packed(rgba())).unwrap()),

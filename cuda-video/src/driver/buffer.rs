@@ -1,6 +1,8 @@
 //! Blocks of device and pinned memory. They know nothing of the work that uses them: whoever queues
 //! that work waits for it before dropping them.
 
+use std::sync::atomic::Ordering;
+
 use cuda_sys::CUpointer_attribute;
 
 use super::{Context, Handle, Queue};
@@ -71,8 +73,8 @@ impl OrderedBuffer {
 
 impl Drop for OrderedBuffer {
     fn drop(&mut self) {
+        self.context.driver().has_pooled_memory().store(true, Ordering::Relaxed);
         if let Some(address) = *self.address.get_mut() {
-            self.context.pending_frees().note();
             // SAFETY: whoever did not free it on a stream has waited for its uses.
             self.context.release(|current| unsafe { call!(current, cuMemFree_v2(address)) });
         }

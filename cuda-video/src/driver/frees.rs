@@ -1,7 +1,7 @@
 //! Frees of stream-ordered memory. The driver gives that memory back only in a call that synchronises, once
 //! the free is over.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 use cuda_sys::CUevent_flags;
 
@@ -17,18 +17,11 @@ pub(super) struct PendingFrees {
     /// The last on each stream. They are not fences, which would keep the context alive. An event may be
     /// recorded again, but lives as long as the context.
     last: Mutex<Vec<(StreamId, RawEvent)>>,
-    has_had_any: AtomicBool,
 }
 
 impl PendingFrees {
-    /// For a free that no stream orders.
-    pub(super) fn note(&self) {
-        self.has_had_any.store(true, Ordering::Relaxed);
-    }
-
     /// For the free that was just queued.
     pub(super) fn add(&self, queue: &Queue<'_>) -> Result<()> {
-        self.note();
         let mut frees = self.last.lock();
         let on_this_stream = frees.iter().position(|free| free.0 == queue.id());
         let reusable = on_this_stream.or_else(|| {
@@ -59,7 +52,7 @@ impl Context {
     pub(super) fn make_room_for<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
         let (outcome, frees) = (allocate(), self.pending_frees());
         let has_run_out = outcome.as_ref().is_err_and(|it| it.kind() == ErrorKind::OutOfMemory);
-        if !(has_run_out && frees.has_had_any.load(Ordering::Relaxed)) {
+        if !(has_run_out && self.driver().has_pooled_memory().load(Ordering::Relaxed)) {
             return outcome;
         }
         // A copy, so that other threads' drops do not wait.

@@ -8,7 +8,9 @@ use cuda_video::{
     Memory, PitchedAllocator, Sampling, StreamOrderedAllocator,
 };
 
-use crate::support::{Arena, Delay, Rig, assert_all, info, with_emulated_rig, with_rig};
+use crate::support::{
+    Arena, Delay, Rig, assert_all, info, on_emulator, with_emulated_rig, with_rig,
+};
 
 fn address_of(rig: &Rig, frame: &Frame) -> u64 {
     frame.read_on(&rig.stream, |planes| planes[0].address).unwrap()
@@ -345,5 +347,18 @@ fn running_out_of_memory_first_waits_for_stream_ordered_frees() {
             assert_eq!(emulator.calls("cuStreamSynchronize"), waits + 1);
             assert_all(&frame, 0);
         }
+    });
+}
+
+#[test]
+fn stream_ordered_memory_is_got_back_after_its_context_was_dropped() {
+    on_emulator(Default::default(), |driver, emulator| {
+        let (device, gray) = (driver.device(0).unwrap(), info(Format::Gray8, 2, 2));
+        let rig = Rig::new(&device);
+        Frame::with_allocator(&rig.gpu, gray, &StreamOrderedAllocator::new(&rig.stream)).unwrap();
+        drop(rig);
+        emulator.fail_call(Some("cuMemAlloc_v2"), 0, CUresult::CUDA_ERROR_OUT_OF_MEMORY);
+        assert_all(&Rig::new(&device).frame(gray), 0);
+        assert_eq!(emulator.failed_call(), Some("cuMemAlloc_v2"));
     });
 }

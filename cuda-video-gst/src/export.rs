@@ -90,6 +90,7 @@ fn timestamp_of(frame: &Frame) -> Result<Option<gst::ClockTime>> {
 impl CudaStream {
     /// The buffer of a frame, with its timestamp. This stream is made to wait for the frame, and is the
     /// memory's. Once GStreamer has done with it, the frame is dropped, and its next use waits on the GPU.
+    /// It is leaked instead if a stream that the default one waits for is then being captured into a graph.
     ///
     /// The frame needs the [`BufferAllocator`]'s layout. One from
     /// [`import_mut`](crate::CudaContext::import_mut) gives its own buffer back.

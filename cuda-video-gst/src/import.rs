@@ -171,8 +171,13 @@ impl CudaContext {
         static TOKEN: OnceLock<i64> = OnceLock::new();
 
         unsafe extern "C" fn drain(stream: *mut c_void) {
-            // SAFETY: GStreamer passes the box from below, once. If this fails, the device is lost.
-            let _ = unsafe { Box::from_raw(stream.cast::<Stream>()) }.synchronize();
+            // SAFETY: GStreamer passes the box from below, once.
+            if let Err(error) = unsafe { Box::from_raw(stream.cast::<Stream>()) }.synchronize() {
+                gst::warning!(
+                    gst::CAT_RUST,
+                    "cannot wait for our use of a buffer's memory: {error}"
+                );
+            }
         }
 
         // SAFETY: by this function's contract, and the token's data is never read.

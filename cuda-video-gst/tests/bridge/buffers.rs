@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use cuda_video::sys::{CUresult, CUstreamCaptureMode};
 use cuda_video::{Format, Frame, FramePool, PoolOptions, Stream};
 use cuda_video_gst::{
     BufferAllocator, CudaBufferPool, MEMORY_TYPE, caps_from_info, is_cuda_memory,
@@ -255,4 +256,25 @@ fn a_buffers_flags_give_the_field_order_that_its_caps_leave_open() {
             rig.cuda.import(buffer, cuda_video_gst::info_from_caps(&caps).unwrap()).unwrap();
         assert_eq!(frame.info().tags().field_order, order, "{mode}");
     }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_frame_that_comes_back_during_a_capture_is_never_recycled() {
+    let rig = Rig::new();
+    let (pool, cuda) = (pool_of_one(&rig), rig.cuda.driver().api());
+    drop(rig.stream.export(pool.acquire().unwrap()).unwrap());
+    let buffer = rig.stream.export(pool.try_acquire().unwrap().unwrap()).unwrap();
+    let (mut blocking, mut graph) = (std::ptr::null_mut(), std::ptr::null_mut());
+    let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+    // SAFETY: the stream and the graph are made and destroyed here, and the graph is never launched.
+    let statuses = rig.cuda.with_pushed(|| unsafe {
+        let made = (cuda.cuStreamCreateWithPriority)(&mut blocking, 0, 0);
+        let begun = (cuda.cuStreamBeginCapture_v2)(blocking, mode);
+        drop(buffer);
+        let ended = (cuda.cuStreamEndCapture)(blocking, &mut graph);
+        [made, begun, ended, (cuda.cuGraphDestroy)(graph), (cuda.cuStreamDestroy_v2)(blocking)]
+    });
+    assert_eq!(statuses.unwrap(), [CUresult::CUDA_SUCCESS; 5]);
+    assert!(pool.try_acquire().unwrap().is_none());
 }

@@ -15,6 +15,9 @@ use crate::{DevicePlane, Error, ErrorKind, Frame, ReadOnlyFrame, Result, Stream,
 ///
 /// The export keeps the memory alive. Whatever the consumer has queued on that stream when it calls the
 /// deleter comes before any later write or release; it must finish its work on other streams itself.
+///
+/// If the deleter runs while that stream, or one that it waits for, is being captured into a graph, the
+/// memory is leaked: it never returns to a pool or to an [`Arc`].
 pub fn export_tensor(tensor: Tensor, consumer: &Stream) -> Result<Dlpack> {
     tensor_of(Arc::new(tensor), Access::Write, consumer)
 }

@@ -17,12 +17,13 @@ fn running_out_of_memory_is_an_error_and_everything_works_afterwards() {
     with_rig(|rig| {
         let source = rig.frame_of(info(Format::Rgb, 64, 64), &[255; 64 * 64 * 3]);
         let ordered = StreamOrderedAllocator::new(&rig.stream);
-        // With an attachment, stream-ordered memory is freed by another call.
         for (allocator, key) in [
-            (&PitchedAllocator as &dyn Allocator, None),
+            // First, so that the context has to make its own stream while the GPU is full.
+            (&ordered as &dyn Allocator, None),
+            (&PitchedAllocator, None),
             (&ExportableAllocator, None),
+            // With an attachment, stream-ordered memory is freed by another call.
             (&ordered, Some(Key::new())),
-            (&ordered, None),
         ] {
             let (converter, pool) = (
                 Converter::new(&rig.gpu),

@@ -172,6 +172,18 @@ fn wrapped_memory() {
         frame.fill(&rig.stream, WHITE)?;
         check(&frame, 255)
     });
+    sweep_excusing(&IN_ORDERED_DROPS, owner, |rig, (owner, planes)| {
+        rig.stream.synchronize()?;
+        // SAFETY: the owner is kept, and is used only on that stream, where an earlier attempt is over.
+        let memory = unsafe {
+            Memory::wrap(&rig.gpu, rgb(), planes, Arc::clone(owner), drop)?
+                .released_on(&rig.stream)?
+        };
+        Frame::from_memory(memory, rgb())?.fill(&Stream::new(&rig.gpu)?, WHITE)?;
+        let mut copy = Frame::new(&rig.gpu, rgb())?;
+        copy.copy_from(&rig.stream, &**owner)?;
+        check(&copy, 255)
+    });
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cuda_video::sys::{CUresult, CUstreamCaptureMode};
-use cuda_video::{Format, Frame, FramePool, PoolOptions, Stream};
+use cuda_video::{Context, ContextFlags, Driver, Format, Frame, FramePool, PoolOptions, Stream};
 use cuda_video_gst::{
     BufferAllocator, CudaBufferPool, MEMORY_TYPE, caps_from_info, is_cuda_memory,
 };
@@ -261,7 +261,9 @@ fn a_buffers_flags_give_the_field_order_that_its_caps_leave_open() {
 #[test]
 #[ignore = "needs a GPU"]
 fn a_frame_that_comes_back_during_a_capture_is_never_recycled() {
-    let rig = Rig::new();
+    // The capture bars the default stream to every test that shares the context.
+    let device = Driver::load().unwrap().device(0).unwrap();
+    let rig = Rig::on(&Context::new(&device, ContextFlags::empty()).unwrap());
     let (pool, cuda) = (pool_of_one(&rig), rig.cuda.driver().api());
     drop(rig.stream.export(pool.acquire().unwrap()).unwrap());
     let buffer = rig.stream.export(pool.try_acquire().unwrap().unwrap()).unwrap();

@@ -28,8 +28,12 @@ pub(crate) struct Rig {
 
 impl Rig {
     pub(crate) fn new() -> Self {
+        Self::on(&Context::primary(0).unwrap())
+    }
+
+    pub(crate) fn on(context: &Context) -> Self {
         start();
-        let cuda = CudaContext::new(&Context::primary(0).unwrap()).unwrap();
+        let cuda = CudaContext::new(context).unwrap();
         Self { stream: CudaStream::new(&cuda).unwrap(), cuda }
     }
 

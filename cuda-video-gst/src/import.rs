@@ -76,6 +76,10 @@ impl CudaContext {
     /// Its reads wait on the GPU for GStreamer's writes. Dropping it makes the memory's stream wait for
     /// those reads. The CPU waits if that frees the memory, as it does when it is from no pool, or if the
     /// frame was mapped or given a texture.
+    ///
+    /// Whoever captures a CUDA graph must leave out GStreamer's streams, and all others that the default
+    /// one waits for. Neither GStreamer nor this crate can wait for them meanwhile, so memory could be
+    /// freed while it is in use.
     pub fn import(&self, buffer: gst::Buffer, info: VideoInfo) -> Result<ReadOnlyFrame> {
         // SAFETY: no stream is named.
         unsafe { self.frame_in(buffer, info, GST_MAP_READ, None) }.map(Into::into)
@@ -145,7 +149,7 @@ impl CudaContext {
             stream.map_or_else(|| Stream::default_of(self), |it| Ok(Stream::clone(&it)))?;
         // SAFETY: the map keeps the memory valid and shuts out GStreamer's writers, and for a write its
         // readers too. Its earlier work is waited for below. Its later work is on that stream, which is
-        // drained before the memory is freed.
+        // drained before the memory is freed; `import` says what that asks of a capture.
         let mut frame = unsafe {
             let mut memory = Memory::wrap(self, info, &planes, mapped, drop)?;
             if is_read || has_stream {

@@ -67,9 +67,9 @@ impl Surfaces {
         (request.display_area.right, request.display_area.bottom) = (width as i16, height as i16);
         let mut handle = ptr::null_mut();
         // SAFETY: the call reads the request and writes the handle.
-        unsafe {
+        nvdec.context.make_room_for(|| unsafe {
             cuvid!(nvdec.context.enter()?, nvdec.api, cuvidCreateDecoder(&mut handle, &mut request))
-        }?;
+        })?;
         Ok(Self {
             nvdec: nvdec.clone(),
             handle: Handle(handle),

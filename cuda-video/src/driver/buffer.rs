@@ -1,12 +1,11 @@
 //! Blocks of device and pinned memory. They know nothing of the work that uses them: whoever queues
 //! that work waits for it before dropping them.
 
-use std::sync::atomic::Ordering;
-
 use cuda_sys::CUpointer_attribute;
 
 use super::{Context, Handle, Queue};
 use crate::Result;
+use crate::error::log;
 use crate::sync::Mutex;
 
 pub(crate) struct DeviceBuffer {
@@ -52,6 +51,8 @@ pub(crate) struct OrderedBuffer {
 
 impl OrderedBuffer {
     pub(crate) fn new(queue: &Queue<'_>, bytes: usize) -> Result<(Self, u64)> {
+        // The drop may need this stream when the GPU has no room to make it.
+        queue.context().own_queue()?;
         // SAFETY: the stream is alive, and its context is current.
         let allocate = || unsafe { get!(queue.current(), cuMemAllocAsync(_, bytes, queue.raw())) };
         let address = queue.context().make_room_for(allocate)?;
@@ -73,10 +74,9 @@ impl OrderedBuffer {
 
 impl Drop for OrderedBuffer {
     fn drop(&mut self) {
-        self.context.driver().has_pooled_memory().store(true, Ordering::Relaxed);
-        if let Some(address) = *self.address.get_mut() {
+        if self.address.get_mut().is_some() {
             // SAFETY: whoever did not free it on a stream has waited for its uses.
-            self.context.release(|current| unsafe { call!(current, cuMemFree_v2(address)) });
+            log(self.context.own_queue().and_then(|queue| unsafe { self.free_on(&queue) }));
         }
     }
 }

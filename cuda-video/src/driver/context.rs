@@ -30,7 +30,7 @@ struct Shared {
     raw: Handle<CUctx_st>,
     spare_events: SpareEvents,
     pending_frees: PendingFrees,
-    /// For copies that no caller's stream is given for.
+    /// For copies and frees that no caller's stream is given for.
     own_stream: Mutex<Option<RawStream>>,
     worker: Worker,
     ownership: Ownership,

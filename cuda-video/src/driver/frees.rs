@@ -1,8 +1,6 @@
 //! Frees of stream-ordered memory. The driver gives that memory back only in a call that synchronises, once
 //! the free is over.
 
-use std::sync::atomic::Ordering;
-
 use cuda_sys::CUevent_flags;
 
 use super::current::Current;
@@ -35,34 +33,37 @@ impl PendingFrees {
         queue.record(event)
     }
 
-    /// The frees must be over before the context is.
+    /// The frees must be over before the context is, and the driver's pool may outlast it.
     pub(super) fn finish(&self, current: &Current<'_>) {
         for (_, event) in self.last.lock().drain(..) {
             // SAFETY: a context is current.
-            log(poll(|| event.is_done(current))
-                .or_else(|_| unsafe { call!(current, cuCtxSynchronize()) }));
+            log(reclaim(event, current).or_else(|_| unsafe { call!(current, cuCtxSynchronize()) }));
             // SAFETY: the list was its only owner.
             log(unsafe { event.destroy(current) });
         }
     }
 }
 
+/// The poll sleeps, and the wait after it gets the memory back.
+fn reclaim(free: RawEvent, current: &Current<'_>) -> Result<()> {
+    poll(|| free.is_done(current)).and_then(|()| free.wait(current))
+}
+
 impl Context {
-    /// If memory has run out, gets back what stream-ordered frees hold, and tries again.
-    pub(super) fn make_room_for<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
-        let (outcome, frees) = (allocate(), self.pending_frees());
-        let has_run_out = outcome.as_ref().is_err_and(|it| it.kind() == ErrorKind::OutOfMemory);
-        if !(has_run_out && self.driver().has_pooled_memory().load(Ordering::Relaxed)) {
-            return outcome;
-        }
+    /// If memory has run out, gets back what stream-ordered frees hold, and tries again. That makes nothing
+    /// new, as a full GPU has no room even for a stream.
+    pub(crate) fn make_room_for<T>(&self, mut allocate: impl FnMut() -> Result<T>) -> Result<T> {
+        let refusal = match allocate() {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => error,
+            outcome => return outcome,
+        };
         // A copy, so that other threads' drops do not wait.
-        let last = frees.last.lock().clone();
-        let queue = self.own_queue()?;
-        for (_, event) in last {
-            poll(|| event.is_done(queue.current()))?;
-            event.wait(queue.current())?;
+        let last = self.pending_frees().last.lock().clone();
+        if last.is_empty() {
+            return Err(refusal);
         }
-        queue.drain();
+        let current = self.enter()?;
+        last.into_iter().try_for_each(|(_, event)| reclaim(event, &current))?;
         allocate()
     }
 }

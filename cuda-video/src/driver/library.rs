@@ -2,7 +2,6 @@
 
 use std::ffi::{CStr, c_void};
 use std::fmt;
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use cuda_sys::{DRIVER_LIBRARY, DriverApi, LoadError};
@@ -38,7 +37,6 @@ type Exports = Box<dyn Fn(&CStr) -> *const c_void + Send + Sync>;
 struct Functions {
     api: DriverApi,
     contexts: LiveContexts,
-    has_pooled_memory: AtomicBool,
     /// Also keeps whatever implements them alive.
     _exports: Exports,
 }
@@ -67,12 +65,8 @@ impl Driver {
     pub(crate) unsafe fn from_exports(exports: Exports) -> Result<Self> {
         // SAFETY: by this function's contract.
         let api = unsafe { DriverApi::from_fn(&exports) }.map_err(explain)?;
-        let driver = Self(Arc::new(Functions {
-            api,
-            contexts: LiveContexts::default(),
-            has_pooled_memory: AtomicBool::new(false),
-            _exports: exports,
-        }));
+        let driver =
+            Self(Arc::new(Functions { api, contexts: LiveContexts::default(), _exports: exports }));
         // SAFETY: zero is the only valid value of the flags.
         unsafe { call!(driver, cuInit(0)) }?;
         Ok(driver)
@@ -133,11 +127,6 @@ impl Driver {
 
     pub(super) fn live_contexts(&self) -> &LiveContexts {
         &self.0.contexts
-    }
-
-    /// Whether stream-ordered memory was ever freed. The driver's pool of it outlasts our contexts.
-    pub(super) fn has_pooled_memory(&self) -> &AtomicBool {
-        &self.0.has_pooled_memory
     }
 
     /// The device of the thread's current context.

@@ -33,7 +33,7 @@ impl RawModule {
         let mut values =
             [log.as_mut_ptr().cast::<c_void>(), std::ptr::without_provenance_mut(log.len() - 1)];
         // SAFETY: by this function's contract, and the options describe a buffer that outlives the call.
-        let loaded = unsafe {
+        let loaded = context.make_room_for(|| unsafe {
             get!(
                 current,
                 cuModuleLoadDataEx(
@@ -44,7 +44,7 @@ impl RawModule {
                     values.as_mut_ptr()
                 )
             )
-        };
+        });
         let raw = loaded.map_err(|error| match CStr::from_bytes_until_nul(&log) {
             Ok(log) if !log.is_empty() => error.with_detail(&log.to_string_lossy()),
             _ => error,
@@ -59,9 +59,8 @@ impl RawModule {
     pub(crate) fn function(&self, name: &CStr) -> Result<Function> {
         let current = self.context.enter()?;
         // SAFETY: the module is loaded, and the name ends in a zero.
-        Ok(Function(Handle(unsafe {
-            get!(current, cuModuleGetFunction(_, self.raw.0, name.as_ptr()))
-        }?)))
+        let load = || unsafe { get!(current, cuModuleGetFunction(_, self.raw.0, name.as_ptr())) };
+        Ok(Function(Handle(self.context.make_room_for(load)?)))
     }
 }
 

@@ -50,7 +50,8 @@ impl RawStream {
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING.0 as _;
         // SAFETY: the context is current, and the stream is destroyed only if nobody will get it.
         unsafe {
-            let raw = get!(current, cuStreamCreateWithPriority(_, flags, priority))?;
+            let raw = context
+                .make_room_for(|| get!(current, cuStreamCreateWithPriority(_, flags, priority)))?;
             Self::identify(context, current, raw)
                 .inspect_err(|_| log(call!(current, cuStreamDestroy_v2(raw))))
         }

@@ -4,8 +4,8 @@ use std::sync::{Arc, mpsc};
 
 use cuda_video::sys::CUresult;
 use cuda_video::{
-    Allocator, Context, ErrorKind, ExportableAllocator, Format, Frame, FramePool, Key, Layout,
-    Memory, PitchedAllocator, Sampling, StreamOrderedAllocator,
+    Allocator, Context, Converter, ErrorKind, ExportableAllocator, Format, Frame, FramePool, Key,
+    Layout, Memory, PitchedAllocator, Result, Sampling, Stream, StreamOrderedAllocator,
 };
 
 use crate::support::{
@@ -332,33 +332,44 @@ fn exportable_memory_is_not_cleared_again_under_an_importer() {
 fn running_out_of_memory_first_waits_for_stream_ordered_frees() {
     with_emulated_rig(|rig, emulator| {
         let ordered = StreamOrderedAllocator::new(&rig.stream);
-        let allocate = |gpu, it| Frame::with_allocator(gpu, info(Format::Gray8, 2, 2), it);
+        let gray = info(Format::Gray8, 2, 2);
         let retained_again = rig.gpu.device().primary_context().unwrap();
-        for (allocator, call) in [
-            (&PitchedAllocator as &dyn Allocator, "cuMemAlloc_v2"),
-            (&ExportableAllocator, "cuMemCreate"),
-            (&ordered, "cuMemAllocAsync"),
-        ] {
-            drop(allocate(&rig.gpu, &ordered).unwrap());
+        let with =
+            |it| Frame::with_allocator(&retained_again, gray, it).map(|it| assert_all(&it, 0));
+        let source = rig.frame_of(gray, &[7; 4]);
+        let convert = || {
+            let mut result = rig.frame(info(Format::Rgb, 2, 2));
+            Converter::new(&rig.gpu).convert(&rig.stream, &source, &mut result)
+        };
+        let operations: [(&dyn Fn() -> Result<()>, _); 6] = [
+            (&|| with(&PitchedAllocator as &dyn Allocator), "cuMemAlloc_v2"),
+            (&|| with(&ExportableAllocator), "cuMemCreate"),
+            (&|| with(&ordered), "cuMemAllocAsync"),
+            (&|| Stream::new(&retained_again).map(drop), "cuStreamCreateWithPriority"),
+            (&convert, "cuModuleLoadDataEx"),
+            (&convert, "cuModuleGetFunction"),
+        ];
+        for (operation, call) in operations {
+            drop(Frame::with_allocator(&rig.gpu, gray, &ordered).unwrap());
+            let waits = || {
+                let before = emulator.calls("cuEventSynchronize");
+                operation().unwrap();
+                emulator.calls("cuEventSynchronize") - before
+            };
+            let usual = waits();
             emulator.fail_call(Some(call), 0, CUresult::CUDA_ERROR_OUT_OF_MEMORY);
-            let waits = emulator.calls("cuStreamSynchronize");
-            let frame = allocate(&retained_again, allocator).unwrap();
-            assert_eq!(emulator.failed_call(), Some(call));
-            assert_eq!(emulator.calls("cuStreamSynchronize"), waits + 1);
-            assert_all(&frame, 0);
+            assert_eq!((waits(), emulator.failed_call()), (usual + 1, Some(call)));
         }
     });
 }
 
 #[test]
-fn stream_ordered_memory_is_got_back_after_its_context_was_dropped() {
+fn stream_ordered_memory_is_got_back_when_its_context_is_dropped() {
     on_emulator(Default::default(), |driver, emulator| {
-        let (device, gray) = (driver.device(0).unwrap(), info(Format::Gray8, 2, 2));
-        let rig = Rig::new(&device);
+        let (rig, gray) = (Rig::new(&driver.device(0).unwrap()), info(Format::Gray8, 2, 2));
         Frame::with_allocator(&rig.gpu, gray, &StreamOrderedAllocator::new(&rig.stream)).unwrap();
+        assert_eq!(emulator.calls("cuEventSynchronize"), 0);
         drop(rig);
-        emulator.fail_call(Some("cuMemAlloc_v2"), 0, CUresult::CUDA_ERROR_OUT_OF_MEMORY);
-        assert_all(&Rig::new(&device).frame(gray), 0);
-        assert_eq!(emulator.failed_call(), Some("cuMemAlloc_v2"));
+        assert_eq!(emulator.calls("cuEventSynchronize"), 1);
     });
 }

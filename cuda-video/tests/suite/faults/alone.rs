@@ -5,11 +5,30 @@ use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use cuda_video::{
-    Allocator, Converter, ErrorKind, ExportableAllocator, Format, Frame, FramePool, Key, Module,
-    PitchedAllocator, Result, Sampling, Stream, StreamOrderedAllocator,
+    Allocator, Context, Converter, ErrorKind, ExportableAllocator, Format, Frame, FramePool, Key,
+    Module, PitchedAllocator, Result, Sampling, Stream, StreamOrderedAllocator,
 };
 
 use crate::support::{Child, Delay, Rig, as_child, assert_all, info, with_rig};
+
+fn fill_the_gpu(rig: &Rig, allocator: &dyn Allocator) -> Vec<Frame> {
+    let mut hoard = Vec::new();
+    for side in [16_384, 2048, 512] {
+        let refusal = loop {
+            match Frame::with_allocator(&rig.gpu, info(Format::Rgba, side, side), allocator) {
+                Ok(frame) => hoard.push(frame),
+                Err(refusal) => break refusal,
+            }
+        };
+        assert_eq!(refusal.kind(), ErrorKind::OutOfMemory, "{refusal}");
+    }
+    let bytes: usize = hoard.iter().map(|frame| frame.info().packed_size()).sum();
+    assert!(
+        bytes > rig.gpu.device().total_memory().unwrap() / 10 * 9,
+        "{allocator:?} got only {bytes} bytes"
+    );
+    hoard
+}
 
 #[test]
 #[ignore = "needs a GPU, all to itself"]
@@ -18,36 +37,20 @@ fn running_out_of_memory_is_an_error_and_everything_works_afterwards() {
         let source = rig.frame_of(info(Format::Rgb, 64, 64), &[255; 64 * 64 * 3]);
         let ordered = StreamOrderedAllocator::new(&rig.stream);
         for (allocator, key) in [
-            // First, so that the context has to make its own stream while the GPU is full.
             (&ordered as &dyn Allocator, None),
             (&PitchedAllocator, None),
             (&ExportableAllocator, None),
-            // With an attachment, stream-ordered memory is freed by another call.
+            // With an attachment, stream-ordered memory is freed on another stream.
             (&ordered, Some(Key::new())),
         ] {
             let (converter, pool) = (
                 Converter::new(&rig.gpu),
                 FramePool::new(&rig.gpu, info(Format::Bgra, 4096, 4096), 1).unwrap(),
             );
-            let mut hoard = Vec::new();
-            for side in [16_384, 2048, 512] {
-                let refusal = loop {
-                    match Frame::with_allocator(&rig.gpu, info(Format::Rgba, side, side), allocator)
-                    {
-                        Ok(frame) => hoard.push(frame),
-                        Err(refusal) => break refusal,
-                    }
-                };
-                assert_eq!(refusal.kind(), ErrorKind::OutOfMemory, "{refusal}");
-            }
+            let mut hoard = fill_the_gpu(rig, allocator);
             if let Some(key) = &key {
                 hoard.iter_mut().for_each(|frame| assert_eq!(frame.attach(key, ()), None));
             }
-            let bytes: usize = hoard.iter().map(|frame| frame.info().packed_size()).sum();
-            assert!(
-                bytes > rig.gpu.device().total_memory().unwrap() / 10 * 9,
-                "{allocator:?} got only {bytes} bytes"
-            );
             assert_eq!(pool.acquire().unwrap_err().kind(), ErrorKind::OutOfMemory);
             // Loading its kernel may find room or not.
             let mut last = hoard.pop().unwrap();
@@ -66,6 +69,34 @@ fn running_out_of_memory_is_an_error_and_everything_works_afterwards() {
 }
 
 #[test]
+#[ignore = "needs a GPU, all to itself"]
+fn a_gpu_that_is_full_of_stream_ordered_frees_has_room_for_streams() {
+    with_rig(|rig| {
+        let [other] = rig.streams();
+        let small = info(Format::Gray8, 2, 2);
+        let last = Frame::with_allocator(&rig.gpu, small, &StreamOrderedAllocator::new(&other));
+        drop(fill_the_gpu(rig, &StreamOrderedAllocator::new(&rig.stream)));
+        // Once those frees are over, the next takes over their event, on another stream.
+        std::thread::sleep(Duration::from_millis(100));
+        drop(last.unwrap());
+        let _streams: [Stream; 64] = rig.streams();
+        assert_all(&rig.frame(info(Format::Rgba, 4096, 4096)), 0);
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU, all to itself"]
+fn stream_ordered_memory_comes_back_when_another_library_keeps_the_context() {
+    let theirs = Context::primary(0).unwrap();
+    // SAFETY: the clone keeps the context alive.
+    let ours = unsafe { Context::from_raw(theirs.driver(), theirs.as_raw(), theirs.clone()) };
+    let rig = Rig::on(ours.unwrap());
+    drop(fill_the_gpu(&rig, &StreamOrderedAllocator::new(&rig.stream)));
+    drop(rig);
+    assert_all(&Frame::new(&theirs, info(Format::Rgba, 4096, 4096)).unwrap(), 0);
+}
+
+#[test]
 #[ignore = "needs a GPU"]
 fn after_a_users_kernel_faults_calls_say_device_lost_and_drops_are_quiet() {
     // Not a stray address: after one, an H200 with driver 580 may draw nothing with Vulkan in any process.
@@ -74,7 +105,7 @@ fn after_a_users_kernel_faults_calls_say_device_lost_and_drops_are_quiet() {
 
     as_child(|_| {
         // Its own context, so that this is dropped too.
-        let rig = Rig::on(cuda_video::Context::primary(0).unwrap());
+        let rig = Rig::on(Context::primary(0).unwrap());
         let (gray, [other]) = (info(Format::Gray8, 64, 64), rig.streams());
         let (source, pool) =
             (rig.frame_of(gray, &[1; 4096]), FramePool::new(&rig.gpu, gray, 2).unwrap());

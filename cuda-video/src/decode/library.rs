@@ -51,7 +51,9 @@ impl Nvdec {
             ..Default::default()
         };
         // SAFETY: the call only fills in the struct.
-        unsafe { cuvid!(self.context.enter()?, self.api, cuvidGetDecoderCaps(&mut limits)) }?;
+        self.context.make_room_for(|| unsafe {
+            cuvid!(self.context.enter()?, self.api, cuvidGetDecoderCaps(&mut limits))
+        })?;
         if limits.bIsSupported == 0 { Err(self.cannot_decode(what)) } else { Ok(limits) }
     }
 

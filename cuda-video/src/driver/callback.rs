@@ -112,7 +112,7 @@ impl Completion {
         context: &Context,
         hold_back: impl FnOnce(&Queue<'_>) -> Result<()>,
     ) -> Self {
-        let stream = Stream::new(context).and_then(|stream| {
+        let stream = Stream::without_waiting(context, 0).and_then(|stream| {
             hold_back(&stream.queue()?)?;
             Ok(stream)
         });

@@ -29,7 +29,7 @@ struct Shared {
     device: Device,
     raw: Handle<CUctx_st>,
     spare_events: SpareEvents,
-    pending_frees: PendingFrees,
+    pending_frees: Arc<PendingFrees>,
     /// For copies and frees that no caller's stream is given for.
     own_stream: Mutex<Option<RawStream>>,
     worker: Worker,
@@ -50,6 +50,7 @@ struct Live {
     raw: Handle<CUctx_st>,
     is_primary: bool,
     shared: Weak<Shared>,
+    pending_frees: Weak<PendingFrees>,
 }
 
 impl Context {
@@ -131,25 +132,33 @@ impl Context {
     }
 
     fn wrap(device: &Device, raw: CUcontext, ownership: Ownership) -> Self {
-        let (spare_events, pending_frees, own_stream, worker) = Default::default();
+        let mut live = device.driver().live_contexts().0.lock();
+        live.retain(|it| it.shared.strong_count() > 0);
+        let same = || live.iter().filter(|it| it.raw.0 == raw);
+        let (spare_events, own_stream, worker) = Default::default();
         let shared = Arc::new(Shared {
             device: device.clone(),
             raw: Handle(raw),
             spare_events,
-            pending_frees,
+            pending_frees: same().find_map(|it| it.pending_frees.upgrade()).unwrap_or_default(),
             own_stream,
             worker,
             ownership,
         });
         let is_primary = matches!(shared.ownership, Ownership::Primary);
-        let mut live = device.driver().live_contexts().0.lock();
-        live.retain(|it| it.shared.strong_count() > 0);
-        // Everyone who asks for a primary context shares its thread and its list of frees.
-        let mut earlier = live.iter().filter(|it| is_primary && it.is_primary && it.raw.0 == raw);
-        if let Some(earlier) = earlier.find_map(|it| it.shared.upgrade()) {
+        // Everyone who asks for a primary context shares its thread.
+        let mut primaries = same().filter(|it| is_primary && it.is_primary);
+        if let Some(earlier) = primaries.find_map(|it| it.shared.upgrade()) {
+            // Dropping the new one calls the driver.
+            drop(live);
             return Self(earlier);
         }
-        live.push(Live { raw: shared.raw, is_primary, shared: Arc::downgrade(&shared) });
+        live.push(Live {
+            raw: shared.raw,
+            is_primary,
+            shared: Arc::downgrade(&shared),
+            pending_frees: Arc::downgrade(&shared.pending_frees),
+        });
         Self(shared)
     }
 
@@ -197,7 +206,7 @@ impl Context {
         let mut stream = self.0.own_stream.lock();
         let stream = match *stream {
             Some(stream) => stream,
-            None => *stream.insert(RawStream::create(self, &current, 0)?),
+            None => *stream.insert(self.make_room_for(|| RawStream::create(self, &current, 0))?),
         };
         Ok(Queue::new(self, current, stream))
     }
@@ -258,8 +267,12 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
+        let last_frees = Arc::into_inner(std::mem::take(&mut self.pending_frees));
         log(self.enter().and_then(|current| {
-            self.pending_frees.finish(&current);
+            // They must be over before the context is, and the driver's pool may outlast it.
+            if let Some(frees) = last_frees {
+                frees.reclaim(&current);
+            }
             self.spare_events.destroy(&current);
             // SAFETY: every user of the stream held the context, so none is left.
             self.own_stream.lock().map_or(Ok(()), |stream| unsafe { stream.destroy(&current) })

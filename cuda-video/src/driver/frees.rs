@@ -1,5 +1,5 @@
-//! Frees of stream-ordered memory. The driver gives that memory back only in a call that synchronises, once
-//! the free is over.
+//! Frees of stream-ordered memory. The driver gives that memory back only in a call that synchronises with
+//! the free's own stream, once the free is over.
 
 use cuda_sys::CUevent_flags;
 
@@ -10,60 +10,65 @@ use crate::error::log;
 use crate::sync::Mutex;
 use crate::{ErrorKind, Result};
 
+/// From this many streams on, a new one first gets back the memory of those that have finished. Doing so
+/// always would empty the driver's pool, which is what makes the allocator fast.
+const STREAMS_BEFORE_PRUNING: usize = 256;
+
+/// All the [`Context`]s with one handle share this.
 #[derive(Default)]
 pub(super) struct PendingFrees {
-    /// The last on each stream. They are not fences, which would keep the context alive. An event may be
-    /// recorded again, but lives as long as the context.
+    /// The last on each stream. They are not fences, which would keep the context alive.
     last: Mutex<Vec<(StreamId, RawEvent)>>,
+    /// Locked while reclaiming, so that other threads wait for that memory too.
+    has_reclaimed: Mutex<bool>,
 }
 
 impl PendingFrees {
     /// For the free that was just queued.
     pub(super) fn add(&self, queue: &Queue<'_>) -> Result<()> {
-        let mut frees = self.last.lock();
-        let on_this_stream = frees.iter().position(|free| free.0 == queue.id());
-        let reusable = on_this_stream.or_else(|| {
-            frees.iter().position(|free| free.1.is_done(queue.current()).unwrap_or(false))
-        });
-        let event = match reusable {
-            Some(index) => frees.swap_remove(index).1,
-            None => RawEvent::create(queue.current(), &[CUevent_flags::CU_EVENT_DISABLE_TIMING])?,
-        };
+        let (mut frees, current) = (self.last.lock(), queue.current());
+        if let Some(&(_, event)) = frees.iter().find(|free| free.0 == queue.id()) {
+            return queue.record(event);
+        }
+        if frees.len() >= STREAMS_BEFORE_PRUNING {
+            frees
+                .extract_if(.., |free| free.1.is_done(current).unwrap_or(false))
+                .for_each(|(_, event)| finish(event, current));
+        }
+        let event = RawEvent::create(current, &[CUevent_flags::CU_EVENT_DISABLE_TIMING])?;
         frees.push((queue.id(), event));
         queue.record(event)
     }
 
-    /// The frees must be over before the context is, and the driver's pool may outlast it.
-    pub(super) fn finish(&self, current: &Current<'_>) {
-        for (_, event) in self.last.lock().drain(..) {
-            // SAFETY: a context is current.
-            log(reclaim(event, current).or_else(|_| unsafe { call!(current, cuCtxSynchronize()) }));
-            // SAFETY: the list was its only owner.
-            log(unsafe { event.destroy(current) });
-        }
+    /// Waits for the frees so far, and gets their memory back. Says whether there ever were any.
+    pub(super) fn reclaim(&self, current: &Current<'_>) -> bool {
+        let mut has_reclaimed = self.has_reclaimed.lock();
+        // Taken, so that later frees neither wait for this nor prolong it.
+        let frees = std::mem::take(&mut *self.last.lock());
+        *has_reclaimed |= !frees.is_empty();
+        frees.into_iter().for_each(|(_, event)| finish(event, current));
+        *has_reclaimed
     }
 }
 
-/// The poll sleeps, and the wait after it gets the memory back.
-fn reclaim(free: RawEvent, current: &Current<'_>) -> Result<()> {
-    poll(|| free.is_done(current)).and_then(|()| free.wait(current))
+/// For an event that has left the list. The poll sleeps, and the wait after it gets the memory back.
+fn finish(free: RawEvent, current: &Current<'_>) {
+    let waited = poll(|| free.is_done(current)).and_then(|()| free.wait(current));
+    // SAFETY: a context is current.
+    log(waited.or_else(|_| unsafe { call!(current, cuCtxSynchronize()) }));
+    // SAFETY: the list was its only owner.
+    log(unsafe { free.destroy(current) });
 }
 
 impl Context {
     /// If memory has run out, gets back what stream-ordered frees hold, and tries again. That makes nothing
     /// new, as a full GPU has no room even for a stream.
     pub(crate) fn make_room_for<T>(&self, mut allocate: impl FnMut() -> Result<T>) -> Result<T> {
-        let refusal = match allocate() {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => error,
-            outcome => return outcome,
-        };
-        // A copy, so that other threads' drops do not wait.
-        let last = self.pending_frees().last.lock().clone();
-        if last.is_empty() {
-            return Err(refusal);
+        let outcome = allocate();
+        let has_run_out = outcome.as_ref().is_err_and(|it| it.kind() == ErrorKind::OutOfMemory);
+        if has_run_out && self.pending_frees().reclaim(&self.enter()?) {
+            return allocate();
         }
-        let current = self.enter()?;
-        last.into_iter().try_for_each(|(_, event)| reclaim(event, &current))?;
-        allocate()
+        outcome
     }
 }

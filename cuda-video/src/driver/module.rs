@@ -30,20 +30,17 @@ impl RawModule {
             CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
             CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
         ];
-        let mut values =
-            [log.as_mut_ptr().cast::<c_void>(), std::ptr::without_provenance_mut(log.len() - 1)];
-        // SAFETY: by this function's contract, and the options describe a buffer that outlives the call.
-        let loaded = context.make_room_for(|| unsafe {
-            get!(
-                current,
-                cuModuleLoadDataEx(
-                    _,
-                    image.as_ptr().cast(),
-                    2,
-                    options.as_mut_ptr(),
-                    values.as_mut_ptr()
-                )
-            )
+        let loaded = context.make_room_for(|| {
+            // The driver overwrites the size.
+            let mut values = [
+                log.as_mut_ptr().cast::<c_void>(),
+                std::ptr::without_provenance_mut(log.len() - 1),
+            ];
+            let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
+            // SAFETY: by this function's contract, and the options describe a buffer that outlives the call.
+            unsafe {
+                get!(current, cuModuleLoadDataEx(_, image.as_ptr().cast(), 2, options, values))
+            }
         });
         let raw = loaded.map_err(|error| match CStr::from_bytes_until_nul(&log) {
             Ok(log) if !log.is_empty() => error.with_detail(&log.to_string_lossy()),

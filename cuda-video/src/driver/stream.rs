@@ -50,8 +50,7 @@ impl RawStream {
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING.0 as _;
         // SAFETY: the context is current, and the stream is destroyed only if nobody will get it.
         unsafe {
-            let raw = context
-                .make_room_for(|| get!(current, cuStreamCreateWithPriority(_, flags, priority)))?;
+            let raw = get!(current, cuStreamCreateWithPriority(_, flags, priority))?;
             Self::identify(context, current, raw)
                 .inspect_err(|_| log(call!(current, cuStreamDestroy_v2(raw))))
         }
@@ -101,6 +100,11 @@ impl Stream {
     /// As [`new`](Self::new). A lower number is more urgent, and the driver clamps it to
     /// [`Context::stream_priorities`].
     pub fn with_priority(context: &Context, priority: i32) -> Result<Self> {
+        context.make_room_for(|| Self::without_waiting(context, priority))
+    }
+
+    /// For a caller that must not block, even when memory has run out.
+    pub(super) fn without_waiting(context: &Context, priority: i32) -> Result<Self> {
         let raw = RawStream::create(context, &context.enter()?, priority)?;
         Ok(Self(Arc::new(Shared { raw, owner: None, context: context.clone() })))
     }

@@ -187,12 +187,13 @@ impl Storage {
 
     /// As [`flush`](Self::flush), for a caller that has no stream in this context.
     pub(crate) fn flush_unaided(&self) -> Result<()> {
-        let state = &mut *self.state.lock();
+        let state = self.state.lock();
         if state.origin != Origin::Fresh && state.latest != Latest::Host {
             return Ok(());
         }
-        // The context's own stream may not be made to wait.
-        self.update_device(state, &Stream::new(self.context())?.queue()?)
+        // The context's own stream may not be made to wait, and making another may wait for memory.
+        drop(state);
+        self.flush(&Stream::new(self.context())?.queue()?)
     }
 
     /// Starts bringing the host up to date, if it is not.

@@ -333,9 +333,11 @@ fn running_out_of_memory_first_waits_for_stream_ordered_frees() {
     with_emulated_rig(|rig, emulator| {
         let ordered = StreamOrderedAllocator::new(&rig.stream);
         let gray = info(Format::Gray8, 2, 2);
-        let retained_again = rig.gpu.device().primary_context().unwrap();
-        let with =
-            |it| Frame::with_allocator(&retained_again, gray, it).map(|it| assert_all(&it, 0));
+        // SAFETY: the clone keeps the context alive.
+        let borrowed =
+            unsafe { Context::from_raw(rig.gpu.driver(), rig.gpu.as_raw(), rig.gpu.clone()) }
+                .unwrap();
+        let with = |it| Frame::with_allocator(&borrowed, gray, it).map(|it| assert_all(&it, 0));
         let source = rig.frame_of(gray, &[7; 4]);
         let convert = || {
             let mut result = rig.frame(info(Format::Rgb, 2, 2));
@@ -345,7 +347,7 @@ fn running_out_of_memory_first_waits_for_stream_ordered_frees() {
             (&|| with(&PitchedAllocator as &dyn Allocator), "cuMemAlloc_v2"),
             (&|| with(&ExportableAllocator), "cuMemCreate"),
             (&|| with(&ordered), "cuMemAllocAsync"),
-            (&|| Stream::new(&retained_again).map(drop), "cuStreamCreateWithPriority"),
+            (&|| Stream::new(&borrowed).map(drop), "cuStreamCreateWithPriority"),
             (&convert, "cuModuleLoadDataEx"),
             (&convert, "cuModuleGetFunction"),
         ];
@@ -371,5 +373,39 @@ fn stream_ordered_memory_is_got_back_when_its_context_is_dropped() {
         assert_eq!(emulator.calls("cuEventSynchronize"), 0);
         drop(rig);
         assert_eq!(emulator.calls("cuEventSynchronize"), 1);
+    });
+}
+
+#[test]
+fn stream_ordered_memory_is_freed_when_no_stream_can_be_made() {
+    with_emulated_rig(|rig, emulator| {
+        let ordered = StreamOrderedAllocator::new(&rig.stream);
+        let mut frame =
+            Frame::with_allocator(&rig.gpu, info(Format::Gray8, 2, 2), &ordered).unwrap();
+        frame.attach(&Key::new(), ());
+        emulator.fail_call(
+            Some("cuStreamCreateWithPriority"),
+            0,
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY,
+        );
+        drop(frame);
+        assert_eq!(emulator.calls("cuMemFreeAsync"), 1);
+    });
+}
+
+#[test]
+fn awaiting_does_not_wait_for_memory() {
+    with_emulated_rig(|rig, emulator| {
+        let gray = info(Format::Gray8, 2, 2);
+        Frame::with_allocator(&rig.gpu, gray, &StreamOrderedAllocator::new(&rig.stream)).unwrap();
+        let event = rig.stream.record().unwrap();
+        emulator.fail_call(
+            Some("cuStreamCreateWithPriority"),
+            0,
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY,
+        );
+        let outcome = pollster::block_on(event.into_future());
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::OutOfMemory);
+        assert_eq!(emulator.calls("cuEventSynchronize"), 0);
     });
 }

@@ -11,25 +11,6 @@ use cuda_video::{
 
 use crate::support::{Child, Delay, Rig, as_child, assert_all, info, with_rig};
 
-fn fill_the_gpu(rig: &Rig, allocator: &dyn Allocator) -> Vec<Frame> {
-    let mut hoard = Vec::new();
-    for side in [16_384, 2048, 512] {
-        let refusal = loop {
-            match Frame::with_allocator(&rig.gpu, info(Format::Rgba, side, side), allocator) {
-                Ok(frame) => hoard.push(frame),
-                Err(refusal) => break refusal,
-            }
-        };
-        assert_eq!(refusal.kind(), ErrorKind::OutOfMemory, "{refusal}");
-    }
-    let bytes: usize = hoard.iter().map(|frame| frame.info().packed_size()).sum();
-    assert!(
-        bytes > rig.gpu.device().total_memory().unwrap() / 10 * 9,
-        "{allocator:?} got only {bytes} bytes"
-    );
-    hoard
-}
-
 #[test]
 #[ignore = "needs a GPU, all to itself"]
 fn running_out_of_memory_is_an_error_and_everything_works_afterwards() {
@@ -47,7 +28,7 @@ fn running_out_of_memory_is_an_error_and_everything_works_afterwards() {
                 Converter::new(&rig.gpu),
                 FramePool::new(&rig.gpu, info(Format::Bgra, 4096, 4096), 1).unwrap(),
             );
-            let mut hoard = fill_the_gpu(rig, allocator);
+            let mut hoard = rig.fill_the_gpu(allocator);
             if let Some(key) = &key {
                 hoard.iter_mut().for_each(|frame| assert_eq!(frame.attach(key, ()), None));
             }
@@ -72,28 +53,44 @@ fn running_out_of_memory_is_an_error_and_everything_works_afterwards() {
 #[ignore = "needs a GPU, all to itself"]
 fn a_gpu_that_is_full_of_stream_ordered_frees_has_room_for_streams() {
     with_rig(|rig| {
-        let [other] = rig.streams();
-        let small = info(Format::Gray8, 2, 2);
-        let last = Frame::with_allocator(&rig.gpu, small, &StreamOrderedAllocator::new(&other));
-        drop(fill_the_gpu(rig, &StreamOrderedAllocator::new(&rig.stream)));
-        // Once those frees are over, the next takes over their event, on another stream.
-        std::thread::sleep(Duration::from_millis(100));
-        drop(last.unwrap());
-        let _streams: [Stream; 64] = rig.streams();
-        assert_all(&rig.frame(info(Format::Rgba, 4096, 4096)), 0);
+        let hoard = rig.fill_the_gpu(&StreamOrderedAllocator::new(&rig.stream));
+        let streams: Vec<_> = (0..1000).map_while(|_| Stream::new(&rig.gpu).ok()).collect();
+        assert!(streams.len() < 1000, "no stream was refused");
+        drop(hoard);
+        Stream::new(&rig.gpu).unwrap();
     });
 }
 
 #[test]
 #[ignore = "needs a GPU, all to itself"]
-fn stream_ordered_memory_comes_back_when_another_library_keeps_the_context() {
-    let theirs = Context::primary(0).unwrap();
+fn stream_ordered_memory_comes_back_after_later_frees_on_other_streams() {
+    with_rig(|rig| {
+        let (small, others) = (info(Format::Gray8, 2, 2), rig.streams::<300>());
+        let on = |it| Frame::with_allocator(&rig.gpu, small, &StreamOrderedAllocator::new(it));
+        // The second is more than a context keeps track of.
+        for count in [1, others.len()] {
+            let later: Vec<_> = others[..count].iter().map(|it| on(it).unwrap()).collect();
+            drop(rig.fill_the_gpu(&StreamOrderedAllocator::new(&rig.stream)));
+            // For the frees to end. Synchronising would itself get the memory back.
+            std::thread::sleep(Duration::from_millis(100));
+            drop(later);
+            assert_all(&rig.frame(info(Format::Rgba, 4096, 4096)), 0);
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU, all to itself"]
+fn stream_ordered_memory_comes_back_to_a_borrowed_context() {
+    let (theirs, large) = (Context::primary(0).unwrap(), info(Format::Rgba, 4096, 4096));
     // SAFETY: the clone keeps the context alive.
-    let ours = unsafe { Context::from_raw(theirs.driver(), theirs.as_raw(), theirs.clone()) };
-    let rig = Rig::on(ours.unwrap());
-    drop(fill_the_gpu(&rig, &StreamOrderedAllocator::new(&rig.stream)));
+    let borrow = || unsafe { Context::from_raw(theirs.driver(), theirs.as_raw(), theirs.clone()) };
+    let rig = Rig::on(borrow().unwrap());
+    drop(rig.fill_the_gpu(&StreamOrderedAllocator::new(&rig.stream)));
+    assert_all(&Frame::new(&borrow().unwrap(), large).unwrap(), 0);
+    drop(rig.fill_the_gpu(&StreamOrderedAllocator::new(&rig.stream)));
     drop(rig);
-    assert_all(&Frame::new(&theirs, info(Format::Rgba, 4096, 4096)).unwrap(), 0);
+    assert_all(&Frame::new(&theirs, large).unwrap(), 0);
 }
 
 #[test]

@@ -363,3 +363,22 @@ mod media {
         });
     }
 }
+
+mod alone {
+    use cuda_video::StreamOrderedAllocator;
+
+    use super::*;
+
+    #[test]
+    #[ignore = "needs FFmpeg, and a GPU all to itself"]
+    fn a_gpu_that_is_full_of_stream_ordered_frees_has_room_for_a_decoder() {
+        let studio = Studio::new();
+        let path = studio.clip(SIZE, "-c:v libx264", "a.mp4");
+        with_rig(|rig| {
+            let mut decoder = Decoder::new(&rig.gpu, Codec::H264).unwrap();
+            drop(rig.fill_the_gpu(&StreamOrderedAllocator::new(&rig.stream)));
+            let frames = decode(&mut decoder, &packets_of(&path).unwrap());
+            assert_pixels(&frames, &pixels_of(&path), 0, &path);
+        });
+    }
+}

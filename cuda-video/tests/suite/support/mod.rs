@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use cuda_video::emulator::{Config, Emulator};
 use cuda_video::{
-    Context, Converter, Device, Driver, Format, Frame, Matrix, Range, Siting, Stream, Tags,
-    VideoInfo,
+    Allocator, Context, Converter, Device, Driver, ErrorKind, Format, Frame, Matrix, Range, Siting,
+    Stream, Tags, VideoInfo,
 };
 
 pub(crate) use arena::Arena;
@@ -73,6 +73,26 @@ pub(crate) struct Rig {
 }
 
 impl Rig {
+    /// Needs the GPU to itself.
+    pub(crate) fn fill_the_gpu(&self, allocator: &dyn Allocator) -> Vec<Frame> {
+        let mut hoard = Vec::new();
+        for side in [16_384, 2048, 512] {
+            let refusal = loop {
+                match Frame::with_allocator(&self.gpu, info(Format::Rgba, side, side), allocator) {
+                    Ok(frame) => hoard.push(frame),
+                    Err(refusal) => break refusal,
+                }
+            };
+            assert_eq!(refusal.kind(), ErrorKind::OutOfMemory, "{refusal}");
+        }
+        let bytes: usize = hoard.iter().map(|frame| frame.info().packed_size()).sum();
+        assert!(
+            bytes > self.gpu.device().total_memory().unwrap() / 10 * 9,
+            "{allocator:?} got only {bytes} bytes"
+        );
+        hoard
+    }
+
     /// Memory that the caller must free.
     pub(crate) fn raw_allocation(&self, bytes: usize) -> u64 {
         let (api, mut address) = (self.gpu.driver().api(), 0);

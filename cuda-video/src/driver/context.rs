@@ -78,8 +78,7 @@ impl Context {
 
     /// Borrows another library's context. `owner` is dropped after the last use of it.
     ///
-    /// Borrow it once and clone the result. Each borrow has its own thread for callbacks, and when memory
-    /// runs out it waits only for its own stream-ordered frees.
+    /// Borrow it once and clone the result. Each borrow has its own thread for callbacks.
     ///
     /// # Safety
     ///

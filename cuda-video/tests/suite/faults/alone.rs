@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
+use cuda_video::sys::CUresult;
 use cuda_video::{
-    Allocator, Context, Converter, ErrorKind, ExportableAllocator, Format, Frame, FramePool, Key,
-    Module, PitchedAllocator, Result, Sampling, Stream, StreamOrderedAllocator,
+    Allocator, Context, Converter, Driver, ErrorKind, ExportableAllocator, Format, Frame,
+    FramePool, Key, Module, PitchedAllocator, Result, Sampling, Stream, StreamOrderedAllocator,
 };
 
 use crate::support::{Child, Delay, Rig, as_child, assert_all, info, with_rig};
@@ -81,16 +82,21 @@ fn stream_ordered_memory_comes_back_after_later_frees_on_other_streams() {
 
 #[test]
 #[ignore = "needs a GPU, all to itself"]
-fn stream_ordered_memory_comes_back_to_a_borrowed_context() {
-    let (theirs, large) = (Context::primary(0).unwrap(), info(Format::Rgba, 4096, 4096));
-    // SAFETY: the clone keeps the context alive.
-    let borrow = || unsafe { Context::from_raw(theirs.driver(), theirs.as_raw(), theirs.clone()) };
-    let rig = Rig::on(borrow().unwrap());
+fn stream_ordered_memory_comes_back_in_a_context_that_another_library_keeps() {
+    let (driver, large) = (Driver::load().unwrap(), info(Format::Rgba, 4096, 4096));
+    let mut theirs = std::ptr::null_mut();
+    // SAFETY: the call only writes its result.
+    let retained = unsafe { (driver.api().cuDevicePrimaryCtxRetain)(&mut theirs, 0) };
+    assert_eq!(retained, CUresult::CUDA_SUCCESS);
+    // SAFETY: the context is never released.
+    let borrow = || unsafe { Context::from_raw(&driver, theirs, ()) }.unwrap();
+
+    let rig = Rig::on(borrow());
     drop(rig.fill_the_gpu(&StreamOrderedAllocator::new(&rig.stream)));
-    assert_all(&Frame::new(&borrow().unwrap(), large).unwrap(), 0);
+    assert_all(&Frame::new(&borrow(), large).unwrap(), 0);
     drop(rig.fill_the_gpu(&StreamOrderedAllocator::new(&rig.stream)));
     drop(rig);
-    assert_all(&Frame::new(&theirs, large).unwrap(), 0);
+    assert_all(&Frame::new(&borrow(), large).unwrap(), 0);
 }
 
 #[test]

@@ -52,7 +52,7 @@ pub(crate) struct OrderedBuffer {
 impl OrderedBuffer {
     pub(crate) fn new(queue: &Queue<'_>, bytes: usize) -> Result<(Self, u64)> {
         // The drop may need this stream when the GPU has no room to make it.
-        queue.context().own_queue()?;
+        queue.context().own_stream(queue.current())?;
         // SAFETY: the stream is alive, and its context is current.
         let allocate = || unsafe { get!(queue.current(), cuMemAllocAsync(_, bytes, queue.raw())) };
         let address = queue.context().make_room_for(allocate)?;

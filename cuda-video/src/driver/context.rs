@@ -202,12 +202,17 @@ impl Context {
     /// Nothing on this stream may wait for other work, or it would hold up unrelated frames.
     pub(crate) fn own_queue(&self) -> Result<Queue<'_>> {
         let current = self.enter()?;
-        let mut stream = self.0.own_stream.lock();
-        let stream = match *stream {
-            Some(stream) => stream,
-            None => *stream.insert(self.make_room_for(|| RawStream::create(self, &current, 0))?),
-        };
+        let stream = self.own_stream(&current)?;
         Ok(Queue::new(self, current, stream))
+    }
+
+    /// Makes it, the first time.
+    pub(super) fn own_stream(&self, current: &Current<'_>) -> Result<RawStream> {
+        let mut stream = self.0.own_stream.lock();
+        match *stream {
+            Some(stream) => Ok(stream),
+            None => Ok(*stream.insert(self.make_room_for(|| RawStream::create(self, current, 0))?)),
+        }
     }
 
     /// Fails unless `other`, the context of a `what`, is this one.

@@ -1,7 +1,7 @@
 //! Drivers, contexts, streams, events and their errors.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::{ptr, thread};
 
 use cuda_video::emulator::Config;
@@ -485,5 +485,19 @@ fn opening_and_closing_leaves_nothing_even_when_it_fails_midway() {
             );
             assert_eq!(emulator.live_objects(), [""; 0], "round {round}");
         }
+    });
+}
+
+#[test]
+fn everyone_who_asks_for_a_primary_context_shares_its_thread() {
+    on_device(|device| {
+        let contexts = [(); 2].map(|()| device.primary_context().unwrap());
+        let [first, second] = contexts.each_ref().map(|context| {
+            let (sender, receiver) = mpsc::channel();
+            let report = move |_| sender.send(thread::current().id()).unwrap();
+            Stream::new(context).unwrap().on_done(report).unwrap();
+            receiver.recv().unwrap()
+        });
+        assert_eq!(first, second);
     });
 }

@@ -45,7 +45,7 @@ impl Allocator for PitchedAllocator {
     }
 }
 
-/// Allocates and frees as work on a stream, in about a microsecond.
+/// Allocates and frees as work on a stream, from a pool that the driver keeps.
 ///
 /// When such a frame is dropped, the stream waits for its work and the CPU does not. That holds for
 /// frames that stay on the GPU: releasing textures, attachments or the pinned memory behind a host map

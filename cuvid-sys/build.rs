@@ -3,9 +3,8 @@
 fn main() {
     cuda_sys_build::Bindings {
         sdk: cuda_sys_build::Sdk::NvCodec,
-        headers: &["ffnvcodec/dynlink_cuda.h", "ffnvcodec/dynlink_nvcuvid.h"],
-        allow: &["CUvideopacketflags", "cudaVideoCreateFlags"],
-        block_files: &[r".*[/\\]dynlink_cuda\.h"],
+        headers: &["ffnvcodec/dynlink_cuviddec.h", "ffnvcodec/dynlink_nvcuvid.h"],
+        foreign_header: Some("ffnvcodec/dynlink_cuda.h"),
         ..Default::default()
     }
     .build();

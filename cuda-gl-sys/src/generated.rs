@@ -60,11 +60,32 @@ pub type PFN_cuGLInit_v2000 = ::core::option::Option<unsafe extern "C" fn() -> C
 pub type PFN_cuGLRegisterBufferObject_v2000 = ::core::option::Option<
     unsafe extern "C" fn(buffer: GLuint) -> CUresult,
 >;
+pub type PFN_cuGLMapBufferObject_v7000_ptds = ::core::option::Option<
+    unsafe extern "C" fn(
+        dptr: *mut CUdeviceptr_v2,
+        size: *mut usize,
+        buffer: GLuint,
+    ) -> CUresult,
+>;
 pub type PFN_cuGLUnmapBufferObject_v2000 = ::core::option::Option<
     unsafe extern "C" fn(buffer: GLuint) -> CUresult,
 >;
 pub type PFN_cuGLUnregisterBufferObject_v2000 = ::core::option::Option<
     unsafe extern "C" fn(buffer: GLuint) -> CUresult,
+>;
+pub type PFN_cuGLSetBufferObjectMapFlags_v2030 = ::core::option::Option<
+    unsafe extern "C" fn(buffer: GLuint, Flags: ::core::ffi::c_uint) -> CUresult,
+>;
+pub type PFN_cuGLMapBufferObjectAsync_v7000_ptsz = ::core::option::Option<
+    unsafe extern "C" fn(
+        dptr: *mut CUdeviceptr_v2,
+        size: *mut usize,
+        buffer: GLuint,
+        hStream: CUstream,
+    ) -> CUresult,
+>;
+pub type PFN_cuGLUnmapBufferObjectAsync_v2030 = ::core::option::Option<
+    unsafe extern "C" fn(buffer: GLuint, hStream: CUstream) -> CUresult,
 >;
 pub type PFN_cuGLMapBufferObject_v3020 = ::core::option::Option<
     unsafe extern "C" fn(
@@ -73,3 +94,65 @@ pub type PFN_cuGLMapBufferObject_v3020 = ::core::option::Option<
         buffer: GLuint,
     ) -> CUresult,
 >;
+pub type PFN_cuGLMapBufferObjectAsync_v3020 = ::core::option::Option<
+    unsafe extern "C" fn(
+        dptr: *mut CUdeviceptr_v2,
+        size: *mut usize,
+        buffer: GLuint,
+        hStream: CUstream,
+    ) -> CUresult,
+>;
+pub type HGPUNV = *mut ::core::ffi::c_void;
+pub type PFN_cuWGLGetDevice_v2020 = ::core::option::Option<
+    unsafe extern "C" fn(pDevice: *mut CUdevice_v1, hGpu: HGPUNV) -> CUresult,
+>;
+api! {
+    /// The CUDA driver's OpenGL functions. `cuWGLGetDevice` exists only on Windows.
+    pub struct GlApi;
+    absent = CUresult::CUDA_ERROR_NOT_SUPPORTED;
+    required {
+        /// Since CUDA 6.5.
+        cuGLGetDevices_v2(pCudaDeviceCount: *mut ::core::ffi::c_uint, pCudaDevices: *mut CUdevice_v1, cudaDeviceCount: ::core::ffi::c_uint, deviceList: CUGLDeviceList) -> CUresult, since 6050;
+        /// Since CUDA 3.0.
+        cuGraphicsGLRegisterBuffer(pCudaResource: *mut CUgraphicsResource, buffer: GLuint, Flags: ::core::ffi::c_uint) -> CUresult, since 3000;
+        /// Since CUDA 3.0.
+        cuGraphicsGLRegisterImage(pCudaResource: *mut CUgraphicsResource, image: GLuint, target: GLenum, Flags: ::core::ffi::c_uint) -> CUresult, since 3000;
+    }
+    optional {
+        /// Since CUDA 3.2.
+        #[deprecated = "NVIDIA has deprecated it"]
+        cuGLCtxCreate_v2(pCtx: *mut CUcontext, Flags: ::core::ffi::c_uint, device: CUdevice_v1) -> CUresult, since 3020;
+        /// Since CUDA 2.0.
+        #[deprecated = "NVIDIA has deprecated it"]
+        cuGLInit() -> CUresult, since 2000;
+        /// Since CUDA 3.2.
+        #[deprecated = "NVIDIA has deprecated it"]
+        cuGLMapBufferObjectAsync_v2(dptr: *mut CUdeviceptr_v2, size: *mut usize, buffer: GLuint, hStream: CUstream) -> CUresult, since 3020;
+        /// Since CUDA 7.0.
+        #[deprecated = "NVIDIA has deprecated it"]
+        cuGLMapBufferObjectAsync_v2_ptsz(dptr: *mut CUdeviceptr_v2, size: *mut usize, buffer: GLuint, hStream: CUstream) -> CUresult, since 7000;
+        /// Since CUDA 3.2.
+        #[deprecated = "NVIDIA has deprecated it"]
+        cuGLMapBufferObject_v2(dptr: *mut CUdeviceptr_v2, size: *mut usize, buffer: GLuint) -> CUresult, since 3020;
+        /// Since CUDA 7.0.
+        #[deprecated = "NVIDIA has deprecated it"]
+        cuGLMapBufferObject_v2_ptds(dptr: *mut CUdeviceptr_v2, size: *mut usize, buffer: GLuint) -> CUresult, since 7000;
+        /// Since CUDA 2.0.
+        #[deprecated = "NVIDIA has deprecated it"]
+        cuGLRegisterBufferObject(buffer: GLuint) -> CUresult, since 2000;
+        /// Since CUDA 2.3.
+        #[deprecated = "NVIDIA has deprecated it"]
+        cuGLSetBufferObjectMapFlags(buffer: GLuint, Flags: ::core::ffi::c_uint) -> CUresult, since 2030;
+        /// Since CUDA 2.0.
+        #[deprecated = "NVIDIA has deprecated it"]
+        cuGLUnmapBufferObject(buffer: GLuint) -> CUresult, since 2000;
+        /// Since CUDA 2.3.
+        #[deprecated = "NVIDIA has deprecated it"]
+        cuGLUnmapBufferObjectAsync(buffer: GLuint, hStream: CUstream) -> CUresult, since 2030;
+        /// Since CUDA 2.0.
+        #[deprecated = "NVIDIA has deprecated it"]
+        cuGLUnregisterBufferObject(buffer: GLuint) -> CUresult, since 2000;
+        /// Since CUDA 2.2.
+        cuWGLGetDevice(pDevice: *mut CUdevice_v1, hGpu: HGPUNV) -> CUresult, since 2020;
+    }
+}

@@ -1,37 +1,64 @@
 //! The build script that the `-sys` crates share: bindgen over the headers where they can
 //! be used, and the committed output of the same generator where they cannot.
 
-#[cfg(feature = "layout-check")]
-mod layout;
+#[cfg(feature = "bindgen")]
+mod generator;
 mod sdk;
 
 use std::error::Error;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{env, fs, process};
 
+use sdk::Choice;
 pub use sdk::Sdk;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const COMMITTED: &str = "src/generated.rs";
-const FUNCTION_TABLE: &str = "src/functions.rs";
 
-/// What one `-sys` crate binds. Every `PFN_*` or `tcuvid*` type that its `src/functions.rs` names is included,
-/// with the types that it refers to.
+/// What one `-sys` crate binds.
 #[derive(Debug, Default)]
 pub struct Bindings {
     /// Where the headers come from.
     pub sdk: Sdk,
-    /// Those to read.
+    /// The headers whose every type and constant is bound.
     pub headers: &'static [&'static str],
-    /// A folder of the crate's own headers, searched first.
-    pub stand_ins: Option<&'static str>,
-    /// Patterns for more types and constants to include.
-    pub allow: &'static [&'static str],
-    /// Patterns for headers whose types another crate provides.
-    pub block_files: &'static [&'static str],
-    /// Patterns for types that the crate writes by hand.
-    pub block_types: &'static [&'static str],
+    /// A header that they need, and that another crate binds.
+    pub foreign_header: Option<&'static str>,
+    /// A folder of the crate's own headers, which is searched first.
+    pub own_headers: Option<&'static str>,
+    /// The function tables to generate.
+    pub tables: &'static [Table],
+}
+
+/// A struct with a field and a method for each function of one library.
+#[derive(Debug)]
+pub struct Table {
+    /// The struct's name.
+    pub name: &'static str,
+    /// Its documentation.
+    pub doc: &'static str,
+    /// Where its functions are declared.
+    pub functions: Functions,
+    /// The exports without which the table does not load, separated by white space. The others' fields
+    /// are `Option`s, so a change to this list breaks users' code.
+    pub required: &'static str,
+    /// The status that a method returns when the library lacks its export.
+    pub absent: &'static str,
+}
+
+/// How the headers declare a library's functions.
+#[derive(Debug)]
+pub enum Functions {
+    /// As `PFN_*` types, whose names hold the version of CUDA that brought each.
+    Typedefs,
+    /// As prototypes, which say nothing of versions.
+    Prototypes {
+        /// What each function's name starts with.
+        prefix: &'static str,
+        /// Each `CUDA_VERSION`, with the functions that it brought, separated by white space.
+        history: &'static [(u32, &'static str)],
+    },
 }
 
 impl Bindings {
@@ -45,65 +72,34 @@ impl Bindings {
     }
 
     fn try_build(&self) -> Result<()> {
-        println!("cargo::rerun-if-changed={COMMITTED}");
-        println!("cargo::rerun-if-changed={FUNCTION_TABLE}");
-        let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
-
-        let generated = self.sdk.first_usable(self.headers, |include| self.generate(include))?;
-        #[cfg(feature = "layout-check")]
-        {
-            let (include, source) = generated.as_ref().ok_or("layout-check needs the headers")?;
-            layout::build(self, include, source, &out)?;
+        for path in [COMMITTED].into_iter().chain(self.own_headers) {
+            println!("cargo::rerun-if-changed={path}");
         }
+        let generated = match self.sdk.choice() {
+            Choice::Committed => None,
+            Choice::Named { variable, include } => {
+                Some(self.generate(&include).map_err(|why| {
+                    format!("{variable}={} cannot be used: {why}", include.display())
+                })?)
+            }
+            // Headers that were merely found must never fail the build.
+            #[cfg(feature = "bindgen")]
+            Choice::Search => self.sdk.search().and_then(|include| self.generate(&include).ok()),
+        };
         let (route, source) = match generated {
-            Some((_, source)) => ("bindgen", source),
+            Some(source) => ("bindgen", source),
             None => ("committed", fs::read_to_string(COMMITTED)?),
         };
         println!("cargo::rustc-env=BINDINGS_ROUTE={route}");
-        Ok(fs::write(out.join("bindings.rs"), source)?)
+        Ok(fs::write(out_dir()?.join("bindings.rs"), source)?)
     }
 
-    fn generate(&self, include: &Path) -> Result<String> {
-        // bindgen would panic without it.
-        clang_sys::load()?;
-
-        let table = fs::read_to_string(FUNCTION_TABLE)?;
-        let signatures = table
-            .split(|c: char| !c.is_alphanumeric() && c != '_')
-            .filter(|word| word.starts_with("PFN_") || word.starts_with("tcuvid"));
-
-        let mut builder = bindgen::builder()
-            .header_contents("wrapper.h", &self.includes())
-            .clang_args(self.search_path(include).map(|dir| format!("-I{}", dir.display())))
-            .default_enum_style(bindgen::EnumVariation::NewType {
-                is_bitfield: false,
-                is_global: false,
-            })
-            .derive_default(true)
-            .generate_comments(false)
-            .layout_tests(false)
-            .use_core()
-            .disable_header_comment()
-            .formatter(bindgen::Formatter::Prettyplease)
-            .parse_callbacks(Box::new(bindgen::CargoCallbacks::new().rerun_on_header_files(false)));
-        for pattern in signatures.chain(self.allow.iter().copied()) {
-            builder = builder.allowlist_item(pattern);
-        }
-        for pattern in self.block_files {
-            builder = builder.blocklist_file(pattern);
-        }
-        for pattern in self.block_types {
-            builder = builder.blocklist_type(pattern);
-        }
-        let source = builder.generate()?;
-        Ok(format!("// Generated by `cargo xtask regenerate-bindings`. Do not edit.\n\n{source}"))
+    #[cfg(not(feature = "bindgen"))]
+    fn generate(&self, _: &std::path::Path) -> Result<String> {
+        Err("the `bindgen` feature is off".into())
     }
+}
 
-    fn includes(&self) -> String {
-        self.headers.iter().map(|header| format!("#include <{header}>\n")).collect()
-    }
-
-    fn search_path<'a>(&self, include: &'a Path) -> impl Iterator<Item = &'a Path> {
-        self.stand_ins.map(Path::new).into_iter().chain([include])
-    }
+fn out_dir() -> Result<PathBuf> {
+    Ok(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?.into())
 }

@@ -82,7 +82,7 @@ macro_rules! function_table {
     (
         $(#[$meta:meta])*
         pub struct $table:ident;
-        required { $($required:ident: $required_type:ty,)* }
+        required { $($(#[$required_meta:meta])* $required:ident: $required_type:ty,)* }
         optional { $($(#[$optional_meta:meta])* $optional:ident: $optional_type:ty,)* }
     ) => {
         $(#[$meta])*
@@ -92,6 +92,7 @@ macro_rules! function_table {
         pub struct $table {
             $(
                 #[doc = concat!("The export `", stringify!($required), "`.")]
+                $(#[$required_meta])*
                 pub $required: <$required_type as $crate::Nullable>::NonNull,
             )*
             $(
@@ -127,6 +128,14 @@ macro_rules! function_table {
             pub unsafe fn from_fn(
                 mut resolve: impl FnMut(&::core::ffi::CStr) -> *const ::core::ffi::c_void,
             ) -> Result<Self, $crate::LoadError> {
+                // SAFETY: by this function's contract.
+                unsafe { Self::fill(&mut resolve) }
+            }
+
+            /// Not generic, as it is long. It has the contract of [`Self::from_fn`].
+            unsafe fn fill(
+                mut resolve: &mut dyn FnMut(&::core::ffi::CStr) -> *const ::core::ffi::c_void,
+            ) -> Result<Self, $crate::LoadError> {
                 use ::core::{ffi::{CStr, c_void}, mem::transmute};
                 let mut find = |name: &str| {
                     CStr::from_bytes_with_nul(name.as_bytes()).map_or(::core::ptr::null(), &mut resolve)
@@ -145,6 +154,75 @@ macro_rules! function_table {
                     })
                 }
             }
+        }
+    };
+}
+
+/// Defines a generated table: a [`function_table!`] that also has a method for each export, and their versions.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! api {
+    (
+        $(#[$meta:meta])*
+        pub struct $table:ident;
+        absent = $absent:expr;
+        required { $(
+            $(#[$required_meta:meta])*
+            $required:ident($($required_name:ident: $required_type:ty),*) -> $required_output:ty,
+            since $required_since:literal;
+        )* }
+        optional { $(
+            $(#[$optional_meta:meta])*
+            $optional:ident($($optional_name:ident: $optional_type:ty),*) -> $optional_output:ty,
+            since $optional_since:literal;
+        )* }
+    ) => {
+        $crate::function_table! {
+            $(#[$meta])*
+            pub struct $table;
+            required { $(
+                $(#[$required_meta])*
+                $required: Option<unsafe extern "C" fn($($required_type),*) -> $required_output>,
+            )* }
+            optional { $(
+                $(#[$optional_meta])*
+                $optional: Option<unsafe extern "C" fn($($optional_type),*) -> $optional_output>,
+            )* }
+        }
+
+        /// Each method calls the export of its name.
+        ///
+        /// # Safety
+        ///
+        /// The caller keeps the contract that NVIDIA's documentation gives that function.
+        #[allow(deprecated)]
+        impl $table {
+            /// Every export, with a `CUDA_VERSION` from which the library has it.
+            pub const VERSIONS: &[(&str, u32)] = &[
+                $((stringify!($required), $required_since),)*
+                $((stringify!($optional), $optional_since),)*
+            ];
+
+            $(
+                $(#[$required_meta])*
+                #[inline]
+                pub unsafe fn $required(&self, $($required_name: $required_type),*) -> $required_output {
+                    // SAFETY: the caller keeps the function's contract.
+                    unsafe { (self.$required)($($required_name),*) }
+                }
+            )*
+            $(
+                $(#[$optional_meta])*
+                #[doc = concat!("Returns `", stringify!($absent), "` if the library lacks it.")]
+                #[inline]
+                pub unsafe fn $optional(&self, $($optional_name: $optional_type),*) -> $optional_output {
+                    match self.$optional {
+                        // SAFETY: the caller keeps the function's contract.
+                        Some(function) => unsafe { function($($optional_name),*) },
+                        None => $absent,
+                    }
+                }
+            )*
         }
     };
 }

@@ -1,17 +1,17 @@
-//! Every generated struct has the size, alignment and offsets that the C compiler gives it.
+//! Every generated struct has the size, alignment and offsets that the C compiler gives it, and every
+//! constant its value.
 
 use cuda_sys::*;
 
-const MEASURES: &[(&str, usize)] = &include!(concat!(env!("OUT_DIR"), "/layout.rs"));
-
-unsafe extern "C" {
-    /// The build script writes this array and `MEASURES` from one list.
-    safe static cuda_sys_layout: [usize; MEASURES.len()];
+/// Each as (description, Rust's value, C's value).
+#[allow(clippy::unnecessary_cast)]
+fn measures() -> Vec<(&'static str, usize, usize)> {
+    include!(concat!(env!("OUT_DIR"), "/layout.rs"))
 }
 
 #[test]
 fn semaphore_parameters_are_measured_down_to_each_member() {
-    let measure = |what: &str| MEASURES.iter().find(|measure| measure.0 == what).unwrap().1;
+    let measure = |what: &str| measures().iter().find(|measure| measure.0 == what).unwrap().1;
     for name in ["SIGNAL", "WAIT"].map(|kind| format!("CUDA_EXTERNAL_SEMAPHORE_{kind}_PARAMS_st")) {
         assert_eq!(measure(&format!("sizeof({name})")), 144);
         let members =
@@ -24,9 +24,9 @@ fn semaphore_parameters_are_measured_down_to_each_member() {
 }
 
 #[test]
-fn structs_match_the_c_compiler() {
-    assert!(MEASURES.iter().any(|(what, _)| what.contains("CUDA_MEMCPY3D_st, dstPitch")));
-    for ((what, in_rust), in_c) in MEASURES.iter().zip(cuda_sys_layout) {
-        assert_eq!(*in_rust, in_c, "{what}");
+fn structs_and_constants_match_the_c_compiler() {
+    assert!(measures().iter().any(|(what, ..)| what.contains("CUDA_MEMCPY3D_st, dstPitch")));
+    for (what, in_rust, in_c) in measures() {
+        assert_eq!(in_rust, in_c, "{what}");
     }
 }

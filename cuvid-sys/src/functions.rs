@@ -1,4 +1,4 @@
-//! NVDEC's functions. The build script binds each signature named here.
+//! The functions of NVDEC that are loaded.
 
 use crate::bindings::*;
 

@@ -34,10 +34,10 @@ where
     }
     #[inline]
     pub unsafe fn raw_get_bit(this: *const Self, index: usize) -> bool {
-        debug_assert!(index / 8 < core::mem::size_of::<Storage>());
+        debug_assert!(index / 8 < core::mem::size_of::< Storage > ());
         let byte_index = index / 8;
         let byte = unsafe {
-            *(core::ptr::addr_of!((*this).storage) as *const u8)
+            *(core::ptr::addr_of!((* this).storage) as *const u8)
                 .offset(byte_index as isize)
         };
         Self::extract_bit(byte, index)
@@ -61,10 +61,10 @@ where
     }
     #[inline]
     pub unsafe fn raw_set_bit(this: *mut Self, index: usize, val: bool) {
-        debug_assert!(index / 8 < core::mem::size_of::<Storage>());
+        debug_assert!(index / 8 < core::mem::size_of::< Storage > ());
         let byte_index = index / 8;
         let byte = unsafe {
-            (core::ptr::addr_of_mut!((*this).storage) as *mut u8)
+            (core::ptr::addr_of_mut!((* this).storage) as *mut u8)
                 .offset(byte_index as isize)
         };
         unsafe { *byte = Self::change_bit(*byte, index, val) };
@@ -74,7 +74,7 @@ where
         debug_assert!(bit_width <= 64);
         debug_assert!(bit_offset / 8 < self.storage.as_ref().len());
         debug_assert!(
-            (bit_offset + (bit_width as usize) + 7) / 8 <= self.storage.as_ref().len(),
+            (bit_offset + (bit_width as usize) + 7) / 8 <= self.storage.as_ref().len()
         );
         if bit_width == 0 {
             return 0;
@@ -105,10 +105,10 @@ where
     #[inline]
     pub unsafe fn raw_get(this: *const Self, bit_offset: usize, bit_width: u8) -> u64 {
         debug_assert!(bit_width <= 64);
-        debug_assert!(bit_offset / 8 < core::mem::size_of::<Storage>());
+        debug_assert!(bit_offset / 8 < core::mem::size_of::< Storage > ());
         debug_assert!(
-            (bit_offset + (bit_width as usize) + 7) / 8
-                <= core::mem::size_of::<Storage>(),
+            (bit_offset + (bit_width as usize) + 7) / 8 <= core::mem::size_of::< Storage
+            > ()
         );
         if bit_width == 0 {
             return 0;
@@ -117,7 +117,7 @@ where
         let start_byte = bit_offset / 8;
         let bit_shift = bit_offset % 8;
         let bytes_needed = (bit_width as usize + bit_shift + 7) / 8;
-        let storage_ptr = unsafe { core::ptr::addr_of!((*this).storage) as *const u8 };
+        let storage_ptr = unsafe { core::ptr::addr_of!((* this).storage) as *const u8 };
         if cfg!(target_endian = "big") {
             for i in 0..bytes_needed {
                 let byte = unsafe { *storage_ptr.add(start_byte + i) };
@@ -143,7 +143,7 @@ where
         debug_assert!(bit_width <= 64);
         debug_assert!(bit_offset / 8 < self.storage.as_ref().len());
         debug_assert!(
-            (bit_offset + (bit_width as usize) + 7) / 8 <= self.storage.as_ref().len(),
+            (bit_offset + (bit_width as usize) + 7) / 8 <= self.storage.as_ref().len()
         );
         if bit_width == 0 {
             return;
@@ -181,10 +181,10 @@ where
     #[inline]
     pub unsafe fn raw_set(this: *mut Self, bit_offset: usize, bit_width: u8, val: u64) {
         debug_assert!(bit_width <= 64);
-        debug_assert!(bit_offset / 8 < core::mem::size_of::<Storage>());
+        debug_assert!(bit_offset / 8 < core::mem::size_of::< Storage > ());
         debug_assert!(
-            (bit_offset + (bit_width as usize) + 7) / 8
-                <= core::mem::size_of::<Storage>(),
+            (bit_offset + (bit_width as usize) + 7) / 8 <= core::mem::size_of::< Storage
+            > ()
         );
         if bit_width == 0 {
             return;
@@ -205,7 +205,9 @@ where
         } else {
             ((1u64 << bit_width) - 1) << bit_shift
         };
-        let storage_ptr = unsafe { core::ptr::addr_of_mut!((*this).storage) as *mut u8 };
+        let storage_ptr = unsafe {
+            core::ptr::addr_of_mut!((* this).storage) as *mut u8
+        };
         for i in 0..bytes_needed {
             let byte_val = (val >> (i * 8)) as u8;
             let byte_mask = (field_mask >> (i * 8)) as u8;
@@ -374,7 +376,7 @@ impl<const N: usize> __BindgenBitfieldUnit<[u8; N]> {
         let start_byte = BIT_OFFSET / 8;
         let bit_shift = BIT_OFFSET % 8;
         let bytes_needed = (BIT_WIDTH as usize + bit_shift + 7) / 8;
-        let storage_ptr = unsafe { core::ptr::addr_of!((*this).storage) as *const u8 };
+        let storage_ptr = unsafe { core::ptr::addr_of!((* this).storage) as *const u8 };
         if BIT_WIDTH as usize + bit_shift <= usize::BITS as usize {
             let mut val = 0usize;
             if cfg!(target_endian = "big") {
@@ -507,6 +509,15 @@ impl<const N: usize> __BindgenBitfieldUnit<[u8; N]> {
         }
     }
 }
+pub const NVDECAPI_MAJOR_VERSION: u32 = 12;
+pub const NVDECAPI_MINOR_VERSION: u32 = 2;
+pub const NVDECAPI_VERSION: u32 = 33554444;
+pub const I_VOP: u32 = 0;
+pub const P_VOP: u32 = 1;
+pub const B_VOP: u32 = 2;
+pub const S_VOP: u32 = 3;
+pub const MAX_CLOCK_TS: u32 = 3;
+pub type wchar_t = ::core::ffi::c_int;
 pub type tcu_ulong = ::core::ffi::c_ulong;
 pub type CUvideodecoder = *mut ::core::ffi::c_void;
 #[repr(C)]
@@ -610,6 +621,27 @@ impl cudaVideoCreateFlags_enum {
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaVideoCreateFlags_enum(pub ::core::ffi::c_uint);
 pub use self::cudaVideoCreateFlags_enum as cudaVideoCreateFlags;
+impl cuvidDecodeStatus_enum {
+    pub const cuvidDecodeStatus_Invalid: cuvidDecodeStatus_enum = cuvidDecodeStatus_enum(
+        0,
+    );
+    pub const cuvidDecodeStatus_InProgress: cuvidDecodeStatus_enum = cuvidDecodeStatus_enum(
+        1,
+    );
+    pub const cuvidDecodeStatus_Success: cuvidDecodeStatus_enum = cuvidDecodeStatus_enum(
+        2,
+    );
+    pub const cuvidDecodeStatus_Error: cuvidDecodeStatus_enum = cuvidDecodeStatus_enum(
+        8,
+    );
+    pub const cuvidDecodeStatus_Error_Concealed: cuvidDecodeStatus_enum = cuvidDecodeStatus_enum(
+        9,
+    );
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cuvidDecodeStatus_enum(pub ::core::ffi::c_uint);
+pub use self::cuvidDecodeStatus_enum as cuvidDecodeStatus;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct _CUVIDDECODECAPS {
@@ -1121,7 +1153,7 @@ impl _CUVIDVP8PICPARAMS__bindgen_ty_1__bindgen_ty_1 {
                 >>::raw_get_const::<
                     0usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u8,
             )
         }
     }
@@ -1135,7 +1167,7 @@ impl _CUVIDVP8PICPARAMS__bindgen_ty_1__bindgen_ty_1 {
             >>::raw_set_const::<
                 0usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1163,7 +1195,7 @@ impl _CUVIDVP8PICPARAMS__bindgen_ty_1__bindgen_ty_1 {
                 >>::raw_get_const::<
                     1usize,
                     3u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u8,
             )
         }
     }
@@ -1177,7 +1209,7 @@ impl _CUVIDVP8PICPARAMS__bindgen_ty_1__bindgen_ty_1 {
             >>::raw_set_const::<
                 1usize,
                 3u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1205,7 +1237,7 @@ impl _CUVIDVP8PICPARAMS__bindgen_ty_1__bindgen_ty_1 {
                 >>::raw_get_const::<
                     4usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u8,
             )
         }
     }
@@ -1219,7 +1251,7 @@ impl _CUVIDVP8PICPARAMS__bindgen_ty_1__bindgen_ty_1 {
             >>::raw_set_const::<
                 4usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1249,7 +1281,7 @@ impl _CUVIDVP8PICPARAMS__bindgen_ty_1__bindgen_ty_1 {
                 >>::raw_get_const::<
                     5usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u8,
             )
         }
     }
@@ -1266,7 +1298,7 @@ impl _CUVIDVP8PICPARAMS__bindgen_ty_1__bindgen_ty_1 {
             >>::raw_set_const::<
                 5usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1294,7 +1326,7 @@ impl _CUVIDVP8PICPARAMS__bindgen_ty_1__bindgen_ty_1 {
                 >>::raw_get_const::<
                     6usize,
                     2u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u8,
             )
         }
     }
@@ -1308,7 +1340,7 @@ impl _CUVIDVP8PICPARAMS__bindgen_ty_1__bindgen_ty_1 {
             >>::raw_set_const::<
                 6usize,
                 2u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1449,7 +1481,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     0usize,
                     3u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u16,
             )
         }
     }
@@ -1463,7 +1495,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 0usize,
                 3u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1491,7 +1523,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     3usize,
                     2u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u16,
             )
         }
     }
@@ -1505,7 +1537,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 3usize,
                 2u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1533,7 +1565,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     5usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u16,
             )
         }
     }
@@ -1547,7 +1579,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 5usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1575,7 +1607,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     6usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u16,
             )
         }
     }
@@ -1589,7 +1621,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 6usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1617,7 +1649,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     7usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u16,
             )
         }
     }
@@ -1631,7 +1663,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 7usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1659,7 +1691,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     8usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u16,
             )
         }
     }
@@ -1676,7 +1708,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 8usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1704,7 +1736,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     9usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u16,
             )
         }
     }
@@ -1718,7 +1750,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 9usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1746,7 +1778,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     10usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u16,
             )
         }
     }
@@ -1760,7 +1792,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 10usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1788,7 +1820,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     11usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u16,
             )
         }
     }
@@ -1802,7 +1834,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 11usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1832,7 +1864,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     12usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u16,
             )
         }
     }
@@ -1849,7 +1881,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 12usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1877,7 +1909,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     13usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u16,
             )
         }
     }
@@ -1894,7 +1926,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 13usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1922,7 +1954,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     14usize,
                     2u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u16,
             )
         }
     }
@@ -1936,7 +1968,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 14usize,
                 2u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -2091,7 +2123,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     0usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_2)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_2)) as u8,
             )
         }
     }
@@ -2105,7 +2137,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 0usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_2), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_2), val as u64)
         }
     }
     #[inline]
@@ -2133,7 +2165,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     1usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_2)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_2)) as u8,
             )
         }
     }
@@ -2147,7 +2179,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 1usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_2), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_2), val as u64)
         }
     }
     #[inline]
@@ -2177,7 +2209,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     2usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_2)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_2)) as u8,
             )
         }
     }
@@ -2194,7 +2226,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 2usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_2), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_2), val as u64)
         }
     }
     #[inline]
@@ -2222,7 +2254,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     3usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_2)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_2)) as u8,
             )
         }
     }
@@ -2239,7 +2271,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 3usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_2), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_2), val as u64)
         }
     }
     #[inline]
@@ -2267,7 +2299,7 @@ impl _CUVIDVP9PICPARAMS {
                 >>::raw_get_const::<
                     4usize,
                     4u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_2)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_2)) as u8,
             )
         }
     }
@@ -2281,7 +2313,7 @@ impl _CUVIDVP9PICPARAMS {
             >>::raw_set_const::<
                 4usize,
                 4u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_2), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_2), val as u64)
         }
     }
     #[inline]
@@ -2448,7 +2480,7 @@ impl _CUVIDAV1PICPARAMS__bindgen_ty_2 {
                 >>::raw_get_const::<
                     0usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u8,
             )
         }
     }
@@ -2462,7 +2494,7 @@ impl _CUVIDAV1PICPARAMS__bindgen_ty_2 {
             >>::raw_set_const::<
                 0usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -2490,7 +2522,7 @@ impl _CUVIDAV1PICPARAMS__bindgen_ty_2 {
                 >>::raw_get_const::<
                     1usize,
                     2u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u8,
             )
         }
     }
@@ -2504,7 +2536,7 @@ impl _CUVIDAV1PICPARAMS__bindgen_ty_2 {
             >>::raw_set_const::<
                 1usize,
                 2u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -2532,7 +2564,7 @@ impl _CUVIDAV1PICPARAMS__bindgen_ty_2 {
                 >>::raw_get_const::<
                     3usize,
                     5u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u8,
             )
         }
     }
@@ -2546,7 +2578,7 @@ impl _CUVIDAV1PICPARAMS__bindgen_ty_2 {
             >>::raw_set_const::<
                 3usize,
                 5u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -2619,7 +2651,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     0usize,
                     3u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -2633,7 +2665,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 0usize,
                 3u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -2661,7 +2693,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     3usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -2678,7 +2710,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 3usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -2706,7 +2738,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     4usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -2720,7 +2752,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 4usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -2748,7 +2780,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     5usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -2762,7 +2794,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 5usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -2790,7 +2822,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     6usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -2804,7 +2836,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 6usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -2832,7 +2864,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     7usize,
                     4u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -2846,7 +2878,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 7usize,
                 4u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -2874,7 +2906,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     11usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -2891,7 +2923,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 11usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -2921,7 +2953,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     12usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -2938,7 +2970,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 12usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -2968,7 +3000,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     13usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -2985,7 +3017,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 13usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3013,7 +3045,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     14usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3030,7 +3062,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 14usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3058,7 +3090,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     15usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3072,7 +3104,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 15usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3100,7 +3132,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     16usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3114,7 +3146,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 16usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3142,7 +3174,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     17usize,
                     3u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3159,7 +3191,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 17usize,
                 3u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3187,7 +3219,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     20usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3201,7 +3233,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 20usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3229,7 +3261,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     21usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3243,7 +3275,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 21usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3271,7 +3303,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     22usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3285,7 +3317,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 22usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3313,7 +3345,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     23usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3327,7 +3359,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 23usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3355,7 +3387,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     24usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3369,7 +3401,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 24usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3397,7 +3429,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     25usize,
                     7u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3411,7 +3443,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 25usize,
                 7u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3439,7 +3471,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     32usize,
                     2u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3453,7 +3485,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 32usize,
                 2u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3481,7 +3513,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     34usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3495,7 +3527,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 34usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3523,7 +3555,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     35usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3537,7 +3569,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 35usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3567,7 +3599,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     36usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3584,7 +3616,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 36usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3612,7 +3644,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     37usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3626,7 +3658,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 37usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3654,7 +3686,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     38usize,
                     3u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3668,7 +3700,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 38usize,
                 3u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3696,7 +3728,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     41usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3710,7 +3742,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 41usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3738,7 +3770,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     42usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3755,7 +3787,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 42usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3783,7 +3815,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     43usize,
                     3u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3797,7 +3829,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 43usize,
                 3u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3825,7 +3857,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     46usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3842,7 +3874,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 46usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3870,7 +3902,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     47usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3884,7 +3916,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 47usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3914,7 +3946,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     48usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3931,7 +3963,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 48usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -3959,7 +3991,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     49usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -3973,7 +4005,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 49usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -4001,7 +4033,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     50usize,
                     2u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -4015,7 +4047,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 50usize,
                 2u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -4043,7 +4075,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     52usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -4057,7 +4089,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 52usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -4085,7 +4117,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     53usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -4099,7 +4131,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 53usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -4127,7 +4159,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     54usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -4141,7 +4173,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 54usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -4169,7 +4201,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     55usize,
                     2u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -4183,7 +4215,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 55usize,
                 2u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -4211,7 +4243,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     57usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -4225,7 +4257,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 57usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -4253,7 +4285,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     58usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -4270,7 +4302,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 58usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -4298,7 +4330,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     59usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -4312,7 +4344,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 59usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -4340,7 +4372,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     60usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -4354,7 +4386,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 60usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -4382,7 +4414,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     61usize,
                     3u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -4396,7 +4428,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 61usize,
                 3u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -4424,7 +4456,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     64usize,
                     8u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -4438,7 +4470,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 64usize,
                 8u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -4466,7 +4498,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     72usize,
                     8u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -4480,7 +4512,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 72usize,
                 8u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -4508,7 +4540,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     80usize,
                     16u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -4525,7 +4557,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 80usize,
                 16u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -5033,7 +5065,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     0usize,
                     2u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_2)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_2)) as u8,
             )
         }
     }
@@ -5050,7 +5082,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 0usize,
                 2u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_2), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_2), val as u64)
         }
     }
     #[inline]
@@ -5078,7 +5110,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     2usize,
                     2u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_2)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_2)) as u8,
             )
         }
     }
@@ -5092,7 +5124,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 2usize,
                 2u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_2), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_2), val as u64)
         }
     }
     #[inline]
@@ -5120,7 +5152,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     4usize,
                     4u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_2)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_2)) as u8,
             )
         }
     }
@@ -5134,7 +5166,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 4usize,
                 4u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_2), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_2), val as u64)
         }
     }
     #[inline]
@@ -5200,7 +5232,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     0usize,
                     4u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_3)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_3)) as u8,
             )
         }
     }
@@ -5214,7 +5246,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 0usize,
                 4u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_3), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_3), val as u64)
         }
     }
     #[inline]
@@ -5242,7 +5274,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     4usize,
                     4u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_3)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_3)) as u8,
             )
         }
     }
@@ -5256,7 +5288,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 4usize,
                 4u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_3), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_3), val as u64)
         }
     }
     #[inline]
@@ -5313,7 +5345,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     0usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_4)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_4)) as u8,
             )
         }
     }
@@ -5330,7 +5362,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 0usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_4), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_4), val as u64)
         }
     }
     #[inline]
@@ -5360,7 +5392,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     1usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_4)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_4)) as u8,
             )
         }
     }
@@ -5377,7 +5409,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 1usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_4), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_4), val as u64)
         }
     }
     #[inline]
@@ -5407,7 +5439,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     2usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_4)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_4)) as u8,
             )
         }
     }
@@ -5424,7 +5456,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 2usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_4), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_4), val as u64)
         }
     }
     #[inline]
@@ -5454,7 +5486,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     3usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_4)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_4)) as u8,
             )
         }
     }
@@ -5471,7 +5503,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 3usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_4), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_4), val as u64)
         }
     }
     #[inline]
@@ -5499,7 +5531,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     4usize,
                     4u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_4)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_4)) as u8,
             )
         }
     }
@@ -5513,7 +5545,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 4usize,
                 4u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_4), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_4), val as u64)
         }
     }
     #[inline]
@@ -5605,7 +5637,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     0usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_5)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_5)) as u8,
             )
         }
     }
@@ -5622,7 +5654,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 0usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_5), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_5), val as u64)
         }
     }
     #[inline]
@@ -5652,7 +5684,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     1usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_5)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_5)) as u8,
             )
         }
     }
@@ -5669,7 +5701,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 1usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_5), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_5), val as u64)
         }
     }
     #[inline]
@@ -5697,7 +5729,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     2usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_5)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_5)) as u8,
             )
         }
     }
@@ -5711,7 +5743,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 2usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_5), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_5), val as u64)
         }
     }
     #[inline]
@@ -5739,7 +5771,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     3usize,
                     2u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_5)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_5)) as u8,
             )
         }
     }
@@ -5753,7 +5785,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 3usize,
                 2u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_5), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_5), val as u64)
         }
     }
     #[inline]
@@ -5781,7 +5813,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     5usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_5)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_5)) as u8,
             )
         }
     }
@@ -5795,7 +5827,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 5usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_5), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_5), val as u64)
         }
     }
     #[inline]
@@ -5823,7 +5855,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     6usize,
                     2u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_5)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_5)) as u8,
             )
         }
     }
@@ -5837,7 +5869,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 6usize,
                 2u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_5), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_5), val as u64)
         }
     }
     #[inline]
@@ -5936,7 +5968,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     0usize,
                     4u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_6)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_6)) as u8,
             )
         }
     }
@@ -5950,7 +5982,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 0usize,
                 4u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_6), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_6), val as u64)
         }
     }
     #[inline]
@@ -5978,7 +6010,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     4usize,
                     4u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_6)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_6)) as u8,
             )
         }
     }
@@ -5992,7 +6024,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 4usize,
                 4u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_6), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_6), val as u64)
         }
     }
     #[inline]
@@ -6049,7 +6081,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     0usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_7)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_7)) as u16,
             )
         }
     }
@@ -6063,7 +6095,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 0usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_7), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_7), val as u64)
         }
     }
     #[inline]
@@ -6091,7 +6123,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     1usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_7)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_7)) as u16,
             )
         }
     }
@@ -6105,7 +6137,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 1usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_7), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_7), val as u64)
         }
     }
     #[inline]
@@ -6133,7 +6165,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     2usize,
                     2u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_7)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_7)) as u16,
             )
         }
     }
@@ -6150,7 +6182,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 2usize,
                 2u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_7), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_7), val as u64)
         }
     }
     #[inline]
@@ -6180,7 +6212,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     4usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_7)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_7)) as u16,
             )
         }
     }
@@ -6197,7 +6229,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 4usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_7), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_7), val as u64)
         }
     }
     #[inline]
@@ -6225,7 +6257,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     5usize,
                     2u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_7)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_7)) as u16,
             )
         }
     }
@@ -6239,7 +6271,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 5usize,
                 2u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_7), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_7), val as u64)
         }
     }
     #[inline]
@@ -6267,7 +6299,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     7usize,
                     2u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_7)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_7)) as u16,
             )
         }
     }
@@ -6284,7 +6316,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 7usize,
                 2u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_7), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_7), val as u64)
         }
     }
     #[inline]
@@ -6312,7 +6344,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     9usize,
                     2u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_7)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_7)) as u16,
             )
         }
     }
@@ -6329,7 +6361,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 9usize,
                 2u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_7), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_7), val as u64)
         }
     }
     #[inline]
@@ -6359,7 +6391,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     11usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_7)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_7)) as u16,
             )
         }
     }
@@ -6376,7 +6408,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 11usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_7), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_7), val as u64)
         }
     }
     #[inline]
@@ -6404,7 +6436,7 @@ impl _CUVIDAV1PICPARAMS {
                 >>::raw_get_const::<
                     12usize,
                     4u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_7)) as u16,
+                >(::core::ptr::addr_of!((* this)._bitfield_7)) as u16,
             )
         }
     }
@@ -6418,7 +6450,7 @@ impl _CUVIDAV1PICPARAMS {
             >>::raw_set_const::<
                 12usize,
                 4u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_7), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_7), val as u64)
         }
     }
     #[inline]
@@ -6604,6 +6636,23 @@ impl Default for _CUVIDPROCPARAMS {
 }
 pub type CUVIDPROCPARAMS = _CUVIDPROCPARAMS;
 #[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct _CUVIDGETDECODESTATUS {
+    pub decodeStatus: cuvidDecodeStatus,
+    pub reserved: [::core::ffi::c_uint; 31usize],
+    pub pReserved: [*mut ::core::ffi::c_void; 8usize],
+}
+impl Default for _CUVIDGETDECODESTATUS {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type CUVIDGETDECODESTATUS = _CUVIDGETDECODESTATUS;
+#[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
 pub struct _CUVIDRECONFIGUREDECODERINFO {
     pub ulWidth: ::core::ffi::c_uint,
@@ -6651,6 +6700,13 @@ pub type tcuvidDecodePicture = ::core::option::Option<
         pPicParams: *mut CUVIDPICPARAMS,
     ) -> CUresult,
 >;
+pub type tcuvidGetDecodeStatus = ::core::option::Option<
+    unsafe extern "C" fn(
+        hDecoder: CUvideodecoder,
+        nPicIdx: ::core::ffi::c_int,
+        pDecodeStatus: *mut CUVIDGETDECODESTATUS,
+    ) -> CUresult,
+>;
 pub type tcuvidReconfigureDecoder = ::core::option::Option<
     unsafe extern "C" fn(
         hDecoder: CUvideodecoder,
@@ -6672,8 +6728,110 @@ pub type tcuvidUnmapVideoFrame64 = ::core::option::Option<
         DevPtr: ::core::ffi::c_ulonglong,
     ) -> CUresult,
 >;
+pub type tcuvidCtxLockCreate = ::core::option::Option<
+    unsafe extern "C" fn(pLock: *mut CUvideoctxlock, ctx: CUcontext) -> CUresult,
+>;
+pub type tcuvidCtxLockDestroy = ::core::option::Option<
+    unsafe extern "C" fn(lck: CUvideoctxlock) -> CUresult,
+>;
+pub type tcuvidCtxLock = ::core::option::Option<
+    unsafe extern "C" fn(
+        lck: CUvideoctxlock,
+        reserved_flags: ::core::ffi::c_uint,
+    ) -> CUresult,
+>;
+pub type tcuvidCtxUnlock = ::core::option::Option<
+    unsafe extern "C" fn(
+        lck: CUvideoctxlock,
+        reserved_flags: ::core::ffi::c_uint,
+    ) -> CUresult,
+>;
+pub type CUvideosource = *mut ::core::ffi::c_void;
 pub type CUvideoparser = *mut ::core::ffi::c_void;
 pub type CUvideotimestamp = ::core::ffi::c_longlong;
+impl cudaVideoState {
+    pub const cudaVideoState_Error: cudaVideoState = cudaVideoState(-1);
+    pub const cudaVideoState_Stopped: cudaVideoState = cudaVideoState(0);
+    pub const cudaVideoState_Started: cudaVideoState = cudaVideoState(1);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudaVideoState(pub ::core::ffi::c_int);
+impl cudaAudioCodec {
+    pub const cudaAudioCodec_MPEG1: cudaAudioCodec = cudaAudioCodec(0);
+    pub const cudaAudioCodec_MPEG2: cudaAudioCodec = cudaAudioCodec(1);
+    pub const cudaAudioCodec_MP3: cudaAudioCodec = cudaAudioCodec(2);
+    pub const cudaAudioCodec_AC3: cudaAudioCodec = cudaAudioCodec(3);
+    pub const cudaAudioCodec_LPCM: cudaAudioCodec = cudaAudioCodec(4);
+    pub const cudaAudioCodec_AAC: cudaAudioCodec = cudaAudioCodec(5);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudaAudioCodec(pub ::core::ffi::c_uint);
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _TIMECODESET {
+    pub time_offset_value: ::core::ffi::c_uint,
+    pub n_frames: ::core::ffi::c_ushort,
+    pub clock_timestamp_flag: ::core::ffi::c_uchar,
+    pub units_field_based_flag: ::core::ffi::c_uchar,
+    pub counting_type: ::core::ffi::c_uchar,
+    pub full_timestamp_flag: ::core::ffi::c_uchar,
+    pub discontinuity_flag: ::core::ffi::c_uchar,
+    pub cnt_dropped_flag: ::core::ffi::c_uchar,
+    pub seconds_value: ::core::ffi::c_uchar,
+    pub minutes_value: ::core::ffi::c_uchar,
+    pub hours_value: ::core::ffi::c_uchar,
+    pub seconds_flag: ::core::ffi::c_uchar,
+    pub minutes_flag: ::core::ffi::c_uchar,
+    pub hours_flag: ::core::ffi::c_uchar,
+    pub time_offset_length: ::core::ffi::c_uchar,
+    pub reserved: ::core::ffi::c_uchar,
+}
+pub type TIMECODESET = _TIMECODESET;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _TIMECODE {
+    pub time_code_set: [TIMECODESET; 3usize],
+    pub num_clock_ts: ::core::ffi::c_uchar,
+}
+pub type TIMECODE = _TIMECODE;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _SEIMASTERINGDISPLAYINFO {
+    pub display_primaries_x: [::core::ffi::c_ushort; 3usize],
+    pub display_primaries_y: [::core::ffi::c_ushort; 3usize],
+    pub white_point_x: ::core::ffi::c_ushort,
+    pub white_point_y: ::core::ffi::c_ushort,
+    pub max_display_mastering_luminance: ::core::ffi::c_uint,
+    pub min_display_mastering_luminance: ::core::ffi::c_uint,
+}
+pub type SEIMASTERINGDISPLAYINFO = _SEIMASTERINGDISPLAYINFO;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _SEICONTENTLIGHTLEVELINFO {
+    pub max_content_light_level: ::core::ffi::c_ushort,
+    pub max_pic_average_light_level: ::core::ffi::c_ushort,
+    pub reserved: ::core::ffi::c_uint,
+}
+pub type SEICONTENTLIGHTLEVELINFO = _SEICONTENTLIGHTLEVELINFO;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _TIMECODEMPEG2 {
+    pub drop_frame_flag: ::core::ffi::c_uchar,
+    pub time_code_hours: ::core::ffi::c_uchar,
+    pub time_code_minutes: ::core::ffi::c_uchar,
+    pub marker_bit: ::core::ffi::c_uchar,
+    pub time_code_seconds: ::core::ffi::c_uchar,
+    pub time_code_pictures: ::core::ffi::c_uchar,
+}
+pub type TIMECODEMPEG2 = _TIMECODEMPEG2;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct _SEIALTERNATIVETRANSFERCHARACTERISTICS {
+    pub preferred_transfer_characteristics: ::core::ffi::c_uchar,
+}
+pub type SEIALTERNATIVETRANSFERCHARACTERISTICS = _SEIALTERNATIVETRANSFERCHARACTERISTICS;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
 pub struct _CUSEIMESSAGE {
@@ -6754,7 +6912,7 @@ impl CUVIDEOFORMAT__bindgen_ty_4 {
                 >>::raw_get_const::<
                     0usize,
                     3u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u8,
             )
         }
     }
@@ -6768,7 +6926,7 @@ impl CUVIDEOFORMAT__bindgen_ty_4 {
             >>::raw_set_const::<
                 0usize,
                 3u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -6796,7 +6954,7 @@ impl CUVIDEOFORMAT__bindgen_ty_4 {
                 >>::raw_get_const::<
                     3usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u8,
             )
         }
     }
@@ -6813,7 +6971,7 @@ impl CUVIDEOFORMAT__bindgen_ty_4 {
             >>::raw_set_const::<
                 3usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -6841,7 +6999,7 @@ impl CUVIDEOFORMAT__bindgen_ty_4 {
                 >>::raw_get_const::<
                     4usize,
                     4u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u8,
             )
         }
     }
@@ -6858,7 +7016,7 @@ impl CUVIDEOFORMAT__bindgen_ty_4 {
             >>::raw_set_const::<
                 4usize,
                 4u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -7010,6 +7168,25 @@ impl Default for CUVIDEOFORMATEX {
         }
     }
 }
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct CUAUDIOFORMAT {
+    pub codec: cudaAudioCodec,
+    pub channels: ::core::ffi::c_uint,
+    pub samplespersec: ::core::ffi::c_uint,
+    pub bitrate: ::core::ffi::c_uint,
+    pub reserved1: ::core::ffi::c_uint,
+    pub reserved2: ::core::ffi::c_uint,
+}
+impl Default for CUAUDIOFORMAT {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 impl CUvideopacketflags {
     pub const CUVID_PKT_ENDOFSTREAM: CUvideopacketflags = CUvideopacketflags(1);
     pub const CUVID_PKT_TIMESTAMP: CUvideopacketflags = CUvideopacketflags(2);
@@ -7038,6 +7215,189 @@ impl Default for _CUVIDSOURCEDATAPACKET {
     }
 }
 pub type CUVIDSOURCEDATAPACKET = _CUVIDSOURCEDATAPACKET;
+pub type PFNVIDSOURCECALLBACK = ::core::option::Option<
+    unsafe extern "C" fn(
+        arg1: *mut ::core::ffi::c_void,
+        arg2: *mut CUVIDSOURCEDATAPACKET,
+    ) -> ::core::ffi::c_int,
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct _CUVIDSOURCEPARAMS {
+    pub ulClockRate: ::core::ffi::c_uint,
+    pub _bitfield_1: __BindgenBitfieldUnit<[u8; 4usize]>,
+    pub uReserved1: [::core::ffi::c_uint; 6usize],
+    pub pUserData: *mut ::core::ffi::c_void,
+    pub pfnVideoDataHandler: PFNVIDSOURCECALLBACK,
+    pub pfnAudioDataHandler: PFNVIDSOURCECALLBACK,
+    pub pvReserved2: [*mut ::core::ffi::c_void; 8usize],
+}
+impl Default for _CUVIDSOURCEPARAMS {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+impl _CUVIDSOURCEPARAMS {
+    #[inline]
+    #[allow(unnecessary_transmutes)]
+    pub fn bAnnexb(&self) -> ::core::ffi::c_uint {
+        unsafe {
+            ::core::mem::transmute(self._bitfield_1.get_const::<0usize, 1u8>() as u32)
+        }
+    }
+    #[inline]
+    #[allow(unnecessary_transmutes)]
+    pub fn set_bAnnexb(&mut self, val: ::core::ffi::c_uint) {
+        unsafe {
+            let val: u32 = ::core::mem::transmute(val);
+            self._bitfield_1.set_const::<0usize, 1u8>(val as u64)
+        }
+    }
+    #[inline]
+    #[allow(unnecessary_transmutes)]
+    pub unsafe fn bAnnexb_raw(this: *const Self) -> ::core::ffi::c_uint {
+        unsafe {
+            ::core::mem::transmute(
+                <__BindgenBitfieldUnit<
+                    [u8; 4usize],
+                >>::raw_get_const::<
+                    0usize,
+                    1u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
+            )
+        }
+    }
+    #[inline]
+    #[allow(unnecessary_transmutes)]
+    pub unsafe fn set_bAnnexb_raw(this: *mut Self, val: ::core::ffi::c_uint) {
+        unsafe {
+            let val: u32 = ::core::mem::transmute(val);
+            <__BindgenBitfieldUnit<
+                [u8; 4usize],
+            >>::raw_set_const::<
+                0usize,
+                1u8,
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
+        }
+    }
+    #[inline]
+    #[allow(unnecessary_transmutes)]
+    pub fn uReserved(&self) -> ::core::ffi::c_uint {
+        unsafe {
+            ::core::mem::transmute(self._bitfield_1.get_const::<1usize, 31u8>() as u32)
+        }
+    }
+    #[inline]
+    #[allow(unnecessary_transmutes)]
+    pub fn set_uReserved(&mut self, val: ::core::ffi::c_uint) {
+        unsafe {
+            let val: u32 = ::core::mem::transmute(val);
+            self._bitfield_1.set_const::<1usize, 31u8>(val as u64)
+        }
+    }
+    #[inline]
+    #[allow(unnecessary_transmutes)]
+    pub unsafe fn uReserved_raw(this: *const Self) -> ::core::ffi::c_uint {
+        unsafe {
+            ::core::mem::transmute(
+                <__BindgenBitfieldUnit<
+                    [u8; 4usize],
+                >>::raw_get_const::<
+                    1usize,
+                    31u8,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
+            )
+        }
+    }
+    #[inline]
+    #[allow(unnecessary_transmutes)]
+    pub unsafe fn set_uReserved_raw(this: *mut Self, val: ::core::ffi::c_uint) {
+        unsafe {
+            let val: u32 = ::core::mem::transmute(val);
+            <__BindgenBitfieldUnit<
+                [u8; 4usize],
+            >>::raw_set_const::<
+                1usize,
+                31u8,
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
+        }
+    }
+    #[inline]
+    #[allow(unnecessary_transmutes)]
+    pub fn new_bitfield_1(
+        bAnnexb: ::core::ffi::c_uint,
+        uReserved: ::core::ffi::c_uint,
+    ) -> __BindgenBitfieldUnit<[u8; 4usize]> {
+        let mut __bindgen_bitfield_unit: __BindgenBitfieldUnit<[u8; 4usize]> = Default::default();
+        __bindgen_bitfield_unit
+            .set_const::<
+                0usize,
+                1u8,
+            >({
+                let bAnnexb: u32 = unsafe { ::core::mem::transmute(bAnnexb) };
+                bAnnexb as u64
+            });
+        __bindgen_bitfield_unit
+            .set_const::<
+                1usize,
+                31u8,
+            >({
+                let uReserved: u32 = unsafe { ::core::mem::transmute(uReserved) };
+                uReserved as u64
+            });
+        __bindgen_bitfield_unit
+    }
+}
+pub type CUVIDSOURCEPARAMS = _CUVIDSOURCEPARAMS;
+impl CUvideosourceformat_flags {
+    pub const CUVID_FMT_EXTFORMATINFO: CUvideosourceformat_flags = CUvideosourceformat_flags(
+        256,
+    );
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUvideosourceformat_flags(pub ::core::ffi::c_uint);
+pub type tcuvidCreateVideoSource = ::core::option::Option<
+    unsafe extern "C" fn(
+        pObj: *mut CUvideosource,
+        pszFileName: *const ::core::ffi::c_char,
+        pParams: *mut CUVIDSOURCEPARAMS,
+    ) -> CUresult,
+>;
+pub type tcuvidCreateVideoSourceW = ::core::option::Option<
+    unsafe extern "C" fn(
+        pObj: *mut CUvideosource,
+        pwszFileName: *const wchar_t,
+        pParams: *mut CUVIDSOURCEPARAMS,
+    ) -> CUresult,
+>;
+pub type tcuvidDestroyVideoSource = ::core::option::Option<
+    unsafe extern "C" fn(obj: CUvideosource) -> CUresult,
+>;
+pub type tcuvidSetVideoSourceState = ::core::option::Option<
+    unsafe extern "C" fn(obj: CUvideosource, state: cudaVideoState) -> CUresult,
+>;
+pub type tcuvidGetVideoSourceState = ::core::option::Option<
+    unsafe extern "C" fn(obj: CUvideosource) -> cudaVideoState,
+>;
+pub type tcuvidGetSourceVideoFormat = ::core::option::Option<
+    unsafe extern "C" fn(
+        obj: CUvideosource,
+        pvidfmt: *mut CUVIDEOFORMAT,
+        flags: ::core::ffi::c_uint,
+    ) -> CUresult,
+>;
+pub type tcuvidGetSourceAudioFormat = ::core::option::Option<
+    unsafe extern "C" fn(
+        obj: CUvideosource,
+        paudfmt: *mut CUAUDIOFORMAT,
+        flags: ::core::ffi::c_uint,
+    ) -> CUresult,
+>;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
 pub struct _CUVIDPARSERDISPINFO {
@@ -7132,7 +7492,7 @@ impl _CUVIDPARSERPARAMS {
                 >>::raw_get_const::<
                     0usize,
                     1u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -7146,7 +7506,7 @@ impl _CUVIDPARSERPARAMS {
             >>::raw_set_const::<
                 0usize,
                 1u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -7174,7 +7534,7 @@ impl _CUVIDPARSERPARAMS {
                 >>::raw_get_const::<
                     1usize,
                     31u8,
-                >(::core::ptr::addr_of!((*this)._bitfield_1)) as u32,
+                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
             )
         }
     }
@@ -7188,7 +7548,7 @@ impl _CUVIDPARSERPARAMS {
             >>::raw_set_const::<
                 1usize,
                 31u8,
-            >(::core::ptr::addr_of_mut!((*this)._bitfield_1), val as u64)
+            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]

@@ -14,7 +14,7 @@ mod functions;
 #[allow(missing_docs, missing_debug_implementations, nonstandard_style, clippy::all)]
 #[allow(unnecessary_transmutes, unsafe_op_in_unsafe_fn, clippy::undocumented_unsafe_blocks)]
 mod bindings {
-    use cuda_sys::{CUresult, CUstream};
+    use cuda_sys::{CUcontext, CUresult, CUstream};
 
     include!(concat!(env!("OUT_DIR"), "/bindings.rs"));
 }

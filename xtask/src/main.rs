@@ -5,6 +5,7 @@ mod cargo;
 mod check_bindings;
 mod check_waits;
 mod codec_headers;
+mod coverage;
 mod dist;
 mod generated;
 mod gpu_bundle;
@@ -26,7 +27,7 @@ use generated::Mode;
 #[derive(Parser)]
 #[command(name = "cargo xtask", bin_name = "cargo xtask")]
 enum Command {
-    /// Rewrite the committed bindings from the CUDA 12.0 headers
+    /// Rewrite the committed bindings from the CUDA 13.0 headers
     RegenerateBindings(Mode),
     /// Rewrite the committed PTX from the kernels' source, with NVRTC 12.0
     RegenerateKernels(Mode),
@@ -34,7 +35,7 @@ enum Command {
     RegenerateSample(Mode),
     /// Rewrite the chart and the table of docs/performance.md from docs/speed.json
     RegenerateSpeed(Mode),
-    /// Build the bindings from the 12.0 headers, the 13.0 headers and none, and check their layout
+    /// Build the bindings from the 12.0 headers, the 13.0 headers, the newest and none, and check them
     CheckBindings,
     /// Take out each kind of wait in turn, and check that the random programs then fail
     CheckWaits,

@@ -6,15 +6,15 @@ use xshell::{Shell, cmd};
 use crate::cargo::Build;
 use crate::codec_headers;
 use crate::generated::Mode;
-use crate::wheels::CUDA_12_0;
+use crate::wheels::CUDA_13_0;
 
 pub(crate) const PACKAGES: [&str; 2] = ["cuda-sys", "cuda-gl-sys"];
 
 pub(crate) fn run(sh: &Shell, mode: Mode) -> Result<()> {
-    let headers = CUDA_12_0.fetch(sh)?.join("include");
+    let headers = CUDA_13_0.fetch(sh)?.join("include");
     let mut packages = PACKAGES.to_vec();
     let mut cargo = cmd!(sh, "cargo check").env("CUDA_SYS_HEADERS", headers);
-    if let Some(headers) = codec_headers::fetch(sh)? {
+    if let Some(headers) = codec_headers::fetch(sh, codec_headers::COMMITTED)? {
         packages.push("cuvid-sys");
         cargo = cargo.env("CUVID_SYS_HEADERS", headers);
     }

@@ -14,7 +14,7 @@ pub(crate) struct Release {
     roots: &'static [&'static str],
 }
 
-/// The oldest supported release, from which every committed file is generated.
+/// The oldest supported release, whose NVRTC compiles the committed PTX.
 pub(crate) const CUDA_12_0: Release = Release {
     version: "12.0",
     requirements: "\
@@ -25,6 +25,7 @@ pub(crate) const CUDA_12_0: Release = Release {
     roots: &["nvidia/cuda_runtime", "nvidia/cuda_nvrtc"],
 };
 
+/// The release that the committed bindings are generated from.
 pub(crate) const CUDA_13_0: Release = Release {
     version: "13.0",
     requirements: "\
@@ -34,6 +35,29 @@ pub(crate) const CUDA_13_0: Release = Release {
         --hash=sha256:ad9b6d2ead2435f11cbb6868809d2adeeee302e9bb94bcf0539c7a40d80e8575\n",
     roots: &["nvidia/cu13"],
 };
+
+/// The newest that the wheels offer. `cuda-sys-build` trusts no toolkit beyond it.
+pub(crate) const NEWEST: Release = Release {
+    version: "13.5",
+    requirements: "\
+        nvidia-cuda-runtime==13.5.76 \
+        --hash=sha256:9b23c3a1cfd00e47ab730c5f74c5ae75521feb803bf4e65b7870e8b6bbff5f13\n\
+        nvidia-cuda-nvrtc==13.5.79 \
+        --hash=sha256:6aa9dc4ff34175ec50027965859672e10adeab03aecf8b1cf67ca37b2764b313\n",
+    roots: &["nvidia/cu13"],
+};
+
+/// Says so if the wheels have moved on from [`NEWEST`]. That is no failure: users' builds still work.
+pub(crate) fn mention_a_newer_release(sh: &Shell) -> Result<()> {
+    let listing = cmd!(sh, "python3 -m pip index versions nvidia-cuda-runtime");
+    let listing = listing.quiet().ignore_stderr().ignore_status().read()?;
+    if let Some(latest) = listing.lines().next()
+        && !latest.contains(&format!("({}.", NEWEST.version))
+    {
+        eprintln!("note: {latest} is out; CONTRIBUTING.md says how to take it up");
+    }
+    Ok(())
+}
 
 impl Release {
     /// Returns a folder laid out as a toolkit is, with `include` and `lib`.

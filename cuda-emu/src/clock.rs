@@ -1,6 +1,6 @@
 //! Vector clocks, which say what happens before what.
 
-/// Numbers the streams in the order of their creation.
+/// The index of a stream's queue, and of its entry in every clock. A later stream may take it over.
 pub(crate) type StreamId = usize;
 
 /// One operation: the `tick`-th of its stream, from 1.

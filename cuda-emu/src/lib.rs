@@ -11,8 +11,8 @@
 //! let mut address = 0;
 //! // SAFETY: the emulator is alive, and the pointer is valid.
 //! unsafe {
-//!     (cuda.cuInit)(0);
-//!     (cuda.cuMemAlloc_v2)(&mut address, 16);
+//!     cuda.cuInit(0);
+//!     cuda.cuMemAlloc_v2(&mut address, 16);
 //! }
 //! assert_eq!(emulator.violations(), ["cuMemAlloc_v2: no context is current"]);
 //! # Ok::<(), cuda_sys::LoadError>(())
@@ -78,7 +78,8 @@ impl Default for Config {
 
 /// One emulated driver, independent of all others. Clones share it.
 ///
-/// At most 64 exist at once; creating another waits for one to be dropped.
+/// At most 64 exist at once; creating another waits for one to be dropped. If none is for five seconds,
+/// the new one has no functions, and [`api`](Self::api) says why.
 #[derive(Clone)]
 pub struct Emulator(Arc<Slot>);
 
@@ -95,6 +96,12 @@ impl Emulator {
 
     /// The driver's functions. Call them only while this emulator is alive.
     pub fn api(&self) -> Result<DriverApi, LoadError> {
+        if let Slot::Refused(_) = *self.0 {
+            return Err(LoadError::Broken {
+                name: "another emulator".into(),
+                reason: format!("at most {} can be alive at once; drop one first", slots::COUNT),
+            });
+        }
         // SAFETY: `api::export` checks each signature against the table's as it is compiled.
         unsafe { DriverApi::from_fn(|name| self.export(name)) }
     }
@@ -109,7 +116,10 @@ impl Emulator {
     /// Makes `kernel` stand for the PTX entry of the same name. Other PTX is "not supported".
     #[doc(hidden)]
     pub fn add_kernel(&self, kernel: &'static Kernel) {
-        self.with_state(|state| state.kernels.push(kernel));
+        self.with_state(|state| {
+            state.kernels.retain(|known| known.name() != kernel.name());
+            state.kernels.push(kernel);
+        });
     }
 
     /// How often the export `name` has been called.

@@ -112,8 +112,13 @@ impl Memory {
     }
 
     /// Adds an access by an operation that comes after the work in `before`. The error describes a
-    /// race, or an access outside every allocation.
-    pub(crate) fn record(&mut self, access: Access, before: &Clock) -> Result<(), String> {
+    /// race, or an access outside every allocation. Earlier accesses that are settled are forgotten.
+    pub(crate) fn record(
+        &mut self,
+        access: Access,
+        before: &Clock,
+        is_settled: impl Fn(Moment) -> bool,
+    ) -> Result<(), String> {
         let start = self.holding(&access.addresses).map(|allocation| allocation.addresses.start);
         let allocation = start.and_then(|start| self.0.get_mut(&start));
         let allocation = allocation
@@ -131,10 +136,11 @@ impl Memory {
         let outcome = race.map_or(Ok(()), |old| {
             Err(format!("{} races with {}", access.describe(), old.describe()))
         });
-        // Whatever would race with a dropped access also races with this one.
         history.retain(|old| {
+            // Whatever would race with the old access would race with this one too.
             let inside = new.start <= old.addresses.start && old.addresses.end <= new.end;
-            !(inside && (access.write || !old.write) && before.covers(old.moment))
+            let is_hidden = inside && (access.write || !old.write);
+            !(before.covers(old.moment) && (is_hidden || is_settled(old.moment)))
         });
         history.push(access);
         outcome

@@ -1,6 +1,6 @@
 //! Everything that one emulated driver knows, and the checks that its functions share.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, ThreadId};
 use std::time::Instant;
@@ -114,8 +114,10 @@ pub(crate) struct State {
     pub(crate) captures: Captures,
     pub(crate) callbacks: Callbacks,
 
-    /// By stream id. A destroyed stream's work still runs.
+    /// By stream id.
     pub(crate) queues: Vec<Queue>,
+    /// The queues of destroyed streams, oldest first.
+    pub(crate) retired: VecDeque<StreamId>,
     /// The work that the CPU has waited for.
     pub(crate) host: Clock,
     handles_made: usize,

@@ -15,6 +15,10 @@ use crate::state::{Handle, State};
 /// A longer queue starts to drain, as a GPU's does.
 const MAX_QUEUED: usize = 1024;
 
+/// Past this many destroyed streams that the CPU has not waited for, it counts as having waited for the
+/// oldest. A race with that one's work can then be missed, but the clocks stay short.
+const MAX_RETIRED: usize = 256;
+
 /// `count` rows of `bytes` bytes.
 #[derive(Clone, Copy)]
 pub(crate) struct Rows {
@@ -67,22 +71,45 @@ pub(crate) enum Work {
     Free(Rows),
 }
 
+#[derive(Default)]
 pub(crate) struct Queue {
     pub(crate) context: Handle,
+    /// What `cuStreamGetId` gives, which no other stream ever has.
+    pub(crate) unique_id: u64,
     /// The last operation queued, and all that happens before it.
     pub(crate) clock: Clock,
     pub(crate) priority: i32,
+    /// Each with the work that happens before it.
     pending: VecDeque<(Clock, Work)>,
     finished: u64,
 }
 
-impl Queue {
-    pub(crate) fn new(context: Handle, priority: i32) -> Self {
-        Self { context, priority, clock: Clock::default(), pending: VecDeque::new(), finished: 0 }
-    }
-}
-
 impl State {
+    /// Gives a new stream a queue. It takes over a destroyed stream's once the CPU has waited for that: all
+    /// new work comes after the old anyway, so nothing is lost by counting the two as one stream.
+    pub(crate) fn new_queue(&mut self, context: Handle, priority: i32) -> StreamId {
+        let is_over = |&stream: &StreamId| self.host.covers_all(&self.queues[stream].clock);
+        let mut reusable = self.retired.iter().position(is_over);
+        if reusable.is_none() && self.retired.len() >= MAX_RETIRED {
+            self.synchronize(&self.queues[self.retired[0]].clock.clone());
+            reusable = Some(0);
+        }
+        let stream = reusable.and_then(|index| self.retired.remove(index)).unwrap_or_else(|| {
+            self.queues.push(Queue::default());
+            self.queues.len() - 1
+        });
+        let unique_id = self.new_handle() as u64;
+        let queue = &mut self.queues[stream];
+        (queue.context, queue.unique_id, queue.priority) = (context, unique_id, priority);
+        stream
+    }
+
+    /// For a stream that is destroyed. Its work still runs.
+    pub(crate) fn retire_queue(&mut self, stream: StreamId) {
+        self.captures.abandon(stream);
+        self.retired.push_back(stream);
+    }
+
     pub(crate) fn enqueue(&mut self, stream: StreamId, work: Work) -> Moment {
         if self.captures.is_capturing(stream) {
             self.report("work was queued on a stream that is being captured".into());
@@ -126,9 +153,13 @@ impl State {
         // Says whether the memory exists, so that the work can be carried out.
         let access = |state: &mut Self, addresses: Range<u64>, write, operation| {
             let exists = state.memory.holding(&addresses).is_some();
-            if let Err(violation) =
-                state.memory.record(Access { addresses, write, moment, operation }, before)
-            {
+            // No work can race with that: the CPU has waited for it, and so has all that is still queued.
+            let is_settled = |old: Moment| {
+                let mut next = state.queues.iter().filter_map(|queue| queue.pending.front());
+                state.host.covers(old) && next.all(|(before, _)| before.covers(old))
+            };
+            let access = Access { addresses, write, moment, operation };
+            if let Err(violation) = state.memory.record(access, before, is_settled) {
                 state.report(violation);
             }
             exists

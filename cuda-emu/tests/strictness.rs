@@ -120,6 +120,25 @@ fn a_race_is_reported_unless_an_event_or_the_cpu_orders_it() {
 }
 
 #[test]
+fn a_destroyed_streams_work_races_with_a_new_streams_until_it_is_waited_for() {
+    for is_waited_for in [false, true] {
+        let machine = Machine::new();
+        let (old, memory, mut ids) = (machine.stream(), machine.memory(), [0; 2]);
+        machine.fill(memory, 16, old);
+        unsafe {
+            assert_eq!(machine.cuda.cuStreamGetId(old, &mut ids[0]), OK);
+            assert!(!is_waited_for || machine.cuda.cuStreamSynchronize(old) == OK);
+            assert_eq!(machine.cuda.cuStreamDestroy_v2(old), OK);
+        }
+        let new = machine.stream();
+        assert_eq!(unsafe { machine.cuda.cuStreamGetId(new, &mut ids[1]) }, OK);
+        assert_ne!(ids[0], ids[1]);
+        machine.fill(memory, 16, new);
+        machine.expect(if is_waited_for { &[] } else { &["races with a write"] });
+    }
+}
+
+#[test]
 fn reads_and_disjoint_writes_do_not_race() {
     let machine = Machine::new();
     let (shared, halves) = (machine.memory(), machine.memory());

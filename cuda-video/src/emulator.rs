@@ -17,8 +17,9 @@
 
 use cuda_emu::Kernel;
 pub use cuda_emu::{Config, CountingAllocator, Emulator};
+use cuda_sys::LoadError;
 
-use crate::{Context, Driver, Result};
+use crate::{Context, Driver, Error, ErrorKind, Result};
 
 // The build script compiles these from `kernels/`.
 unsafe extern "C" {
@@ -28,8 +29,11 @@ unsafe extern "C" {
 }
 
 impl Driver {
-    /// The driver that `emulator` implements.
+    /// The driver that `emulator` implements. Fails if that was one more than can be alive at once.
     pub fn emulated(emulator: &Emulator) -> Result<Self> {
+        if let Err(error @ LoadError::Broken { .. }) = emulator.api() {
+            return Err(Error::new(ErrorKind::Other, error.to_string()));
+        }
         emulator.add_kernel(&emulated_cuda_video_same_size);
         emulator.add_kernel(&emulated_cuda_video_scale);
         emulator.add_kernel(&emulated_cuda_video_scale_bytes);

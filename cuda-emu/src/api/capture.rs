@@ -35,6 +35,10 @@ impl Captures {
         self.streams.contains_key(&stream)
     }
 
+    pub(crate) fn abandon(&mut self, stream: StreamId) {
+        self.streams.remove(&stream);
+    }
+
     pub(crate) fn admit(&mut self, name: &str) -> Outcome {
         if self.streams.is_empty()
             || !UNSAFE_CALLS.iter().any(|part| name.contains(part))

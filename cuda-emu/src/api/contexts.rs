@@ -7,7 +7,6 @@ use cuda_sys::{CUcontext, CUdevice, CUfunc_cache, CUlimit, CUresult};
 
 use super::Out;
 use crate::state::{Context, Handle, Outcome, State, misuse, stale};
-use crate::work::Queue;
 
 const DEFAULT_LIMIT: usize = 1024;
 const SCHEDULING_FLAGS: c_uint = 0b111;
@@ -26,16 +25,17 @@ impl State {
 
     fn add_context(&mut self, context: Context) -> Handle {
         let handle = self.new_handle();
-        self.contexts.insert(handle, Context { default_stream: self.queues.len(), ..context });
-        self.queues.push(Queue::new(handle, 0));
+        let default_stream = self.new_queue(handle, 0);
+        self.contexts.insert(handle, Context { default_stream, ..context });
         handle
     }
 
     fn destroy_context(&mut self, handle: Handle) {
         self.run_everything();
-        let context = self.contexts.remove(&handle);
+        let Some(context) = self.contexts.remove(&handle) else { return };
+        self.retire_queue(context.default_stream);
         // A lost device runs nothing more, and cannot be waited for.
-        if !self.lost && context.is_some_and(|context| !self.host.covers_all(&context.frees)) {
+        if !self.lost && !self.host.covers_all(&context.frees) {
             self.report("a context was destroyed without waiting for a stream-ordered free".into());
         }
         let left = self.owned_objects().filter(|&(_, owner)| owner == handle);
@@ -51,6 +51,8 @@ impl State {
     }
 
     fn stack(&mut self) -> &mut Vec<Handle> {
+        // The emulator is not told when a thread ends.
+        self.context_stacks.retain(|_, stack| !stack.is_empty());
         self.context_stacks.entry(thread::current().id()).or_default()
     }
 

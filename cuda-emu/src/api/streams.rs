@@ -7,7 +7,7 @@ use cuda_sys::{CUcontext, CUevent, CUresult, CUstream, CUstreamCallback};
 use super::Out;
 use crate::callbacks::Callback;
 use crate::state::{Outcome, State, stale};
-use crate::work::{Queue, Work};
+use crate::work::Work;
 
 const MOST_URGENT: c_int = -5;
 
@@ -27,24 +27,26 @@ impl State {
         _flags: c_uint,
         priority: c_int,
     ) -> Outcome {
-        self.queues.push(Queue::new(self.current_context()?, priority.clamp(MOST_URGENT, 0)));
+        let id = self.new_queue(self.current_context()?, priority.clamp(MOST_URGENT, 0));
         // A destroyed stream's handle is given out again at once, as NVIDIA's driver does.
         let handle = (16..)
             .step_by(16)
             .find(|handle| !self.streams.contains_key(handle))
             .unwrap_or_default();
-        self.streams.insert(handle, self.queues.len() - 1);
+        self.streams.insert(handle, id);
         stream.set(handle as CUstream)
     }
 
     pub(super) fn cuStreamDestroy_v2(&mut self, stream: CUstream) -> Outcome {
         self.stream(stream)?;
-        self.streams.remove(&stream.addr());
+        if let Some(id) = self.streams.remove(&stream.addr()) {
+            self.retire_queue(id);
+        }
         Ok(())
     }
 
     pub(super) fn cuStreamGetId(&self, stream: CUstream, id: Out<u64>) -> Outcome {
-        id.set(self.stream(stream)? as u64)
+        id.set(self.queues[self.stream(stream)?].unique_id)
     }
 
     pub(super) fn cuStreamGetCtx(&self, stream: CUstream, context: Out<CUcontext>) -> Outcome {

@@ -137,7 +137,8 @@ impl CudaContext {
             _ => Mapped { buffer, map: unsafe { map.assume_init() } },
         };
         let (planes, size) = (layout.planes_at(mapped.map.data as u64), mapped.map.size);
-        if layout.size() > size {
+        // GStreamer 1.24.0 to 1.24.3 start I420's third plane half a pitch late, so its padding ends past the buffer.
+        if layout.min_size() > size {
             return Err(invalid(format!(
                 "the planes of {info} run past the buffer's {size} bytes"
             )));

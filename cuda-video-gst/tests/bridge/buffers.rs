@@ -96,6 +96,36 @@ fn gstreamer_maps_every_byte_of_an_odd_sized_frame_in_each_format() {
     }
 }
 
+/// Those versions allocate as later ones do, and start the third plane half a pitch further on.
+#[test]
+#[ignore = "needs a GPU"]
+fn the_planar_buffers_of_gstreamer_1_24_0_to_1_24_3_are_read_and_written() {
+    let rig = Rig::new();
+    for (format, width) in [(Format::I420, 1920), (Format::Yv12, 1024), (Format::I420P10, 512)] {
+        let info = info(format, width, 48);
+        let (caps, bytes) = (caps_from_info(info).unwrap(), counting(info.packed_size()));
+        let pool = CudaBufferPool::new(&rig.stream, &caps, 0, 0).unwrap();
+        pool.set_active(true).unwrap();
+        let mut buffer = pool.acquire_buffer(None).unwrap();
+        let size = buffer.size();
+        let mut meta = buffer.make_mut().meta_mut::<gst_video::VideoMeta>().unwrap();
+        // SAFETY: the buffer is ours alone, and the plane's samples stay inside its memory.
+        let meta = unsafe { &mut *meta.as_mut_ptr() };
+        let pitch = meta.stride[2] as usize;
+        meta.offset[2] = meta.offset[1] + pitch * (48 + 1) / 2;
+        assert!(meta.offset[2] + 24 * pitch > size);
+
+        let mut frame = rig.cuda.import_mut(buffer, info).unwrap();
+        frame.copy_from(&rig.stream, &rig.frame(info, &bytes)).unwrap();
+        let buffer = rig.stream.export(frame).unwrap();
+        let line = rig.line("cudadownload ! video/x-raw");
+        line.push(&caps, &buffer);
+        let downloaded = line.pull().unwrap();
+        assert!(bytes_of(&caps, downloaded.buffer().unwrap()) == bytes, "{format}");
+        assert!(*rig.cuda.import(buffer, info).unwrap().map_read().unwrap() == bytes, "{format}");
+    }
+}
+
 #[test]
 #[ignore = "needs a GPU"]
 fn gstreamer_waits_for_our_write_and_our_next_write_for_its_read() {

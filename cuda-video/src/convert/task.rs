@@ -16,6 +16,8 @@ pub(super) struct Side<'a> {
     pub(super) surface: abi::Surface,
     /// Whether each row has room for whole tiles.
     roomy: bool,
+    /// Whether a plane's memory ends so soon after its last sample that a read of 16 bytes would run past it.
+    cut_short: bool,
 }
 
 impl<'a> Side<'a> {
@@ -26,13 +28,16 @@ impl<'a> Side<'a> {
         planes: impl Iterator<Item = DevicePlane>,
         bottom_first: bool,
     ) -> Self {
-        let mut side = Self { storage, info, surface: Zeroable::zeroed(), roomy: true };
+        let mut side =
+            Self { storage, info, surface: Zeroable::zeroed(), roomy: true, cut_short: false };
         for (index, plane) in planes.enumerate() {
             let (row, direction) = if bottom_first { (plane.rows - 1, -1) } else { (0, 1) };
             side.surface.base[index] = plane.address + (row * plane.pitch) as u64;
             side.surface.pitch[index] = direction * plane.pitch as i32;
             let tile_bytes = TILE as usize * info.format().group_bytes(index);
-            side.roomy &= plane.row_bytes.next_multiple_of(tile_bytes) <= plane.pitch;
+            let last_row = plane.pitch - storage.missing_padding(index);
+            side.roomy &= plane.row_bytes.next_multiple_of(tile_bytes) <= last_row;
+            side.cut_short |= plane.row_bytes.next_multiple_of(16) > last_row;
         }
         side
     }
@@ -48,10 +53,12 @@ impl<'a> Side<'a> {
         }
     }
 
-    /// Whether every row starts on 16 bytes.
+    /// Whether every row starts on 16 bytes, and can be read 16 at a time.
     pub(super) fn is_aligned(&self) -> bool {
         let abi::Surface { base, pitch } = self.surface;
-        base.iter().all(|base| base % 16 == 0) && pitch.iter().all(|pitch| pitch % 16 == 0)
+        !self.cut_short
+            && base.iter().all(|base| base % 16 == 0)
+            && pitch.iter().all(|pitch| pitch % 16 == 0)
     }
 
     pub(super) fn takes_whole_tiles(&self) -> bool {

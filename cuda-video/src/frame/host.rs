@@ -36,8 +36,8 @@ impl Frame {
         layout: Layout,
     ) -> Result<()> {
         layout.check(&self.info())?;
-        let ends = layout.planes().iter().map(|plane| plane.end() - plane.pitch + plane.row_bytes);
-        if let Some(needed) = ends.max().filter(|&needed| needed > bytes.len()) {
+        let needed = layout.min_size();
+        if needed > bytes.len() {
             return Err(Error::invalid(format!(
                 "the layout needs {needed} bytes, not {}",
                 bytes.len()

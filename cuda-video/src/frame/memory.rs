@@ -7,6 +7,7 @@ use super::storage::Origin;
 use crate::driver::{DeviceBuffer, Fence};
 use crate::error::log;
 use crate::sync::Mutex;
+use crate::video::MAX_PLANES;
 use crate::{Context, Error, Layout, Result, Stream, VideoInfo};
 
 type Owner = Box<dyn Any + Send + Sync>;
@@ -19,6 +20,8 @@ pub struct Memory {
     pub(super) context: Context,
     pub(super) address: u64,
     pub(super) layout: Layout,
+    /// For each plane, the bytes of its last row's padding that lie past the end of its allocation.
+    pub(super) missing_padding: [usize; MAX_PLANES],
     pub(super) origin: Origin,
     /// The stream that orders its release, and the point from which it exists if that allocated it.
     pub(super) ordered: Option<(Stream, Option<Fence>)>,
@@ -38,15 +41,16 @@ impl Memory {
     ///
     /// `release` gets the owner back once the memory is no longer used, or at once if this fails; pass
     /// `drop` if the owner's own `Drop` does the releasing. This fails if a pitch is too short, if
-    /// planes overlap, or if a plane runs past the end of its allocation or, in virtual memory, of its
-    /// reserved range.
+    /// planes overlap, or if a plane's samples run past the end of its allocation or, in virtual memory,
+    /// of its reserved range. The last row's padding may.
     ///
     /// # Safety
     ///
-    /// Until `release` is called, each plane's `pitch × rows` bytes are valid in `context`, and other
-    /// code uses them only through the frame's views. Work that is already queued on them is done,
-    /// or all on one stream. In that case the frame is neither mapped nor used on another stream until
-    /// [`write_on`](super::FrameMut::write_on) has been called with that one.
+    /// Until `release` is called, each plane's `pitch × rows` bytes, or as many of them as the allocation
+    /// holds, are valid in `context`, and other code uses them only through the frame's views.
+    /// Work that is already queued on them is done, or all on one stream. In that case the frame is
+    /// neither mapped nor used on another stream until [`write_on`](super::FrameMut::write_on) has been
+    /// called with that one.
     #[doc(alias = "gst_cuda_allocator_alloc_wrapped")]
     pub unsafe fn wrap<O: Any + Send + Sync>(
         context: &Context,
@@ -67,12 +71,13 @@ impl Memory {
             if !known.contains(&start) {
                 known = start..start + context.bytes_from(start)?;
             }
-            let (bytes, room) = ((plane.pitch * plane.rows) as u64, known.end - start);
+            let (bytes, room) = (plane.span(), (known.end - start) as usize);
             if bytes > room {
                 return Err(Error::invalid(format!(
                     "plane {index} of {info} needs {bytes} bytes, and at {start:#x} there are {room}"
                 )));
             }
+            memory.missing_padding[index] = (plane.pitch * plane.rows).saturating_sub(room);
         }
         Ok(memory)
     }
@@ -126,6 +131,7 @@ impl Memory {
             context: context.clone(),
             address,
             layout,
+            missing_padding: [0; MAX_PLANES],
             origin: Origin::Fresh,
             ordered: None,
             owner: Some((Box::new(owner), Mutex::new(release))),

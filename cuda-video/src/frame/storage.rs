@@ -176,6 +176,11 @@ impl Storage {
         self.memory.layout.planes().iter().map(|plane| DevicePlane::at(self.address(), plane))
     }
 
+    /// The bytes at the end of a plane's last row that must not be touched, as they are no part of its memory.
+    pub(crate) fn missing_padding(&self, plane: usize) -> usize {
+        self.memory.missing_padding[plane]
+    }
+
     pub(super) fn host_layout(&self) -> &Layout {
         &self.host
     }
@@ -292,8 +297,8 @@ impl Storage {
         if state.origin == Origin::Fresh {
             state.fences.hold_back(queue, Access::Write)?;
             // SAFETY: the memory was held back, and is fenced below.
-            let queued = self.planes().try_for_each(|plane| unsafe {
-                queue.fill(plane.address, 0, plane.pitch * plane.rows)
+            let queued = self.planes().enumerate().try_for_each(|(index, plane)| unsafe {
+                queue.fill(plane.address, 0, plane.pitch * plane.rows - self.missing_padding(index))
             });
             state.fences.add(&queue.fence(Waiter::Gpu)?, Access::Write);
             queued.map(|()| state.origin = Origin::Ready)?;

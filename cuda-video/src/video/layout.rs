@@ -29,6 +29,11 @@ impl PlaneLayout {
         self.offset + self.pitch * self.rows
     }
 
+    /// The bytes from its first sample to just after its last.
+    pub(crate) fn span(&self) -> usize {
+        self.pitch * (self.rows - 1) + self.row_bytes
+    }
+
     /// The bytes of each row that hold samples.
     pub(crate) fn row_ranges(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
         (self.offset..self.end()).step_by(self.pitch).map(|start| start..start + self.row_bytes)
@@ -82,8 +87,8 @@ impl Layout {
         Ok(Self { size, ..Self::new(info, &places)? })
     }
 
-    /// Each plane has its own `(offset, pitch)`, in bytes. Both must be whole samples, and the planes,
-    /// padding included, must not overlap.
+    /// Each plane has its own `(offset, pitch)`, in bytes. Both must be whole samples, and no plane may
+    /// start between another's first sample and its last.
     pub fn new(info: VideoInfo, places: &[(usize, usize)]) -> Result<Self> {
         let mut layout = Self::packed(info);
         if places.len() != layout.count {
@@ -104,7 +109,9 @@ impl Layout {
                 format!("offset {offset} and pitch {pitch} are too large")
             } else if offset % sample != 0 || pitch % sample != 0 {
                 format!("offset {offset} and pitch {pitch} must be multiples of {sample}")
-            } else if earlier.iter().any(|other| other.offset < plane.end() && offset < other.end())
+            } else if earlier
+                .iter()
+                .any(|it| it.offset < offset + plane.span() && offset < it.offset + it.span())
             {
                 "it overlaps an earlier plane".to_owned()
             } else {
@@ -161,6 +168,12 @@ impl Layout {
     /// The bytes of the whole block, padding included.
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    /// The bytes of the block up to its last sample. The padding after that may be left off an upload, or
+    /// off [wrapped](crate::Memory::wrap) memory.
+    pub fn min_size(&self) -> usize {
+        self.planes().iter().map(|plane| plane.offset + plane.span()).max().unwrap_or(0)
     }
 
     /// Fails unless this layout was made for frames of `info`'s format and size.

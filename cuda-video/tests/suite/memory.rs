@@ -137,7 +137,7 @@ fn adopted_memory_is_freed_and_its_layout_checked() {
         frame.fill(&rig.stream, [1, 2, 3, 4]).unwrap();
         assert_eq!(*frame.map_read().unwrap(), [1, 2, 3].repeat(300));
 
-        assert!(adopt(1000, 1 << 20).unwrap_err().to_string().contains("needs 104857600 bytes"));
+        assert!(adopt(1000, 1 << 20).unwrap_err().to_string().contains("needs 103809033 bytes"));
         assert!(Frame::from_memory(adopt(1100, 11).unwrap(), info(Format::Rgb, 3, 101)).is_err());
     });
 }

@@ -1,7 +1,9 @@
 //! Odd sizes, pitches and padding.
 
 use cuda_video::sys::CUresult;
-use cuda_video::{ConvertOptions, Format, Frame, Layout, Matrix, Range, Siting, VideoInfo};
+use cuda_video::{
+    ConvertOptions, Filter, Format, Frame, Layout, Matrix, Memory, Range, Siting, VideoInfo,
+};
 use fastrand::Rng;
 
 use crate::support::picture::Picture;
@@ -124,6 +126,94 @@ fn every_width_leaves_the_padding_alone() {
                     aligned,
                     random,
                 );
+            }
+        }
+    });
+}
+
+/// Each plane's allocation ends with its last sample or soon after, as a crop's may.
+fn cut_short(rig: &Rig, info: VideoInfo, random: &mut Rng) -> Memory {
+    let (mut planes, mut blocks) = (Vec::new(), Vec::new());
+    for plane in Layout::packed(info).planes() {
+        let pitch = plane.row_bytes.next_multiple_of(16) + 16 * random.usize(..5);
+        let room = plane.row_bytes.next_multiple_of(random.choice([1, 16, 32]).unwrap());
+        let flat = crate::support::info(Format::Gray8, (pitch * (plane.rows - 1) + room) as u32, 1);
+        let block = Frame::with_layout(&rig.gpu, flat, Layout::packed(flat)).unwrap();
+        planes.push((block.read_on(&rig.stream, |planes| planes[0].address).unwrap(), pitch));
+        block.synchronize().unwrap();
+        blocks.push(block);
+    }
+    // SAFETY: the blocks are idle, and used for nothing else.
+    unsafe { Memory::wrap(&rig.gpu, info, &planes, blocks, drop) }.unwrap()
+}
+
+/// The emulator reports any access past an allocation.
+#[test]
+fn the_last_row_needs_no_padding() {
+    let random = &mut Rng::with_seed(3);
+    let formats =
+        [Format::Nv12, Format::I420, Format::P010, Format::Rgb, Format::Yuy2, Format::RgbF32];
+    with_rig(|rig| {
+        for round in 0..180 {
+            let mut size = || (random.u32(1..70), random.u32(1..10));
+            let first = size();
+            let sizes = [first, if round % 3 == 0 { first } else { size() }];
+            let [from, to] = sizes.map(|(width, height)| {
+                let info = info(random.choice(formats).unwrap(), width, height);
+                tagged(info, Matrix::Bt709, Range::Limited, Siting::Left)
+            });
+            let [mut source, mut result] =
+                [from, to].map(|it| Frame::from_memory(cut_short(rig, it, random), it).unwrap());
+            let picture = Picture::noise(from, random);
+            source.upload(&rig.stream, &picture.to_bytes()).unwrap();
+            result.fill(&rig.stream, [1, 2, 3, 4]).unwrap();
+            let filter = if round % 2 == 0 { Filter::Bilinear } else { Filter::Lanczos };
+            let options = ConvertOptions { filter, ..Default::default() };
+            rig.converter.convert_with(&rig.stream, &source, &mut result, &options).unwrap();
+            reference::check_with(&picture, to, &options, &result.map_read().unwrap());
+        }
+    });
+}
+
+#[test]
+fn an_allocators_memory_is_cleared_no_further_than_it_goes() {
+    #[derive(Debug)]
+    struct Tight;
+
+    impl cuda_video::Allocator for Tight {
+        fn allocate(
+            &self,
+            gpu: &cuda_video::Context,
+            info: VideoInfo,
+        ) -> cuda_video::Result<Memory> {
+            Ok(cut_short(&Rig::on(gpu.clone()), info, &mut Rng::with_seed(1)))
+        }
+    }
+
+    with_rig(|rig| {
+        let frame = Frame::with_allocator(&rig.gpu, info(Format::I420, 5, 3), &Tight).unwrap();
+        crate::support::assert_all(&frame, 0);
+    });
+}
+
+/// GStreamer 1.24.0 to 1.24.3 give I420 twice its height in rows, and start V half a pitch late.
+#[test]
+fn a_third_plane_that_starts_half_a_pitch_late_fits() {
+    let random = &mut Rng::with_seed(4);
+    with_rig(|rig| {
+        for (format, width) in [(Format::I420, 320), (Format::Yv12, 512), (Format::I420P10, 256)] {
+            let from = tagged(info(format, width, 6), Matrix::Bt709, Range::Limited, Siting::Left);
+            let places = [0, 6 * 512, 9 * 512 + 256].map(|offset| (offset, 512));
+            let layout = Layout::new(from, &places).unwrap();
+            assert!((layout.min_size()..layout.size()).contains(&(12 * 512)));
+            // SAFETY: the allocation is new.
+            let memory =
+                unsafe { Memory::adopt(&rig.gpu, from, rig.raw_allocation(12 * 512), layout) };
+            let mut source = Frame::from_memory(memory.unwrap(), from).unwrap();
+            let picture = Picture::noise(from, random);
+            source.upload(&rig.stream, &picture.to_bytes()).unwrap();
+            for to in [info(Format::Rgb, width, 6), info(Format::Rgb, 50, 4)] {
+                reference::check(&picture, to, &rig.converted(&source, to).map_read().unwrap());
             }
         }
     });

@@ -16,7 +16,7 @@ const FOLDERS: &[&str] = if cfg!(windows) { &["bin/x64", "bin"] } else { &["lib6
 const FRAME_HEADER: (&str, &str) = ("cuda_video.cuh", include_str!("../../kernels/cuda_video.cuh"));
 
 /// CUDA C++ to be compiled. It can `#include <cuda_video.cuh>`, which defines what a kernel receives
-/// for a frame.
+/// for a frame or a tensor.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Source<'a> {
     /// The program. Its kernels are `extern "C"`, so that they can be found by name.
@@ -76,7 +76,7 @@ impl Compiler {
     /// NVRTC asks the loader for its builtins by bare name, which outside the loader's path works
     /// only if they are loaded already. If they cannot be, compiling says so.
     fn with_builtins_beside(self, path: &Path) -> Self {
-        let builtins = path.with_file_name(format!("libnvrtc-builtins.so.{}", self.version()));
+        let builtins = path.with_file_name(builtins_name(self.version(), env::consts::OS));
         // SAFETY: a library of that name is part of NVRTC.
         let _ = unsafe { cuda_sys::open_library(builtins.as_os_str()) };
         self
@@ -86,7 +86,7 @@ impl Compiler {
     pub fn version(&self) -> Version {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the call only writes its results.
-        unsafe { (self.0.nvrtcVersion)(&mut major, &mut minor) };
+        unsafe { self.0.nvrtcVersion(&mut major, &mut minor) };
         Version { major: major.cast_unsigned(), minor: minor.cast_unsigned() }
     }
 
@@ -111,14 +111,11 @@ impl Compiler {
         let (wanted, mut count) = (architecture(device)?, 0);
         // SAFETY: the list has room for as many as NVRTC says it has.
         let known = unsafe {
-            self.check(
-                "nvrtcGetNumSupportedArchs",
-                (self.0.nvrtcGetNumSupportedArchs)(&mut count),
-            )?;
+            self.check("nvrtcGetNumSupportedArchs", self.0.nvrtcGetNumSupportedArchs(&mut count))?;
             let mut known = vec![0; count as usize];
             self.check(
                 "nvrtcGetSupportedArchs",
-                (self.0.nvrtcGetSupportedArchs)(known.as_mut_ptr()),
+                self.0.nvrtcGetSupportedArchs(known.as_mut_ptr()),
             )?;
             known
         };
@@ -138,8 +135,7 @@ impl Compiler {
         let mut program = Program { compiler: self, raw: ptr::null_mut() };
         // SAFETY: every string ends in a zero and outlives the calls, and the counts are the lists'.
         let status = unsafe {
-            let create = self.0.nvrtcCreateProgram;
-            let status = create(
+            let status = self.0.nvrtcCreateProgram(
                 &mut program.raw,
                 code.pointers[0],
                 c"source.cu".as_ptr(),
@@ -148,7 +144,7 @@ impl Compiler {
                 names.pointers.as_ptr(),
             );
             self.check("nvrtcCreateProgram", status)?;
-            (self.0.nvrtcCompileProgram)(program.raw, options.count(), options.pointers.as_ptr())
+            self.0.nvrtcCompileProgram(program.raw, options.count(), options.pointers.as_ptr())
         };
         let log = program.text(self.0.nvrtcGetProgramLogSize, self.0.nvrtcGetProgramLog)?;
         self.check("nvrtcCompileProgram", status)
@@ -169,8 +165,7 @@ impl Compiler {
             _ => ErrorKind::Other,
         };
         // SAFETY: NVRTC gives a static string for every code.
-        let name =
-            unsafe { CStr::from_ptr((self.0.nvrtcGetErrorString)(status)) }.to_string_lossy();
+        let name = unsafe { CStr::from_ptr(self.0.nvrtcGetErrorString(status)) }.to_string_lossy();
         Err(Error::new(kind, format!("{call} failed: {name}")))
     }
 }
@@ -193,14 +188,22 @@ fn candidates() -> Vec<PathBuf> {
     let is_old =
         Driver::load().and_then(|driver| driver.version()).is_ok_and(|version| version.major < 13);
     let majors = if is_old { [12, 13] } else { [13, 12] };
-    let names = majors.map(|major| {
-        if cfg!(windows) {
-            format!("nvrtc64_{major}0_0.dll")
-        } else {
-            format!("libnvrtc.so.{major}")
-        }
-    });
+    let names = majors.map(|major| library_name(major, env::consts::OS));
     names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name))).collect()
+}
+
+fn library_name(major: u32, os: &str) -> String {
+    match os {
+        "windows" => format!("nvrtc64_{major}0_0.dll"),
+        _ => format!("libnvrtc.so.{major}"),
+    }
+}
+
+fn builtins_name(Version { major, minor }: Version, os: &str) -> String {
+    match os {
+        "windows" => format!("nvrtc-builtins64_{major}{minor}.dll"),
+        _ => format!("libnvrtc-builtins.so.{major}.{minor}"),
+    }
 }
 
 fn architecture(device: &Device) -> Result<c_int> {
@@ -255,7 +258,7 @@ impl Program<'_> {
 impl Drop for Program<'_> {
     fn drop(&mut self) {
         // SAFETY: this is the program's only owner, and NVRTC refuses a null one.
-        unsafe { (self.compiler.0.nvrtcDestroyProgram)(&mut self.raw) };
+        unsafe { self.compiler.0.nvrtcDestroyProgram(&mut self.raw) };
     }
 }
 
@@ -269,4 +272,15 @@ impl fmt::Debug for Cubin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Cubin({} bytes)", self.0.len())
     }
+}
+
+/// As the files are named in NVIDIA's wheels.
+#[cfg(test)]
+#[test]
+fn each_system_has_its_own_file_names() {
+    let names =
+        |major, minor, os| [library_name(major, os), builtins_name(Version { major, minor }, os)];
+    assert_eq!(names(13, 0, "windows"), ["nvrtc64_130_0.dll", "nvrtc-builtins64_130.dll"]);
+    assert_eq!(names(12, 9, "windows"), ["nvrtc64_120_0.dll", "nvrtc-builtins64_129.dll"]);
+    assert_eq!(names(13, 5, "linux"), ["libnvrtc.so.13", "libnvrtc-builtins.so.13.5"]);
 }

@@ -36,7 +36,8 @@ fn names_in(line: &str) -> impl Iterator<Item = &str> {
 fn is_exempt(name: &str) -> bool {
     // The mode that was asked for, an inline wrapper of an export, a parameter that its `PFN_*` type
     // names otherwise, and structs inside a union, whose names in Rust start with the union's.
-    ["CUDA_API_PER_THREAD_DEFAULT_STREAM", "cuGetProcAddress_v2_ptsz", "cudaVersion"].contains(&name)
+    ["CUDA_API_PER_THREAD_DEFAULT_STREAM", "cuGetProcAddress_v2_ptsz", "cudaVersion"]
+        .contains(&name)
         || name.starts_with("CUstreamMemOp")
 }
 

@@ -11,7 +11,7 @@ const MAX_BYTES: u64 = 25 << 20;
 const NEEDS_RUST: &str = "compile_fail";
 
 pub(crate) fn run(sh: &Shell) -> Result<PathBuf> {
-    let packages = ["--package=cuda-video", "--package=cuda-video-cli"];
+    let packages = ["--package=cuda-sys", "--package=cuda-video", "--package=cuda-video-cli"];
     let build =
         Build::run(cmd!(sh, "cargo build --release {packages...} --bins --tests --examples"))?;
 

@@ -15,15 +15,20 @@ use crate::work::{Rows, Work};
 const INVALID: CUresult = CUresult::CUDA_ERROR_INVALID_VALUE;
 
 impl State {
+    /// Each context has the configured bytes of each kind of memory to itself.
+    fn room_for(&self, kind: Kind, context: Handle) -> usize {
+        let same_pool =
+            self.memory.allocations().filter(|it| it.kind == kind && it.context == context);
+        let used: u64 = same_pool.map(|it| it.addresses.end - it.addresses.start).sum();
+        self.config.memory - used as usize
+    }
+
     pub(super) fn allocate(&mut self, kind: Kind, bytes: usize) -> Outcome<u64> {
         let context = self.current_context()?;
         if bytes == 0 {
             return Err(misuse(INVALID, "an allocation of no bytes"));
         }
-        let same_pool =
-            self.memory.allocations().filter(|it| it.kind == kind && it.context == context);
-        let used: u64 = same_pool.map(|it| it.addresses.end - it.addresses.start).sum();
-        let fits = bytes <= self.config.memory - used as usize;
+        let fits = bytes <= self.room_for(kind, context);
         let address = fits.then(|| self.memory.allocate(kind, context, bytes)).flatten();
         Ok(address.ok_or(CUresult::CUDA_ERROR_OUT_OF_MEMORY)?)
     }
@@ -78,6 +83,11 @@ impl State {
         let fingerprint = (source.kind == Kind::Pinned).then(|| unsafe { from.fingerprint() });
         self.enqueue(stream, Work::Copy { from, to, fingerprint });
         Ok(())
+    }
+
+    pub(super) fn cuMemGetInfo_v2(&self, free: Out<usize>, total: Out<usize>) -> Outcome {
+        let room = self.room_for(Kind::Device, self.current_context()?);
+        free.set(room).and(total.set(self.config.memory))
     }
 
     pub(super) fn cuMemAlloc_v2(&mut self, address: Out<CUdeviceptr>, bytes: usize) -> Outcome {

@@ -2,10 +2,10 @@
 
 use std::ffi::{CStr, c_int};
 
-use cuda_sys::{CUdevice, CUdevice_attribute, CUuuid};
+use cuda_sys::{CUdevice, CUdevice_attribute};
 
 use super::{Context, Driver, Version};
-use crate::{Error, Result};
+use crate::Result;
 
 /// A GPU.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,12 +47,8 @@ impl Device {
 
     /// The identifier that is the same in every process and graphics API.
     pub fn uuid(&self) -> Result<[u8; 16]> {
-        let function = self.driver.api().cuDeviceGetUuid_v2;
-        let function =
-            function.ok_or_else(|| Error::unsupported("the driver lacks cuDeviceGetUuid_v2"))?;
-        let mut uuid = CUuuid::default();
         // SAFETY: the call only writes its result.
-        self.driver.check("cuDeviceGetUuid_v2", unsafe { function(&mut uuid, self.raw) })?;
+        let uuid = unsafe { get!(self.driver, cuDeviceGetUuid_v2(_, self.raw)) }?;
         Ok(uuid.bytes.map(|byte| byte as _))
     }
 
@@ -106,6 +102,11 @@ impl Device {
     /// The driver's handle.
     pub fn as_raw(&self) -> CUdevice {
         self.raw
+    }
+
+    /// The most that a kernel can ask for, which is more than it may use without asking.
+    pub(super) fn shared_memory_per_block(&self) -> Result<u32> {
+        self.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
     }
 
     fn attribute(&self, attribute: CUdevice_attribute) -> Result<u32> {

@@ -3,7 +3,7 @@
 /// Calls the driver, and turns its status into a `Result` whose error names the call.
 macro_rules! call {
     ($driver:expr, $function:ident($($argument:expr),* $(,)?)) => {
-        $driver.check(stringify!($function), ($driver.api().$function)($($argument),*))
+        $driver.check(stringify!($function), $driver.api().$function($($argument),*))
     };
 }
 

@@ -2,14 +2,20 @@
 
 use std::ffi::{CStr, c_void};
 
-use cuda_sys::{CUfunc_st, CUjit_option, CUmod_st};
+use cuda_sys::{CUfunc_st, CUfunction, CUfunction_attribute, CUjit_option, CUmod_st, CUmodule};
 
 use super::{Context, Handle};
-use crate::Result;
+use crate::{Error, Result};
 
 /// A kernel's handle, valid while its module is loaded.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Function(pub(super) Handle<CUfunc_st>);
+pub(crate) struct Function(Handle<CUfunc_st>);
+
+impl Function {
+    pub(crate) fn as_raw(self) -> CUfunction {
+        self.0.0
+    }
+}
 
 /// Whoever launches its kernels waits for them before dropping it.
 pub(crate) struct RawModule {
@@ -53,11 +59,50 @@ impl RawModule {
         &self.context
     }
 
+    pub(crate) fn as_raw(&self) -> CUmodule {
+        self.raw.0
+    }
+
     pub(crate) fn function(&self, name: &CStr) -> Result<Function> {
         let current = self.context.enter()?;
         // SAFETY: the module is loaded, and the name ends in a zero.
         let load = || unsafe { get!(current, cuModuleGetFunction(_, self.raw.0, name.as_ptr())) };
         Ok(Function(Handle(self.context.make_room_for(load)?)))
+    }
+
+    /// The most dynamic shared memory that a block of `function`, one of this module's, can have.
+    pub(crate) fn max_shared_memory(&self, function: Function) -> Result<u32> {
+        let fixed =
+            self.attribute(function, CUfunction_attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+        Ok(self.context.device().shared_memory_per_block()?.saturating_sub(fixed))
+    }
+
+    /// Lets `function`, one of this module's, be launched with `bytes` of dynamic shared memory. The driver
+    /// allows a block 48 KiB in all until it is asked for more.
+    pub(crate) fn allow_shared_memory(&self, function: Function, bytes: u32) -> Result<()> {
+        let allowed = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        if bytes == 0 || bytes <= self.attribute(function, allowed)? {
+            return Ok(());
+        }
+        let most = self.max_shared_memory(function)?;
+        if bytes > most {
+            return Err(Error::invalid(format!(
+                "on this GPU the kernel can have {most} bytes of dynamic shared memory, not {bytes}"
+            )));
+        }
+        let current = self.context.enter()?;
+        // Always the most, so that no thread lowers it under another's launch.
+        // SAFETY: the module is loaded.
+        unsafe {
+            call!(current, cuFuncSetAttribute(function.as_raw(), allowed, most.cast_signed()))
+        }
+    }
+
+    fn attribute(&self, function: Function, attribute: CUfunction_attribute) -> Result<u32> {
+        let current = self.context.enter()?;
+        // SAFETY: the module is loaded, and the call only writes its result.
+        Ok(unsafe { get!(current, cuFuncGetAttribute(_, attribute, function.as_raw())) }?
+            .cast_unsigned())
     }
 }
 

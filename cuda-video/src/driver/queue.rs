@@ -188,7 +188,7 @@ impl<'a> Queue<'a> {
             call!(
                 self.current,
                 cuLaunchKernel(
-                    function.0.0,
+                    function.as_raw(),
                     grid_x,
                     grid_y,
                     grid_z,

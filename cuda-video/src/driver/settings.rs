@@ -105,6 +105,15 @@ impl Context {
             .map(|()| version)
     }
 
+    /// The bytes of its GPU's memory that no context or process is using. Others may take them at any
+    /// time, and an allocation may need more than it asks for. See also [`Device::total_memory`](crate::Device::total_memory).
+    #[doc(alias = "cuMemGetInfo")]
+    pub fn free_memory(&self) -> Result<usize> {
+        let (current, mut total) = (self.enter()?, 0);
+        // SAFETY: the call only writes its results.
+        unsafe { get!(current, cuMemGetInfo_v2(_, &mut total)) }
+    }
+
     /// The value of `limit`.
     #[doc(alias = "cuCtxGetLimit")]
     pub fn limit(&self, limit: Limit) -> Result<usize> {
@@ -173,7 +182,7 @@ impl Context {
         }
         let current = self.enter()?;
         // SAFETY: both contexts are alive, and the driver ends the access with either.
-        match unsafe { (current.api().cuCtxEnablePeerAccess)(peer.as_raw(), 0) } {
+        match unsafe { current.api().cuCtxEnablePeerAccess(peer.as_raw(), 0) } {
             CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED => Ok(()),
             status => current.check("cuCtxEnablePeerAccess", status),
         }

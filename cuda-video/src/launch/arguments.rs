@@ -4,26 +4,9 @@ use std::ffi::c_void;
 use std::fmt;
 
 use super::Kernel;
+use super::parameters::{FrameParameter, TensorParameter};
 use crate::frame::{Access, Storage, queue_for, submit};
-use crate::video::MAX_PLANES;
-use crate::{FrameMut, FrameRef, Result, Stream, Texture, VideoInfo};
-
-/// `cuda_video::Plane` of `kernels/cuda_video.cuh`.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-struct PlaneParameter {
-    data: u64,
-    pitch: u32,
-    size: [u32; 2],
-}
-
-/// `cuda_video::Frame`.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-struct FrameParameter {
-    planes: [PlaneParameter; MAX_PLANES],
-    size: [u32; 2],
-}
+use crate::{FrameMut, FrameRef, Result, Stream, Tensor, Texture};
 
 trait Parameter {}
 
@@ -31,7 +14,7 @@ impl<T: Copy> Parameter for T {}
 
 /// A launch of a user's kernel. Give its arguments in order, then [`queue`](Self::queue) it.
 ///
-/// The frames and textures among them are ordered with all other work, as a conversion's are.
+/// The frames, tensors and textures among them are ordered with all other work, as a conversion's are.
 ///
 /// ```no_run
 /// # use cuda_video::*;
@@ -58,15 +41,15 @@ pub struct Launch<'a> {
     block: [u32; 3],
     shared_bytes: u32,
     parameters: Vec<Box<dyn Parameter + 'a>>,
-    frames: Vec<(&'a Storage, Access)>,
+    uses: Vec<(&'a Storage, Access)>,
 }
 
 impl<'a> Launch<'a> {
     pub(super) fn new(kernel: &'a Kernel, grid: [u32; 3], block: [u32; 3]) -> Self {
-        Self { kernel, grid, block, shared_bytes: 0, parameters: Vec::new(), frames: Vec::new() }
+        Self { kernel, grid, block, shared_bytes: 0, parameters: Vec::new(), uses: Vec::new() }
     }
 
-    /// Gives each block this much dynamic shared memory.
+    /// Gives each block this much dynamic shared memory, up to [`Kernel::max_shared_memory`].
     pub fn shared_memory(self, bytes: u32) -> Self {
         Self { shared_bytes: bytes, ..self }
     }
@@ -80,19 +63,30 @@ impl<'a> Launch<'a> {
     /// Passes a frame that the kernel only reads, as a `cuda_video::Frame`.
     pub fn read(self, frame: impl Into<FrameRef<'a>>) -> Self {
         let frame = frame.into();
-        self.frame(frame.storage, frame.info(), Access::Read)
+        self.using(frame.storage, Access::Read)
+            .value(FrameParameter::new(frame.storage, frame.info()))
     }
 
     /// Passes a frame that the kernel reads and writes, as a `cuda_video::Frame`.
     pub fn write(self, frame: impl Into<FrameMut<'a>>) -> Self {
         let frame = frame.into();
-        self.frame(frame.storage, frame.info(), Access::Write)
+        self.using(frame.storage, Access::Write)
+            .value(FrameParameter::new(frame.storage, frame.info()))
+    }
+
+    /// Passes a tensor that the kernel only reads, as a `cuda_video::Tensor`.
+    pub fn read_tensor(self, tensor: &'a Tensor) -> Self {
+        self.using(&tensor.storage, Access::Read).value(TensorParameter::new(tensor))
+    }
+
+    /// Passes a tensor that the kernel reads and writes, as a `cuda_video::Tensor`.
+    pub fn write_tensor(self, tensor: &'a mut Tensor) -> Self {
+        self.using(&tensor.storage, Access::Write).value(TensorParameter::new(tensor))
     }
 
     /// Passes a texture, as a `cudaTextureObject_t`.
-    pub fn texture(mut self, texture: Texture<'a>) -> Self {
-        self.frames.push((texture.storage, Access::Read));
-        self.value(texture.as_raw())
+    pub fn texture(self, texture: Texture<'a>) -> Self {
+        self.using(texture.storage, Access::Read).value(texture.as_raw())
     }
 
     /// Queues the launch on `stream`.
@@ -100,32 +94,25 @@ impl<'a> Launch<'a> {
     /// # Safety
     ///
     /// The arguments have the number and types of the kernel's parameters. The kernel stays inside
-    /// the planes that it is given, writes only those given by [`write`](Self::write), and any other
-    /// memory that it uses is valid and free of races until it ends.
+    /// the planes and tensors that it is given, writes only those given by [`write`](Self::write) and
+    /// [`write_tensor`](Self::write_tensor), and any other memory that it uses is valid and free of races
+    /// until it ends.
     pub unsafe fn queue(self, stream: &Stream) -> Result<()> {
         stream.context().require_same(self.kernel.module.context(), "kernel")?;
-        let queue = queue_for(stream, self.frames.iter().map(|frame| frame.0))?;
+        let queue = queue_for(stream, self.uses.iter().map(|&(storage, _)| storage))?;
+        self.kernel.allow_shared_memory(self.shared_bytes)?;
         let pointers: Vec<_> =
             self.parameters.iter().map(|value| (&raw const **value).cast::<c_void>()).collect();
-        let frames = self.frames.iter().map(|&(storage, access)| (storage as _, access));
-        // SAFETY: by this function's contract; `submit` orders the frames and keeps the module loaded.
-        submit(&queue, frames.chain([self.kernel.tracked()]), || unsafe {
+        let uses = self.uses.iter().map(|&(storage, access)| (storage as _, access));
+        // SAFETY: by this function's contract; `submit` orders those uses and keeps the module loaded.
+        submit(&queue, uses.chain([self.kernel.tracked()]), || unsafe {
             queue.launch(self.kernel.function, self.grid, self.block, self.shared_bytes, &pointers)
         })
     }
 
-    fn frame(mut self, storage: &'a Storage, info: VideoInfo, access: Access) -> Self {
-        let mut parameter =
-            FrameParameter { size: [info.width(), info.height()], ..Default::default() };
-        for (index, plane) in storage.planes().enumerate() {
-            parameter.planes[index] = PlaneParameter {
-                data: plane.address,
-                pitch: plane.pitch as u32,
-                size: info.plane_size(index).into(),
-            };
-        }
-        self.frames.push((storage, access));
-        self.value(parameter)
+    fn using(mut self, storage: &'a Storage, access: Access) -> Self {
+        self.uses.push((storage, access));
+        self
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod module;
+mod parameters;
 
 pub use arguments::Launch;
 pub use module::{Kernel, Module};

@@ -4,6 +4,8 @@ use std::ffi::CString;
 use std::fmt;
 use std::sync::Arc;
 
+use cuda_sys::{CUfunction, CUmodule};
+
 use super::Launch;
 use crate::driver::{Function, RawModule};
 use crate::frame::{Access, Fences, Tracked};
@@ -56,6 +58,11 @@ impl Module {
     pub fn context(&self) -> &Context {
         self.0.raw.context()
     }
+
+    /// The driver's handle, valid while this module, a clone or one of its kernels lives.
+    pub fn as_raw(&self) -> CUmodule {
+        self.0.raw.as_raw()
+    }
 }
 
 impl fmt::Debug for Module {
@@ -76,6 +83,22 @@ impl Kernel {
     /// Begins a launch of `grid` blocks of `block` threads.
     pub fn launch(&self, grid: [u32; 3], block: [u32; 3]) -> Launch<'_> {
         Launch::new(self, grid, block)
+    }
+
+    /// The most that [`Launch::shared_memory`] can give it: what this GPU has for a block, less the
+    /// kernel's own `__shared__` variables.
+    pub fn max_shared_memory(&self) -> Result<u32> {
+        self.module.0.raw.max_shared_memory(self.function)
+    }
+
+    /// The driver's handle, as for an occupancy query. It is valid while the kernel's module is loaded.
+    /// Unloading does not wait for launches that were made with the handle alone.
+    pub fn as_raw(&self) -> CUfunction {
+        self.function.as_raw()
+    }
+
+    pub(super) fn allow_shared_memory(&self, bytes: u32) -> Result<()> {
+        self.module.0.raw.allow_shared_memory(self.function, bytes)
     }
 
     pub(crate) fn tracked(&self) -> (&dyn Tracked, Access) {

@@ -258,6 +258,21 @@ fn the_required_exports_are_enough() {
 }
 
 #[test]
+fn free_memory_falls_by_what_is_allocated() {
+    on_emulator(Config { memory: 1 << 20, ..Config::default() }, |driver, _| {
+        let gpu = driver.device(0).unwrap().primary_context().unwrap();
+        let frame = Frame::new(&gpu, info(Format::Gray8, 1024, 256)).unwrap();
+        assert_eq!(gpu.free_memory().unwrap(), 768 << 10);
+        drop(frame);
+        assert_eq!(gpu.free_memory().unwrap(), 1 << 20);
+    });
+    on_device(|device| {
+        let free = device.primary_context().unwrap().free_memory().unwrap();
+        assert!((1..=device.total_memory().unwrap()).contains(&free));
+    });
+}
+
+#[test]
 fn an_old_driver_names_the_cure() {
     let config = Config { missing_exports: vec!["cuStreamGetId"], ..Config::default() };
     let error = Driver::emulated(&cuda_video::emulator::Emulator::with_config(config)).unwrap_err();

@@ -1,8 +1,11 @@
 //! Users' own kernels.
 
-use cuda_video::{Compiler, ErrorKind, Format, Module, Sampling, Source};
+use cuda_video::{
+    Compiler, DataType, ErrorKind, Format, Module, Sampling, Source, Tensor, TensorInfo,
+    TensorLayout,
+};
 
-use crate::support::{Delay, Rig, assert_all, info, with_emulated_rig, with_rig};
+use crate::support::{Delay, Rig, assert_all, floats, info, with_emulated_rig, with_rig};
 
 const CODE: &str = r#"
     #include <cuda_video.cuh>
@@ -22,6 +25,25 @@ const CODE: &str = r#"
     extern "C" __global__ void sample(cudaTextureObject_t chroma, Frame to) {
         const float2 value = tex2D<float2>(chroma, (threadIdx.x + 0.5f) / to.width, 0.5f);
         to.planes[0].row<unsigned char>(0)[threadIdx.x] = rintf(255 * value.y);
+    }
+
+    // One block for each picture, and one thread for each pixel.
+    extern "C" __global__ void to_floats(cuda_video::Tensor from, cuda_video::Tensor to) {
+        const int picture = blockIdx.x, x = threadIdx.x, y = threadIdx.y;
+        if (picture >= to.batch || x >= to.width || y >= to.height) return;
+        for (int channel = 0; channel < 3; channel++) {
+            to.at<float>(picture, channel, y, x) = from.at<unsigned char>(picture, channel, y, x);
+        }
+    }
+
+    // Passes a pixel through the last byte of each kind of shared memory.
+    extern "C" __global__ void relay(Frame frame, unsigned bytes) {
+        __shared__ volatile unsigned char fixed[1024];
+        extern __shared__ unsigned char row[];
+        volatile unsigned char& last = row[bytes - 1];
+        fixed[(bytes - 1) % 1024] = frame.planes[0].data[0] + 1;
+        last = fixed[(bytes - 1) % 1024];
+        frame.planes[0].data[0] = last;
     }
 "#;
 const SOURCE: Source<'_> =
@@ -67,7 +89,9 @@ mod nvrtc {
             let target = device.compute_capability().unwrap().to_string().replace('.', "");
             let ptx = compiler.compile_ptx(SOURCE, device).unwrap();
             assert!(
-                ptx.contains(&format!(".target sm_{target}")) && ptx.contains("add_param_0[104]"),
+                ptx.contains(&format!(".target sm_{target}"))
+                    && ptx.contains("add_param_0[104]")
+                    && ptx.contains("to_floats_param_0[40]"),
                 "{ptx}"
             );
             assert!(
@@ -163,5 +187,88 @@ fn a_texture_is_filtered_and_ordered() {
             unsafe { launch.queue(&b) }.unwrap();
             assert_eq!(*result.map_read().unwrap(), expected);
         }
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn tensors_are_indexed_in_either_layout_and_ordered() {
+    with_rig(|rig| {
+        let ([a, b], delay) = (rig.streams(), Delay::new(&rig.gpu));
+        let to_floats = module(rig).kernel("to_floats").unwrap();
+        let nchw = TensorInfo::new(2, 3, 2);
+        let nhwc = TensorInfo { layout: TensorLayout::Nhwc, data_type: DataType::U8, ..nchw };
+        let [mut bytes, mut result] = [nhwc, nchw].map(|it| Tensor::new(&rig.gpu, it).unwrap());
+        let pictures = [0, 100].map(|first| {
+            rig.frame_of(info(Format::Rgb, 3, 2), &(first..first + 18).collect::<Vec<u8>>())
+        });
+        let fill = |bytes: &mut Tensor, order: [usize; 2]| {
+            let sources = order.map(|index| &pictures[index]);
+            rig.converter.convert_to_tensor(&a, sources, bytes, &Default::default()).unwrap();
+        };
+        fill(&mut bytes, [1, 0]);
+        delay.queue(&a, 30);
+        fill(&mut bytes, [0, 1]);
+        delay.queue(&b, 10);
+        let launch = to_floats.launch([3, 1, 1], [4, 4, 1]);
+        // SAFETY: the arguments match, and the tensors have one shape.
+        unsafe { launch.read_tensor(&bytes).write_tensor(&mut result).queue(&b) }.unwrap();
+        fill(&mut bytes, [1, 1]);
+
+        let planes = [0, 1, 2, 100, 101, 102];
+        let expected = planes.map(|first| [0, 3, 6, 9, 12, 15].map(|pixel| (first + pixel) as f32));
+        assert_eq!(floats(result.map_read().unwrap()), expected.concat());
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_kernel_can_have_all_the_shared_memory_of_a_block() {
+    with_rig(|rig| {
+        let relay = module(rig).kernel("relay").unwrap();
+        let most = relay.max_shared_memory().unwrap();
+        // Turing has the least, 64 KiB.
+        assert!(most >= 63 << 10, "{most}");
+        let mut frame = rig.frame_of(info(Format::Gray8, 1, 1), &[0]);
+        let mut launch = |bytes: u32| {
+            let launch = relay.launch([1; 3], [1; 3]).shared_memory(bytes);
+            // SAFETY: the arguments match.
+            unsafe { launch.write(&mut frame).value(bytes).queue(&rig.stream) }
+        };
+        // With the kernel's own 1 KiB, the second is already past what it may have unasked.
+        for bytes in [1, 48 << 10, most, 1] {
+            launch(bytes).unwrap();
+        }
+        let error = launch(most + 1).unwrap_err();
+        assert!(error.to_string().contains(&format!("can have {most} bytes")), "{error}");
+        assert_all(&frame, 4);
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn raw_handles_serve_raw_calls() {
+    with_rig(|rig| {
+        let (module, driver) = (module(rig), rig.gpu.driver());
+        let (add, mut found, mut blocks) = (module.kernel("add").unwrap(), std::ptr::null_mut(), 0);
+        // SAFETY: the module is loaded, and the calls only write their results.
+        let statuses = rig.gpu.with_current(|| unsafe {
+            let cuda = driver.api();
+            [
+                cuda.cuModuleGetFunction(&mut found, module.as_raw(), c"add".as_ptr()),
+                cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                    &mut blocks,
+                    add.as_raw(),
+                    1024,
+                    0,
+                ),
+            ]
+        });
+        statuses
+            .unwrap()
+            .into_iter()
+            .for_each(|status| driver.check("a raw call", status).unwrap());
+        // A multiprocessor holds from 1,024 to 2,048 threads.
+        assert!(found == add.as_raw() && (1..=2).contains(&blocks), "{blocks}");
     });
 }

@@ -30,6 +30,7 @@ fn running_out_of_memory_is_an_error_and_everything_works_afterwards() {
                 FramePool::new(&rig.gpu, info(Format::Bgra, 4096, 4096), 1).unwrap(),
             );
             let mut hoard = rig.fill_the_gpu(allocator);
+            assert!(rig.gpu.free_memory().unwrap() < 64 << 20);
             if let Some(key) = &key {
                 hoard.iter_mut().for_each(|frame| assert_eq!(frame.attach(key, ()), None));
             }

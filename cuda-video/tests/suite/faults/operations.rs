@@ -64,6 +64,7 @@ fn contexts() {
             own.set_cache_config(CacheConfig::PreferL1)?;
             own.cache_config()?;
             own.flags()?;
+            own.free_memory()?;
             own.api_version()?;
             own.stream_priorities()?;
             own.enable_peer_access(&registry.get(Some(1))?)?;

@@ -9,15 +9,21 @@ use cuda_video::{Rotation, Tags, VideoInfo};
 use serde_json::{Map, Value, json};
 
 use crate::device::DeviceChoice;
-use crate::files::{Input, Kind, Location, RawOptions};
+use crate::files::{Input, Kind, Location};
+use crate::source::Description;
 
 type Facts = Vec<(&'static str, Value)>;
 
-pub(crate) fn run(path: &Path, as_json: bool, device: DeviceChoice) -> Result<()> {
+pub(crate) fn run(
+    path: &Path,
+    given: &Description,
+    as_json: bool,
+    device: DeviceChoice,
+) -> Result<()> {
     let location = Location::new(path)?;
     let facts = match location.kind {
-        Kind::Compressed => of_compressed(path, device),
-        _ => of_pixels(&location, device),
+        Kind::Compressed => of_compressed(path, given, device),
+        _ => of_pixels(&location, given, device),
     };
     let facts = facts.with_context(|| format!("cannot read {location}"))?;
     let facts: Map<_, _> = facts
@@ -40,17 +46,19 @@ pub(crate) fn run(path: &Path, as_json: bool, device: DeviceChoice) -> Result<()
     Ok(())
 }
 
-fn of_pixels(location: &Location, device: DeviceChoice) -> Result<Facts> {
-    let input = Input::open(location, &RawOptions::default(), Tags::default(), device)?;
+fn of_pixels(location: &Location, given: &Description, device: DeviceChoice) -> Result<Facts> {
+    let input = Input::open(location, &given.raw, given.tags(), None, device)?;
     let clip = input.clip();
-    let mut facts = of_frames(clip.info);
+    let mut facts = of_frames(clip.info, given);
     facts.extend(of_ratios(clip.rate.map(|it| (it.0, it.1)), clip.aspect.map(|it| (it.0, it.1))));
     facts.push(("frames", json!(input.expected_frames())));
     Ok(facts)
 }
 
 /// What the container says, and then what decoding shows, where the device can.
-fn of_compressed(path: &Path, device: DeviceChoice) -> Result<Facts> {
+fn of_compressed(path: &Path, given: &Description, device: DeviceChoice) -> Result<Facts> {
+    given.raw.check(Kind::Compressed)?;
+    let rate = given.raw.in_rate.map(|it| (it.0, it.1));
     let track @ Track { codec, width, height, rotation, flip, .. } = *Demuxer::open(path)?.track();
     let mut facts = vec![
         ("codec", json!(codec.to_string())),
@@ -61,25 +69,25 @@ fn of_compressed(path: &Path, device: DeviceChoice) -> Result<Facts> {
     ];
     match device.open().and_then(|it| Ok(VideoFile::open(&it.device.primary_context()?, path)?)) {
         Ok(file) => {
-            facts.extend(of_frames(file.info()));
-            facts.extend(of_ratios(file.frame_rate(), file.pixel_aspect()));
+            facts.extend(of_frames(file.info(), given));
+            facts.extend(of_ratios(rate.or(file.frame_rate()), file.pixel_aspect()));
         }
         Err(why) => {
-            facts.extend(of_tags(track.tags));
-            facts.extend(of_ratios(track.frame_rate, track.pixel_aspect));
+            facts.extend(of_tags(given.tags().or(track.tags)));
+            facts.extend(of_ratios(rate.or(track.frame_rate), track.pixel_aspect));
             facts.push(("not_decoded", json!(format!("{why:#}"))));
         }
     }
     Ok(facts)
 }
 
-fn of_frames(info: VideoInfo) -> Facts {
+fn of_frames(info: VideoInfo, given: &Description) -> Facts {
     let shape = [
         ("format", json!(info.format().name())),
         ("width", json!(info.width())),
         ("height", json!(info.height())),
     ];
-    shape.into_iter().chain(of_tags(info.tags())).collect()
+    shape.into_iter().chain(of_tags(given.tags().or(info.tags()))).collect()
 }
 
 fn of_tags(tags: Tags) -> [(&'static str, Value); 6] {

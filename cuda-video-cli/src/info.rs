@@ -3,11 +3,12 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use cuda_video::{Device, Format, sys};
 use serde_json::{Value, json};
 
 use crate::device::DeviceChoice;
+use crate::source::Description;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -16,12 +17,18 @@ pub(crate) struct Options {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    description: Description,
 }
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     if let Some(path) = &options.file {
-        return crate::describe::run(path, options.json, choice);
+        return crate::describe::run(path, &options.description, options.json, choice);
     }
+    ensure!(
+        options.description == Description::default(),
+        "the --in-… options describe a file; name one"
+    );
     let chosen = choice.open()?;
     let driver = chosen.device.driver();
     let (version, cuda) = (env!("CARGO_PKG_VERSION"), driver.version()?);

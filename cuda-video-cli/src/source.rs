@@ -18,8 +18,16 @@ pub(crate) struct SourceOptions {
 
     /// Stop after N frames
     #[arg(long, value_name = "N")]
-    pub(crate) frames: Option<NonZeroU64>,
+    frames: Option<NonZeroU64>,
 
+    #[command(flatten)]
+    description: Description,
+}
+
+/// The `--in-…` options: what the user knows of the input.
+#[derive(clap::Args, Default, PartialEq)]
+#[command(about = None, long_about = None)]
+pub(crate) struct Description {
     /// bt601, bt709 or bt2020
     #[arg(long, value_name = "MATRIX", help_heading = TAGS)]
     in_matrix: Option<Matrix>,
@@ -37,24 +45,39 @@ pub(crate) struct SourceOptions {
     in_transfer: Option<Transfer>,
 
     #[command(flatten, next_help_heading = "Raw input")]
-    raw: RawOptions,
+    pub(crate) raw: RawOptions,
 }
 
-impl SourceOptions {
-    /// Also returns what the frames are taken to be, with every tag that matters filled in.
-    pub(crate) fn open(&self, device: DeviceChoice) -> Result<(Input, VideoInfo)> {
-        let location = Location::new(&self.input)?;
-        let overrides = Tags {
+impl Description {
+    pub(crate) fn tags(&self) -> Tags {
+        Tags {
             matrix: self.in_matrix,
             range: self.in_range,
             siting: self.in_siting,
             primaries: self.in_primaries,
             transfer: self.in_transfer,
             field_order: None,
-        };
-        let mut input = Input::open(&location, &self.raw, overrides, device)
-            .with_context(|| format!("cannot read {location}"))?;
-        input.limit(self.frames);
+        }
+    }
+}
+
+impl SourceOptions {
+    /// The input, which ends after `frames` unless `--frames` is given. Also returns what the frames are
+    /// taken to be, with every tag that matters filled in.
+    pub(crate) fn open(
+        &self,
+        frames: Option<NonZeroU64>,
+        device: DeviceChoice,
+    ) -> Result<(Input, VideoInfo)> {
+        let (location, overrides) = (Location::new(&self.input)?, self.description.tags());
+        let input = Input::open(
+            &location,
+            &self.description.raw,
+            overrides,
+            self.frames.or(frames),
+            device,
+        )
+        .with_context(|| format!("cannot read {location}"))?;
         source_info(input.clip().info, overrides).map(|info| (input, info))
     }
 }

@@ -25,7 +25,7 @@ use clap::Parser;
 use cuda_video::{Context, Tags};
 
 use device::DeviceChoice;
-use files::{Input, Location, Output, RawOptions};
+use files::{Input, Leftovers, Location, Output, RawOptions};
 
 /// A GPU that no machine has, so that `convert` stops after it has checked its options.
 const NOWHERE: DeviceChoice = DeviceChoice::Gpu(u32::MAX);
@@ -59,8 +59,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 /// Reads the frames and writes them again, with no conversion.
 fn copy(from: &Path, to: &Path) -> anyhow::Result<()> {
     let input =
-        Input::open(&Location::new(from)?, &RawOptions::default(), Tags::default(), NOWHERE)?;
+        Input::open(&Location::new(from)?, &RawOptions::default(), Tags::default(), None, NOWHERE)?;
     let clip = files::Clip { info: input.clip().info.guessed(), ..input.clip() };
-    let mut output = Output::create(&Location::new(to)?, clip, input.originals())?;
+    let mut output = Output::create(&Location::new(to)?, clip, &input, Leftovers::Refuse)?;
     input.frames(&GPU, clip.info, 1)?.try_for_each(|frame| output.write(&frame?.map_read()?))
 }

@@ -16,7 +16,7 @@ use crate::source::with_tags;
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     let to = Location::new(&options.output)?;
-    let (input, source) = options.source.open(choice)?;
+    let (input, source) = options.source.open(None, choice)?;
     let geometry = options.geometry();
     let kept = input.clip().cropped_and_turned(&geometry)?;
     let Size { width, height } =
@@ -25,20 +25,20 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     let tensor = options.tensor(to.kind, sized)?;
     let format = match tensor {
         Some(tensor) => tensor.picture()?.format(),
-        None => to.kind.format_for(options.format, source.format())?,
+        None => to.format_for(options.format, source.format())?,
     };
     let info = destination_info(source, VideoInfo::new(format, width, height)?, options, to.kind)?;
     let clip =
         if geometry.fit == Fit::Stretch { kept.converted_to(info) } else { Clip { info, ..kept } };
-    let output = Output::create(&to, clip, input.originals())
+    let output = Output::create(&to, clip, &input, options.leftovers())
         .with_context(|| format!("cannot write {to}"))?;
 
     let gpu = choice.open()?.device.primary_context()?;
     let start = Instant::now();
-    let frames = pipeline::run(&gpu, input, source, geometry, tensor, output)?;
+    let (frames, names) = pipeline::run(&gpu, input, source, geometry, tensor, output)?;
     let plural = if frames == 1 { "" } else { "s" };
     note!(
-        "wrote {frames} frame{plural} of {info} ({}) to {to} in {:.2} s",
+        "wrote {frames} frame{plural} of {info} ({}) to {names} in {:.2} s",
         colour_of(info),
         start.elapsed().as_secs_f64()
     );

@@ -9,7 +9,7 @@ use cuda_video::{
     Rect, Rotation, Siting, Tags, TensorInfo, TensorLayout, Transfer, VideoInfo,
 };
 
-use crate::files::{Kind, Size};
+use crate::files::{Kind, Leftovers, Size};
 use crate::source::SourceOptions;
 
 #[derive(clap::Args)]
@@ -19,6 +19,9 @@ pub(crate) struct Options {
     /// The same kinds, or .npy for a tensor
     #[arg(help_heading = None::<&str>)]
     pub(super) output: PathBuf,
+    /// Remove the pictures of an earlier PNG sequence that this one does not overwrite
+    #[arg(long, help_heading = None::<&str>)]
+    replace_sequence: bool,
 
     /// GStreamer's name or FFmpeg's; `cuda-video info` lists them
     #[arg(long, help_heading = OUTPUT)]
@@ -86,6 +89,10 @@ const GEOMETRY: &str = "Geometry, in this order";
 const TENSOR: &str = "For .npy";
 
 impl Options {
+    pub(super) fn leftovers(&self) -> Leftovers {
+        if self.replace_sequence { Leftovers::Remove } else { Leftovers::Refuse }
+    }
+
     pub(super) fn geometry(&self) -> ConvertOptions {
         ConvertOptions {
             filter: self.filter,

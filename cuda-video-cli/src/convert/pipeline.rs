@@ -37,7 +37,7 @@ enum Supply {
     Tensors(TensorInfo, Receiver<Box<Tensor>>),
 }
 
-/// Returns the number of frames written.
+/// Returns the number of frames written, and the names that they were written to.
 pub(super) fn run(
     gpu: &Context,
     input: Input,
@@ -45,7 +45,7 @@ pub(super) fn run(
     options: ConvertOptions,
     tensor: Option<TensorInfo>,
     mut output: Output,
-) -> Result<u64> {
+) -> Result<(u64, String)> {
     let mut progress = Progress::new(input.expected_frames());
     let (recycle, spares) = mpsc::channel();
     let sources = input.frames(gpu, source, FRAMES_IN_FLIGHT)?;
@@ -76,7 +76,7 @@ pub(super) fn run(
     let read = outcome.recv_timeout(if written.is_ok() { Duration::MAX } else { READER_GRACE });
     let count = written?;
     read.map_err(|_: RecvTimeoutError| anyhow!("the reading thread stopped"))??;
-    output.finish().map(|()| count)
+    output.finish().map(|names| (count, names))
 }
 
 fn read_and_queue(

@@ -45,19 +45,21 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    /// Only compressed video needs the device so soon.
+    /// It ends after `frames`, if that is given. Only compressed video needs the device so soon.
     pub(crate) fn open(
         location: &Location,
         raw: &RawOptions,
         overrides: Tags,
+        frames: Option<NonZeroU64>,
         device: DeviceChoice,
     ) -> Result<Self> {
         ensure!(location.kind != Kind::Npy, "arrays are written, but not read");
         raw.check(location.kind)?;
-        let mut originals = Originals::default();
+        let (mut originals, left) =
+            (Originals::default(), frames.map_or(u64::MAX, NonZeroU64::get));
         let contents = match (&location.path, location.kind) {
             (Some(name), Kind::Png) => {
-                let pictures = Pictures::open(name, raw.rate())?;
+                let pictures = Pictures::open(name, raw.rate(), overrides, left)?;
                 // One that cannot be opened is reported when its turn comes.
                 for picture in pictures.files().flat_map(Handle::from_path) {
                     originals.add(&picture)?;
@@ -86,28 +88,18 @@ impl Input {
                 aspect: file.pixel_aspect().map(ratio),
             },
         };
-        Ok(Self {
-            location: location.clone(),
-            originals,
-            contents,
-            clip,
-            overrides,
-            left: u64::MAX,
-        })
+        Ok(Self { location: location.clone(), originals, contents, clip, overrides, left })
     }
 
     pub(crate) fn clip(&self) -> Clip {
         self.clip
     }
 
-    pub(crate) fn originals(&self) -> Originals {
+    pub(super) fn originals(&self) -> Originals {
         self.originals.clone()
     }
 
-    pub(crate) fn limit(&mut self, frames: Option<NonZeroU64>) {
-        self.left = frames.map_or(u64::MAX, NonZeroU64::get);
-    }
-
+    /// The most frames that will come, if that is known. Fewer may, as not every packet holds one.
     pub(crate) fn expected_frames(&self) -> Option<u64> {
         let count = match &self.contents {
             Contents::Pixels(frames) => frames.count(),

@@ -56,20 +56,34 @@ impl fmt::Display for Location {
     }
 }
 
-impl Kind {
+impl Location {
     /// The format to write: the one asked for, or else the one that keeps the most of `source`.
-    pub(crate) fn format_for(self, asked: Option<Format>, source: Format) -> Result<Format> {
-        let (name, held): (_, Vec<_>) = match self {
-            Self::Raw | Self::Npy => return Ok(asked.unwrap_or(source)),
-            Self::Compressed => bail!(
+    pub(crate) fn format_for(&self, asked: Option<Format>, source: Format) -> Result<Format> {
+        let is_named = |extension| {
+            self.path
+                .as_ref()
+                .and_then(|it| it.extension())
+                .is_some_and(|it| it.eq_ignore_ascii_case(extension))
+        };
+        let (name, held): (_, Vec<_>) = match self.kind {
+            // A raw file holds any format, but by default none that belies its name.
+            Kind::Raw if asked.is_none() && is_named("rgb") && !source.is_rgb() => {
+                return Ok(Format::Rgb);
+            }
+            Kind::Raw if asked.is_none() && is_named("yuv") && source.is_rgb() => {
+                ("YUV", y4m::formats().collect())
+            }
+            Kind::Raw | Kind::Npy => return Ok(asked.unwrap_or(source)),
+            Kind::Compressed => bail!(
                 "compressed video is read, but not written; write Y4M to - and pipe it to `ffmpeg -i -`"
             ),
-            Self::Y4m => ("Y4M", y4m::formats().collect()),
-            Self::Png => ("PNG", png::formats().collect()),
+            Kind::Y4m => ("Y4M", y4m::formats().collect()),
+            Kind::Png => ("PNG", png::formats().collect()),
         };
         let is_grey = |format: Format| !format.is_rgb() && !format.has(Component::Cb);
         // Pictures of video are for looking at.
-        let depth = if self == Self::Png && !held.contains(&source) { 8 } else { source.depth() };
+        let depth =
+            if self.kind == Kind::Png && !held.contains(&source) { 8 } else { source.depth() };
         let difference = |format: &&Format| {
             (
                 is_grey(**format) != is_grey(source),

@@ -10,6 +10,8 @@ mod packed;
 mod pattern;
 mod pictures;
 mod png;
+mod png_colour;
+mod sequence;
 mod staging;
 mod y4m;
 
@@ -18,3 +20,4 @@ pub(crate) use input::Input;
 pub(crate) use location::{Kind, Location};
 pub(crate) use output::Output;
 pub(crate) use packed::{DEFAULT_RATE, RawOptions};
+pub(crate) use sequence::Leftovers;

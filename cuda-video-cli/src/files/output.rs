@@ -1,9 +1,9 @@
 //! Writes a clip as Y4M, raw frames, PNG pictures or a NumPy array.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, IsTerminal, Seek, Write};
+use std::io::{BufWriter, IsTerminal, Seek, Write};
 use std::iter;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cuda_video::VideoInfo;
@@ -11,8 +11,9 @@ use same_file::Handle;
 
 use super::originals::Originals;
 use super::pattern::Pattern;
+use super::sequence::{Leftovers, Sequence};
 use super::staging::Staging;
-use super::{Clip, Kind, Location, npy, png, y4m};
+use super::{Clip, Input, Kind, Location, npy, png, y4m};
 
 const MAX_LINKS: usize = 40;
 
@@ -24,15 +25,20 @@ pub(crate) struct Output {
 }
 
 enum Target {
-    /// A pipe or a device, which has no earlier contents to protect.
+    /// A pipe, a device, or a file that the caller has opened. It is written as it comes.
     Stream(BufWriter<File>),
     File(BufWriter<File>, PathBuf, Staging),
-    Sequence(Pattern, Staging),
+    Sequence(Sequence),
 }
 
 impl Output {
-    pub(crate) fn create(location: &Location, clip: Clip, input: Originals) -> Result<Self> {
-        let target = Target::open(location, input)?;
+    pub(crate) fn create(
+        location: &Location,
+        clip: Clip,
+        input: &Input,
+        leftovers: Leftovers,
+    ) -> Result<Self> {
+        let target = Target::open(location, input, leftovers)?;
         ensure!(
             location.kind != Kind::Npy || matches!(target, Target::File(..)),
             "an array starts with its length, so it needs a regular file"
@@ -49,21 +55,19 @@ impl Output {
         self.try_write(pixels).with_context(|| format!("cannot write {}", self.location))
     }
 
-    /// Until this succeeds, no existing file has changed.
-    pub(crate) fn finish(self) -> Result<()> {
+    /// Until this succeeds, no existing file has changed. Returns the names that were written.
+    pub(crate) fn finish(self) -> Result<String> {
         match self.target {
-            Target::Stream(_) => Ok(()),
+            Target::Stream(_) => Ok(self.location.to_string()),
             Target::File(mut file, path, staging) => {
                 if self.location.kind == Kind::Npy {
                     file.rewind()?;
                     file.write_all(&npy::header(self.clip.info, self.frames))?;
                 }
                 drop(file.into_inner()?);
-                staging.commit(iter::once(path))
+                staging.commit(iter::once(path), &[]).map(|()| self.location.to_string())
             }
-            Target::Sequence(pattern, staging) => {
-                staging.commit((1..=self.frames).map(|frame| pattern.path(frame)))
-            }
+            Target::Sequence(sequence) => sequence.commit(self.frames),
         }
         .with_context(|| format!("cannot write {}", self.location))
     }
@@ -77,13 +81,11 @@ impl Output {
                 );
                 file
             }
-            Target::Sequence(pattern, staging) => {
-                &mut BufWriter::new(staging.create(&pattern.path(self.frames))?)
-            }
+            Target::Sequence(sequence) => &mut BufWriter::new(sequence.create(self.frames)?),
         };
         match self.location.kind {
             Kind::Png => png::write(&mut *file, &self.clip, pixels)?,
-            Kind::Compressed => unreachable!("`Kind::format_for` has no format for it"),
+            Kind::Compressed => unreachable!("`Location::format_for` has no format for it"),
             Kind::Raw => file.write_all(pixels)?,
             Kind::Npy => {
                 if self.frames == 1 {
@@ -104,28 +106,45 @@ impl Output {
 }
 
 impl Target {
-    fn open(location: &Location, input: Originals) -> Result<Self> {
+    fn open(location: &Location, input: &Input, leftovers: Leftovers) -> Result<Self> {
+        let originals = input.originals();
         let Some(path) = &location.path else {
-            ensure!(
-                !io::stdout().is_terminal(),
-                "standard output is a terminal; pipe or redirect it"
-            );
-            let stdout = Handle::stdout()?;
-            input.require_distinct(&stdout)?;
-            return Ok(Self::Stream(BufWriter::new(stdout.as_file().try_clone()?)));
+            return Self::stream(&Handle::stdout()?, &originals);
         };
         if let Some(pattern) = Pattern::find(path).filter(|_| location.kind == Kind::Png) {
-            return Ok(Self::Sequence(pattern, Staging::beside(path, input)?));
-        }
-        if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
-            return Ok(Self::Stream(BufWriter::new(File::options().write(true).open(path)?)));
+            let staging = Staging::beside(path, originals)?;
+            return Sequence::new(pattern, staging, leftovers, input.expected_frames())
+                .map(Self::Sequence);
         }
         // A symbolic link stays, and what it points to is written, whether or not that exists yet.
         let links = iter::successors(Some(path.clone()), |link| {
             Some(link.with_file_name("").join(link.read_link().ok()?))
         });
-        let path = links.take(MAX_LINKS).last().unwrap_or_default();
-        let staging = Staging::beside(&path, input)?;
+        let mut links: Vec<_> = links.take(MAX_LINKS).collect();
+        if links.iter().any(|link| is_descriptor(link)) {
+            // Standard output's own descriptor keeps the position that it shares with the shell.
+            let file = Handle::from_file(File::options().append(true).open(path)?)?;
+            let stdout = Handle::stdout().ok().filter(|stdout| *stdout == file);
+            return Self::stream(&stdout.unwrap_or(file), &originals);
+        }
+        if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
+            return Ok(Self::Stream(BufWriter::new(File::options().write(true).open(path)?)));
+        }
+        let path = links.pop().unwrap_or_default();
+        let staging = Staging::beside(&path, originals)?;
         Ok(Self::File(BufWriter::new(staging.create(&path)?), path, staging))
     }
+
+    fn stream(output: &Handle, input: &Originals) -> Result<Self> {
+        ensure!(!output.as_file().is_terminal(), "the output is a terminal; pipe or redirect it");
+        input.require_distinct(output)?;
+        Ok(Self::Stream(BufWriter::new(output.as_file().try_clone()?)))
+    }
+}
+
+/// Whether it names a file that a process has open, as `/dev/stdout` comes to.
+fn is_descriptor(path: &Path) -> bool {
+    let folder = path.with_file_name("").canonicalize();
+    folder
+        .is_ok_and(|it| it == Path::new("/dev/fd") || it.starts_with("/proc") && it.ends_with("fd"))
 }

@@ -13,7 +13,7 @@ use super::{Clip, Kind, Ratio, Size, y4m};
 const MAX_LINE: u64 = 4096;
 pub(crate) const DEFAULT_RATE: Ratio = Ratio(25, 1);
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Default, PartialEq)]
 pub(crate) struct RawOptions {
     /// GStreamer's name or FFmpeg's
     #[arg(long, value_name = "FORMAT")]
@@ -29,7 +29,7 @@ pub(crate) struct RawOptions {
     in_rows: Option<usize>,
     /// Frames a second, of PNG and compressed video too [default: 25]
     #[arg(long, value_name = "N[/D]")]
-    pub(super) in_rate: Option<Ratio>,
+    pub(crate) in_rate: Option<Ratio>,
 }
 
 pub(super) struct Packed {
@@ -160,7 +160,7 @@ impl RawOptions {
     }
 
     /// Fails if any option says what this kind of file says itself.
-    pub(super) fn check(&self, kind: Kind) -> Result<()> {
+    pub(crate) fn check(&self, kind: Kind) -> Result<()> {
         let is_plain = matches!(
             self,
             Self { in_format: None, in_size: None, in_pitch: None, in_rows: None, .. }

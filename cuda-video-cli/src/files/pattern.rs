@@ -1,5 +1,7 @@
 //! The names of a sequence of files.
 
+use std::collections::BTreeSet;
+use std::io;
 use std::path::{Path, PathBuf};
 
 /// A file name with `%d` or `%04d` in it.
@@ -15,9 +17,12 @@ impl Pattern {
         let name = path.file_name()?.to_str()?;
         name.match_indices('%').find_map(|(at, _)| {
             let (digits, after) = name[at + 1..].split_once('d')?;
-            // `%20d` is more likely part of a URL's name than a request for padding with spaces.
-            let digits =
-                if digits.is_empty() { 0 } else { digits.strip_prefix('0')?.parse().ok()? };
+            // `50%done` is a word, and `%20d` more likely part of a URL's name than a request for spaces.
+            let digits = match digits {
+                "" if after.starts_with(char::is_alphabetic) => return None,
+                "" => 0,
+                _ => digits.strip_prefix('0')?.parse().ok()?,
+            };
             Some(Self {
                 folder: path.parent()?.to_owned(),
                 before: name[..at].to_owned(),
@@ -27,7 +32,25 @@ impl Pattern {
         })
     }
 
-    pub(super) fn path(&self, frame: u64) -> PathBuf {
-        self.folder.join(format!("{}{frame:02$}{}", self.before, self.after, self.digits.into()))
+    pub(super) fn path(&self, number: u64) -> PathBuf {
+        self.folder.join(self.name(number))
+    }
+
+    /// The numbers of the files that are there.
+    pub(super) fn existing(&self) -> io::Result<BTreeSet<u64>> {
+        let mut numbers = BTreeSet::new();
+        for entry in Path::new(".").join(&self.folder).read_dir()? {
+            numbers.extend(entry?.file_name().to_str().and_then(|name| self.number_in(name)));
+        }
+        Ok(numbers)
+    }
+
+    fn name(&self, number: u64) -> String {
+        format!("{}{number:02$}{}", self.before, self.after, self.digits.into())
+    }
+
+    fn number_in(&self, name: &str) -> Option<u64> {
+        let number = name.strip_prefix(&self.before)?.strip_suffix(&self.after)?.parse().ok()?;
+        (self.name(number) == name).then_some(number)
     }
 }

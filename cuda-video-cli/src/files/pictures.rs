@@ -1,9 +1,9 @@
 //! Reads one PNG picture, or a numbered sequence of them, as a clip.
 
-use std::iter;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use cuda_video::Tags;
 
 use super::input::Frames;
 use super::pattern::Pattern;
@@ -12,35 +12,49 @@ use super::{Clip, Ratio};
 
 pub(super) struct Pictures {
     clip: Clip,
-    path: PathBuf,
-    /// With the number of `path`.
-    sequence: Option<(Pattern, u64)>,
-    started: bool,
+    paths: Vec<PathBuf>,
+    /// How many of them have been reached.
+    reached: usize,
+    is_sequence: bool,
+    overrides: Tags,
 }
 
 impl Pictures {
-    /// A sequence starts at 0 or 1, and ends before the first number that is missing.
-    pub(super) fn open(name: &Path, rate: Ratio) -> Result<Self> {
-        let sequence = Pattern::find(name).filter(|_| !name.exists()).map(|pattern| {
-            let first = u64::from(!pattern.path(0).exists());
-            (pattern, first)
-        });
-        let path =
-            sequence.as_ref().map_or(name.to_owned(), |(pattern, first)| pattern.path(*first));
-        let mut clip = Picture::open(&path).map(|picture| picture.clip);
-        if sequence.is_some() {
-            clip = clip.with_context(|| path.display().to_string());
-        }
-        Ok(Self { clip: Clip { rate: Some(rate), ..clip? }, path, sequence, started: false })
+    /// No number may be missing among the first `wanted` pictures of a sequence.
+    pub(super) fn open(name: &Path, rate: Ratio, overrides: Tags, wanted: u64) -> Result<Self> {
+        let pattern = Pattern::find(name).filter(|_| !name.exists());
+        let is_sequence = pattern.is_some();
+        let paths = pattern.map_or(Ok(vec![name.to_owned()]), |it| list(&it, wanted))?;
+        let first = naming(&paths[0], is_sequence, Picture::open(&paths[0], overrides))?;
+        let clip = Clip { rate: Some(rate), ..first.clip };
+        Ok(Self { clip, paths, reached: 0, is_sequence, overrides })
     }
 
-    /// The regular files that are still to be read.
-    pub(super) fn files(&self) -> impl Iterator<Item = PathBuf> {
-        let later = self.sequence.iter().flat_map(|(pattern, number)| {
-            (number + 1..).map(|number| pattern.path(number)).take_while(|path| path.exists())
-        });
-        iter::once(self.path.clone()).chain(later).filter(|path| path.is_file())
+    /// Its regular files.
+    pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.paths.iter().filter(|path| path.is_file())
     }
+}
+
+/// A sequence's files, of which there is at least one. It starts at 0 or 1.
+fn list(pattern: &Pattern, wanted: u64) -> Result<Vec<PathBuf>> {
+    let numbers = pattern.existing()?;
+    ensure!(!numbers.is_empty(), "there is no {}", pattern.path(1).display());
+    let first = u64::from(!numbers.contains(&0));
+    let gap = (first..).zip(&numbers).find(|&(expected, &found)| expected != found);
+    if let Some((missing, &next)) = gap.filter(|(missing, _)| missing - first < wanted) {
+        bail!(
+            "the sequence has a gap: {} is missing, and {} is there",
+            pattern.path(missing).display(),
+            pattern.path(next).display()
+        );
+    }
+    Ok(numbers.into_iter().map(|number| pattern.path(number)).collect())
+}
+
+/// An error has the input's name already, which for a sequence does not say which picture is at fault.
+fn naming<T>(path: &Path, is_sequence: bool, result: Result<T>) -> Result<T> {
+    if is_sequence { result.with_context(|| path.display().to_string()) } else { result }
 }
 
 impl Frames for Pictures {
@@ -49,23 +63,18 @@ impl Frames for Pictures {
     }
 
     fn count(&self) -> Option<u64> {
-        self.sequence.is_none().then_some(1)
+        Some(self.paths.len() as u64)
     }
 
     fn advance(&mut self, finished: bool) -> Result<bool> {
-        if !std::mem::replace(&mut self.started, true) {
-            return Ok(true);
-        }
-        let Some((pattern, number)) = self.sequence.as_mut().filter(|_| !finished) else {
-            return Ok(false);
-        };
-        *number += 1;
-        self.path = pattern.path(*number);
-        Ok(self.path.try_exists()?)
+        let has_more = !finished && self.reached < self.paths.len();
+        self.reached += usize::from(has_more);
+        Ok(has_more)
     }
 
     fn read(&mut self, pixels: &mut [u8]) -> Result<()> {
-        let read = Picture::open(&self.path).and_then(|picture| {
+        let path = &self.paths[self.reached - 1];
+        let read = Picture::open(path, self.overrides).and_then(|picture| {
             let (found, first) = (picture.clip.info, self.clip.info);
             ensure!(
                 found == first,
@@ -73,9 +82,6 @@ impl Frames for Pictures {
             );
             picture.read(pixels)
         });
-        match self.sequence {
-            Some(_) => read.with_context(|| self.path.display().to_string()),
-            None => read,
-        }
+        naming(path, self.is_sequence, read)
     }
 }

@@ -6,13 +6,13 @@ use std::io::{BufReader, Write};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use cuda_video::{Cicp, Format, Primaries, Range, Tags, Transfer, VideoInfo};
+use cuda_video::{Format, Tags, VideoInfo};
 use png::{
     BitDepth, ColorType, Compression, Decoder, Encoder, EncodingError, PixelDimensions, Reader,
     Transformations, Unit,
 };
 
-use super::{Clip, Ratio};
+use super::{Clip, Ratio, png_colour};
 
 /// Deflate makes no data smaller than this many times.
 const BEST_COMPRESSION: u64 = 1032;
@@ -72,7 +72,8 @@ pub(super) struct Picture {
 }
 
 impl Picture {
-    pub(super) fn open(path: &Path) -> Result<Self> {
+    /// `overrides` are the user's tags, which excuse colour chunks that cannot be understood.
+    pub(super) fn open(path: &Path, overrides: Tags) -> Result<Self> {
         let metadata = path.metadata()?;
         ensure!(metadata.is_file(), "it is not a regular file");
         let (length, mut decoder) =
@@ -98,15 +99,7 @@ impl Picture {
             FORMS.iter().find(|form| form.colour == colour && form.format.depth() == depth as u32);
         let form = form.expect("palettes and short samples are expanded");
 
-        let mut tags = Tags { range: Some(Range::Full), ..Tags::default() };
-        if let Some(codes) = header.coding_independent_code_points {
-            tags.primaries = Cicp::from_code(codes.color_primaries);
-            tags.transfer = Cicp::from_code(codes.transfer_function);
-            tags.range =
-                tags.range.filter(|_| codes.is_video_full_range_image).or(Some(Range::Limited));
-        } else if header.srgb.is_some() {
-            (tags.primaries, tags.transfer) = (Some(Primaries::Bt709), Some(Transfer::Srgb));
-        }
+        let tags = png_colour::read(header, overrides)?;
         let density = header.pixel_dims.filter(|it| it.xppu > 0 && it.yppu > 0);
         let aspect = density.map_or(Ratio(1, 1), |it| {
             Ratio::nearest(it.yppu.into(), it.xppu.into(), super::clip::MAX_TERM)
@@ -159,11 +152,8 @@ fn encode(
     encoder.set_pixel_dims(aspect.filter(|aspect| aspect.0 != aspect.1).map(dimensions));
 
     let mut writer = encoder.write_header()?;
-    let (primaries, transfer) =
-        (info.tags().primaries.and_then(Cicp::code), info.tags().transfer.and_then(Cicp::code));
-    if let Some((primaries, transfer)) = primaries.zip(transfer) {
-        // No matrix, and full range.
-        writer.write_chunk(png::chunk::cICP, &[primaries, transfer, 0, 1])?;
+    if let Some(codes) = png_colour::cicp_chunk(info.tags()) {
+        writer.write_chunk(png::chunk::cICP, &codes)?;
     }
     writer.write_image_data(&stored)?;
     writer.finish()

@@ -1,7 +1,7 @@
 //! Output is written in a hidden folder beside its target and renamed into place once all of it is
 //! whole, so that a failure or an interrupt harms no existing file and leaves nothing behind.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::{Mutex, PoisonError};
@@ -42,17 +42,31 @@ impl Staging {
     pub(super) fn create(&self, target: &Path) -> Result<File> {
         let _no_interrupt = FOLDER.lock();
         let file = File::create(self.staged(target))?;
-        if let Ok(existing) = fs::symlink_metadata(target) {
-            ensure!(existing.is_file(), "{} is not a regular file", target.display());
-            self.input.require_distinct(&Handle::from_path(target)?)?;
-            ensure!(!existing.permissions().readonly(), "{} is read-only", target.display());
+        if let Some(existing) = self.require_replaceable(target)? {
+            // Before the mode, as a change of owner clears some of its bits.
+            keep_owner(&file, &existing).with_context(|| {
+                format!("{} would change its owner or group; remove it first", target.display())
+            })?;
             file.set_permissions(existing.permissions())?;
         }
         Ok(file)
     }
 
-    /// Moves the files that were created for `targets` into place.
-    pub(super) fn commit(self, mut targets: impl Iterator<Item = PathBuf> + Clone) -> Result<()> {
+    /// Fails if there is a file at `target` that must stay. Describes any other.
+    pub(super) fn require_replaceable(&self, target: &Path) -> Result<Option<Metadata>> {
+        let Ok(existing) = fs::symlink_metadata(target) else { return Ok(None) };
+        ensure!(existing.is_file(), "{} is not a regular file", target.display());
+        self.input.require_distinct(&Handle::from_path(target)?)?;
+        ensure!(!existing.permissions().readonly(), "{} is read-only", target.display());
+        Ok(Some(existing))
+    }
+
+    /// Moves the files that were created for `targets` into place, and then removes `leftovers`.
+    pub(super) fn commit(
+        self,
+        mut targets: impl Iterator<Item = PathBuf> + Clone,
+        leftovers: &[PathBuf],
+    ) -> Result<()> {
         // Otherwise a crash could leave neither the old file's bytes nor the new one's.
         for target in targets.clone().filter(|target| target.exists()) {
             File::options().write(true).open(self.staged(&target))?.sync_all()?;
@@ -61,12 +75,33 @@ impl Staging {
         targets.try_for_each(|target| {
             fs::rename(self.staged(&target), &target)
                 .with_context(|| format!("cannot replace {}", target.display()))
+        })?;
+        leftovers.iter().try_for_each(|path| {
+            fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))
         })
     }
 
     fn staged(&self, target: &Path) -> PathBuf {
         self.folder.path().join(target.file_name().unwrap_or_default())
     }
+}
+
+/// Only root can give a file away, so this fails for another user's.
+#[cfg(unix)]
+fn keep_owner(file: &File, old: &Metadata) -> std::io::Result<()> {
+    use std::os::unix::fs::{MetadataExt, fchown};
+
+    // Some file systems refuse even a change to the same owner.
+    let new = file.metadata()?;
+    match (new.uid(), new.gid()) == (old.uid(), old.gid()) {
+        true => Ok(()),
+        false => fchown(file, Some(old.uid()), Some(old.gid())),
+    }
+}
+
+#[cfg(not(unix))]
+fn keep_owner(_: &File, _: &Metadata) -> std::io::Result<()> {
+    Ok(())
 }
 
 fn remove_folder_on_interrupt() -> Result<()> {

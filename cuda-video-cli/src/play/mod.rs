@@ -12,7 +12,7 @@ use cuda_video::gl::Headless;
 use cuda_video::{Context, Format, Frame, VideoInfo};
 
 use crate::device::DeviceChoice;
-use crate::files::{Clip, Input, Kind, Location, Output, Size};
+use crate::files::{Clip, Input, Kind, Leftovers, Location, Output, Size};
 use crate::screen::Screen;
 use crate::source::SourceOptions;
 
@@ -31,7 +31,8 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
-    let (mut input, info) = options.source.open(choice)?;
+    let frames = options.screenshot.as_ref().map(|_| std::num::NonZeroU64::MIN);
+    let (input, info) = options.source.open(frames, choice)?;
     let clip = input.clip();
     let size = options.size.unwrap_or(clip.display_size());
     let shown = VideoInfo::new(Format::Rgb, size.width, size.height)
@@ -44,7 +45,6 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
         return window::play(&gpu, read_ahead(&gpu, input, info)?, clip, size, &title);
     };
 
-    input.limit(options.source.frames.or(Some(std::num::NonZeroU64::MIN)));
     let mut output = picture_file(path, Clip { info: shown, rate: None, aspect: None }, &input)?;
     let gpu = choice.open()?.device.primary_context()?;
     let headless = Headless::new(gpu.device()).or_else(|_| Headless::any())?;
@@ -55,13 +55,18 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
         screen.draw(&frame?, clip.display_size(), size)?;
     }
     output.write(&screen.pixels(size))?;
-    output.finish()
+    output.finish().map(drop)
 }
 
 fn picture_file(path: &Path, clip: Clip, input: &Input) -> Result<Output> {
     let location = Location::new(path).ok().filter(|location| location.kind == Kind::Png);
-    Output::create(&location.context("--screenshot takes a .png file")?, clip, input.originals())
-        .with_context(|| format!("cannot write {}", path.display()))
+    Output::create(
+        &location.context("--screenshot takes a .png file")?,
+        clip,
+        input,
+        Leftovers::Refuse,
+    )
+    .with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// # Safety

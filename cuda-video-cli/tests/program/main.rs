@@ -7,6 +7,8 @@ mod failures;
 mod ffmpeg;
 #[cfg(target_os = "linux")]
 mod memory;
+mod outputs;
+mod picture_colour;
 mod pictures;
 mod play;
 mod reports;

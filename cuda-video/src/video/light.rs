@@ -42,23 +42,25 @@ impl Recolouring {
     }
 }
 
-/// The x and y of red, green and blue, from ITU-T H.273.
-fn chromaticities(primaries: Primaries) -> [[f64; 2]; 3] {
-    match primaries {
-        Primaries::Bt601Ntsc => [[0.630, 0.340], [0.310, 0.595], [0.155, 0.070]],
-        Primaries::Bt601Pal => [[0.640, 0.330], [0.290, 0.600], [0.150, 0.060]],
-        Primaries::Bt709 => [[0.640, 0.330], [0.300, 0.600], [0.150, 0.060]],
-        Primaries::Bt2020 => [[0.708, 0.292], [0.170, 0.797], [0.131, 0.046]],
-        Primaries::P3 => [[0.680, 0.320], [0.265, 0.690], [0.150, 0.060]],
+impl Primaries {
+    /// The CIE x and y of red, green, blue and white, from ITU-T H.273.
+    pub fn chromaticities(self) -> [[f64; 2]; 4] {
+        match self {
+            Self::Bt601Ntsc => [[0.630, 0.340], [0.310, 0.595], [0.155, 0.070], D65],
+            Self::Bt601Pal => [[0.640, 0.330], [0.290, 0.600], [0.150, 0.060], D65],
+            Self::Bt709 => [[0.640, 0.330], [0.300, 0.600], [0.150, 0.060], D65],
+            Self::Bt2020 => [[0.708, 0.292], [0.170, 0.797], [0.131, 0.046], D65],
+            Self::P3 => [[0.680, 0.320], [0.265, 0.690], [0.150, 0.060], D65],
+        }
     }
 }
 
 /// Each primary is a column, scaled so that the three add up to white.
 fn to_xyz(primaries: Primaries) -> Matrix3 {
     let xyz = |[x, y]: [f64; 2]| [x / y, 1.0, (1.0 - x - y) / y];
-    let columns = chromaticities(primaries).map(xyz);
+    let [columns @ .., white] = primaries.chromaticities().map(xyz);
     let unscaled = matrix(|row, column| columns[column][row]);
-    let scales = product(inverse(unscaled), matrix(|row, _| xyz(D65)[row]));
+    let scales = product(inverse(unscaled), matrix(|row, _| white[row]));
     matrix(|row, column| unscaled[row][column] * scales[column][0])
 }
 

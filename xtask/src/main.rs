@@ -37,6 +37,8 @@ enum Command {
     RegenerateSpeed(Mode),
     /// Build the bindings from the 12.0 headers, the 13.0 headers, the newest and none, and check them
     CheckBindings,
+    /// Fetch the headers and NVRTC of CUDA 12.0, and print their folder
+    OldestToolkit,
     /// Take out each kind of wait in turn, and check that the random programs then fail
     CheckWaits,
     /// Run the suite on this machine's GPU, and fail if there is none
@@ -62,6 +64,9 @@ fn main() -> anyhow::Result<()> {
         Command::RegenerateSample(mode) => regenerate_sample::run(&sh, mode),
         Command::RegenerateSpeed(mode) => regenerate_speed::run(&sh, mode),
         Command::CheckBindings => check_bindings::run(&sh),
+        Command::OldestToolkit => {
+            wheels::CUDA_12_0.fetch(&sh).map(|it| println!("{}", it.display()))
+        }
         Command::CheckWaits => check_waits::run(&sh),
         Command::GpuTest { args } => gpu_test::run(&sh, &args),
         Command::GpuBundle => gpu_bundle::run(&sh).map(drop),

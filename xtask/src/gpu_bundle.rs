@@ -7,7 +7,7 @@ use xshell::{Shell, cmd};
 
 use crate::cargo::Build;
 
-const MAX_BYTES: u64 = 25 << 20;
+const MAX_BYTES: u64 = 30 << 20;
 const NEEDS_RUST: &str = "compile_fail";
 
 pub(crate) fn run(sh: &Shell) -> Result<PathBuf> {

@@ -5,6 +5,9 @@
 #[doc = include_str!("../README.md")]
 mod readme {}
 
+#[doc = include_str!("bindings.md")]
+mod bindings {}
+
 #[doc = include_str!("bridges.md")]
 mod bridges {}
 

@@ -85,3 +85,22 @@ fn the_driver_has_every_function_up_to_its_version() {
     assert!(version >= 12_000);
     assert_eq!(missing_from(DRIVER_LIBRARY, DriverApi::VERSIONS, version), [""; 0]);
 }
+
+mod nvrtc {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs NVRTC"]
+    fn has_every_function_up_to_its_version() {
+        let named = std::env::var("CUDA_VIDEO_NVRTC").unwrap_or("libnvrtc.so.13".into());
+        let (mut major, mut minor) = (0, 0);
+        // SAFETY: those are NVRTC, and the call only writes its results.
+        let library = [named.as_str(), "/usr/local/cuda/lib64/libnvrtc.so", "libnvrtc.so.12"]
+            .into_iter()
+            .find(|name| unsafe {
+                NvrtcApi::open(name).map(|nvrtc| nvrtc.nvrtcVersion(&mut major, &mut minor)).is_ok()
+            });
+        let version = 1000 * major + 10 * minor;
+        assert_eq!(missing_from(library.unwrap(), NvrtcApi::VERSIONS, version), [""; 0]);
+    }
+}

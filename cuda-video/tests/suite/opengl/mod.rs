@@ -486,3 +486,15 @@ fn every_failure_of_the_driver_is_survived() {
         back.map_read().map(|map| assert_eq!(*map, bytes))
     });
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_only_the_driver_has_every_opengl_function() {
+    // SAFETY: that is NVIDIA's driver.
+    let find =
+        unsafe { cuda_video::sys::open_library(cuda_video::sys::DRIVER_LIBRARY.as_ref()) }.unwrap();
+    let names = cuda_gl_sys::GlApi::VERSIONS.iter().map(|(name, _)| *name);
+    let missing: Vec<_> =
+        names.filter(|name| find(&std::ffi::CString::new(*name).unwrap()).is_null()).collect();
+    assert!(missing.iter().all(|name| !cfg!(windows) && *name == "cuWGLGetDevice"), "{missing:?}");
+}

@@ -120,9 +120,12 @@ impl CudaStream {
             (format_of(info.format())?, self.context().device().texture_alignment()?);
         let (layout, planes) = (layout_of(info, alignment)?, lent.mark(self)?);
         let address = planes[0].0;
-        if planes != layout.planes_at(address) || !address.is_multiple_of(alignment as u64) {
+        if planes != layout.planes_at(address)
+            || !address.is_multiple_of(alignment as u64)
+            || self.context().bytes_from(address)? < layout.size() as u64
+        {
             return Err(invalid(format!(
-                "GStreamer needs the planes of {info} in one block, with a pitch of its own choice; use the BufferAllocator"
+                "GStreamer needs the planes of {info} in one block, with a pitch of its own choice in every row; use the BufferAllocator"
             )));
         }
         let (offsets, pitches): (Vec<_>, Vec<_>) =

@@ -82,8 +82,9 @@ impl Drop for OrderedBuffer {
 }
 
 impl Context {
-    /// The bytes from `address` to the end of the allocation that holds it.
-    pub(crate) fn bytes_from(&self, address: u64) -> Result<u64> {
+    /// The bytes from `address` to the end of the allocation that holds it, or in virtual memory, of
+    /// its reserved range.
+    pub fn bytes_from(&self, address: u64) -> Result<u64> {
         let current = self.enter()?;
         let attribute = |attribute| {
             let mut value = 0u64;

@@ -10,6 +10,9 @@ use crate::sync::Mutex;
 use crate::video::MAX_PLANES;
 use crate::{Context, Error, Layout, Result, Stream, VideoInfo};
 
+/// No GPU maps memory in smaller pieces.
+const PAGE_BYTES: u64 = 4096;
+
 type Owner = Box<dyn Any + Send + Sync>;
 
 /// Device memory for one frame: what an [`Allocator`](super::Allocator) returns, and what
@@ -20,7 +23,7 @@ pub struct Memory {
     pub(super) context: Context,
     pub(super) address: u64,
     pub(super) layout: Layout,
-    /// For each plane, the bytes of its last row's padding that lie past the end of its allocation.
+    /// For each plane, the bytes of its last row's padding that may not be there to read.
     pub(super) missing_padding: [usize; MAX_PLANES],
     pub(super) origin: Origin,
     /// The stream that orders its release, and the point from which it exists if that allocated it.
@@ -42,15 +45,15 @@ impl Memory {
     /// `release` gets the owner back once the memory is no longer used, or at once if this fails; pass
     /// `drop` if the owner's own `Drop` does the releasing. This fails if a pitch is too short, if
     /// planes overlap, or if a plane's samples run past the end of its allocation or, in virtual memory,
-    /// of its reserved range. The last row's padding may.
+    /// of its reserved range. The last row needs no padding: kernels may read a little of what follows
+    /// it in the allocation, but never use or write that.
     ///
     /// # Safety
     ///
-    /// Until `release` is called, each plane's `pitch × rows` bytes, or as many of them as the allocation
-    /// holds, are valid in `context`, and other code uses them only through the frame's views.
-    /// Work that is already queued on them is done, or all on one stream. In that case the frame is
-    /// neither mapped nor used on another stream until [`write_on`](super::FrameMut::write_on) has been
-    /// called with that one.
+    /// Until `release` is called, each plane's bytes from its first sample to its last are valid in
+    /// `context`, and other code uses them only through the frame's views. Work that is already queued on
+    /// them is done, or all on one stream. In that case the frame is neither mapped nor used on another
+    /// stream until [`write_on`](super::FrameMut::write_on) has been called with that one.
     #[doc(alias = "gst_cuda_allocator_alloc_wrapped")]
     pub unsafe fn wrap<O: Any + Send + Sync>(
         context: &Context,
@@ -77,7 +80,10 @@ impl Memory {
                     "plane {index} of {info} needs {bytes} bytes, and at {start:#x} there are {room}"
                 )));
             }
-            memory.missing_padding[index] = (plane.pitch * plane.rows).saturating_sub(room);
+            // A reserved range need be mapped no further than the last sample's page.
+            let mapped = (start + bytes as u64).next_multiple_of(PAGE_BYTES) - start;
+            memory.missing_padding[index] =
+                (plane.pitch * plane.rows).saturating_sub(room.min(mapped as usize));
         }
         Ok(memory)
     }

@@ -176,7 +176,7 @@ impl Storage {
         self.memory.layout.planes().iter().map(|plane| DevicePlane::at(self.address(), plane))
     }
 
-    /// The bytes at the end of a plane's last row that must not be touched, as they are no part of its memory.
+    /// The bytes at the end of a plane's last row that must not be read, as they may not exist.
     pub(crate) fn missing_padding(&self, plane: usize) -> usize {
         self.memory.missing_padding[plane]
     }
@@ -296,9 +296,12 @@ impl Storage {
     fn update_device(&self, state: &mut State, queue: &Queue<'_>) -> Result<()> {
         if state.origin == Origin::Fresh {
             state.fences.hold_back(queue, Access::Write)?;
-            // SAFETY: the memory was held back, and is fenced below.
-            let queued = self.planes().enumerate().try_for_each(|(index, plane)| unsafe {
-                queue.fill(plane.address, 0, plane.pitch * plane.rows - self.missing_padding(index))
+            let queued = self.memory.layout.planes().iter().try_for_each(|plane| {
+                // What follows wrapped memory's last sample may be somebody else's.
+                let is_wrapped = self.memory.origin == Origin::Foreign;
+                let bytes = if is_wrapped { plane.span() } else { plane.pitch * plane.rows };
+                // SAFETY: the memory was held back, and is fenced below.
+                unsafe { queue.fill(self.address() + plane.offset as u64, 0, bytes) }
             });
             state.fences.add(&queue.fence(Waiter::Gpu)?, Access::Write);
             queued.map(|()| state.origin = Origin::Ready)?;

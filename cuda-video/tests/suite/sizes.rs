@@ -1,8 +1,11 @@
 //! Odd sizes, pitches and padding.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use cuda_video::sys::CUresult;
 use cuda_video::{
-    ConvertOptions, Filter, Format, Frame, Layout, Matrix, Memory, Range, Siting, VideoInfo,
+    Allocator, Context, ConvertOptions, Filter, Format, Frame, Layout, Matrix, Memory, Range,
+    Siting, VideoInfo,
 };
 use fastrand::Rng;
 
@@ -176,23 +179,30 @@ fn the_last_row_needs_no_padding() {
 }
 
 #[test]
-fn an_allocators_memory_is_cleared_no_further_than_it_goes() {
+fn an_allocators_memory_is_cleared_no_further_than_its_last_sample() {
+    /// Packs its frames so that each starts just after the one before.
     #[derive(Debug)]
-    struct Tight;
+    struct Tight(AtomicU64);
 
-    impl cuda_video::Allocator for Tight {
-        fn allocate(
-            &self,
-            gpu: &cuda_video::Context,
-            info: VideoInfo,
-        ) -> cuda_video::Result<Memory> {
-            Ok(cut_short(&Rig::on(gpu.clone()), info, &mut Rng::with_seed(1)))
+    impl Allocator for Tight {
+        fn allocate(&self, gpu: &Context, info: VideoInfo) -> cuda_video::Result<Memory> {
+            let layout = Layout::new(info, &[(0, 64)])?;
+            let address = self.0.fetch_add(layout.min_size() as u64, Ordering::Relaxed);
+            // SAFETY: the block outlives the frames, which share none of their samples.
+            unsafe { Memory::wrap(gpu, info, &layout.planes_at(address), (), drop) }
         }
     }
 
     with_rig(|rig| {
-        let frame = Frame::with_allocator(&rig.gpu, info(Format::I420, 5, 3), &Tight).unwrap();
-        crate::support::assert_all(&frame, 0);
+        let block = rig.frame(info(Format::Gray8, 256, 1));
+        let tight = Tight(block.read_on(&rig.stream, |it| it[0].address).unwrap().into());
+        block.synchronize().unwrap();
+        let [first, mut second] = [(); 2]
+            .map(|()| Frame::with_allocator(&rig.gpu, info(Format::Gray8, 16, 2), &tight).unwrap());
+        second.fill(&rig.stream, [255; 4]).unwrap();
+        second.synchronize().unwrap();
+        crate::support::assert_all(&first, 0);
+        crate::support::assert_all(&second, 255);
     });
 }
 

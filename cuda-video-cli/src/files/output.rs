@@ -122,10 +122,12 @@ impl Target {
         });
         let mut links: Vec<_> = links.take(MAX_LINKS).collect();
         if links.iter().any(|link| is_descriptor(link)) {
-            // Standard output's own descriptor keeps the position that it shares with the shell.
-            let file = Handle::from_file(File::options().append(true).open(path)?)?;
-            let stdout = Handle::stdout().ok().filter(|stdout| *stdout == file);
-            return Self::stream(&stdout.unwrap_or(file), &originals);
+            // Standard output's own descriptor shares the shell's position, and may not open by name.
+            let file = match is_stdout(path) {
+                true => Handle::stdout()?,
+                false => Handle::from_file(File::options().append(true).open(path)?)?,
+            };
+            return Self::stream(&file, &originals);
         }
         if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
             return Ok(Self::Stream(BufWriter::new(File::options().write(true).open(path)?)));
@@ -147,4 +149,17 @@ fn is_descriptor(path: &Path) -> bool {
     let folder = path.with_file_name("").canonicalize();
     folder
         .is_ok_and(|it| it == Path::new("/dev/fd") || it.starts_with("/proc") && it.ends_with("fd"))
+}
+
+#[cfg(unix)]
+fn is_stdout(path: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+
+    let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+    identity(path) == identity(Path::new("/dev/stdout"))
+}
+
+#[cfg(not(unix))]
+fn is_stdout(_: &Path) -> bool {
+    false
 }

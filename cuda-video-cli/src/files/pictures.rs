@@ -77,8 +77,13 @@ impl Frames for Pictures {
         let read = Picture::open(path, self.overrides).and_then(|picture| {
             let (found, first) = (picture.clip.info, self.clip.info);
             ensure!(
+                (found.format(), found.width(), found.height())
+                    == (first.format(), first.width(), first.height()),
+                "its size or format differs from the first picture's: {found} against {first}"
+            );
+            ensure!(
                 found == first,
-                "its size, format or tags differ from the first picture's: {found} against {first}"
+                "its colour differs from the first picture's; give --in-primaries and --in-transfer"
             );
             picture.read(pixels)
         });

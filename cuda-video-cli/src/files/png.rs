@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{BufReader, Write};
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use cuda_video::{Format, Tags, VideoInfo};
 use png::{
     BitDepth, ColorType, Compression, Decoder, Encoder, EncodingError, PixelDimensions, Reader,
@@ -67,6 +67,8 @@ pub(super) fn formats() -> impl Iterator<Item = Format> {
 /// A picture whose header has been read.
 pub(super) struct Picture {
     pub(super) clip: Clip,
+    /// Why its colour cannot be converted, if it cannot.
+    pub(super) lacking: Option<String>,
     form: &'static Form,
     reader: Reader<BufReader<File>>,
 }
@@ -99,16 +101,19 @@ impl Picture {
             FORMS.iter().find(|form| form.colour == colour && form.format.depth() == depth as u32);
         let form = form.expect("palettes and short samples are expanded");
 
-        let tags = png_colour::read(header, overrides)?;
+        let (tags, lacking) = png_colour::read(header, overrides);
         let density = header.pixel_dims.filter(|it| it.xppu > 0 && it.yppu > 0);
         let aspect = density.map_or(Ratio(1, 1), |it| {
             Ratio::nearest(it.yppu.into(), it.xppu.into(), super::clip::MAX_TERM)
         });
         let info = VideoInfo::new(form.format, width, height)?.with_tags(tags)?;
-        Ok(Self { clip: Clip { info, rate: None, aspect: Some(aspect) }, form, reader })
+        Ok(Self { clip: Clip { info, rate: None, aspect: Some(aspect) }, lacking, form, reader })
     }
 
     pub(super) fn read(mut self, pixels: &mut [u8]) -> Result<()> {
+        if let Some(why) = self.lacking {
+            bail!(why);
+        }
         if self.form.is_stored_alike() {
             return Ok(self.reader.next_frame(pixels).map(drop)?);
         }

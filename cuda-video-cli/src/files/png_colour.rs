@@ -3,7 +3,6 @@
 //! The first that a picture has counts: `cICP`, an ICC profile, `sRGB`, then `cHRM` and `gAMA`. What has no
 //! tag here is an error, unless the user says what to take it for.
 
-use anyhow::{Result, anyhow};
 use cuda_video::{Cicp, Primaries, Range, Tags, Transfer};
 use moxcms::{Chromaticity, ColorPrimaries, ColorProfile, DataColorSpace, ToneReprCurve, XyY};
 
@@ -33,17 +32,33 @@ const CURVES: [(Transfer, Curve); 6] = [
 /// A tag if the picture has one, or else the name of the thing that states one which we lack.
 type Stated<T> = Result<Option<T>, String>;
 
-/// The picture's tags, but for those that the user `overrides`.
-pub(super) fn read(header: &png::Info<'_>, overrides: Tags) -> Result<Tags> {
-    let (primaries, transfer) = stated_by(header);
+/// The picture's tags, but for those that the user `overrides`. If it states one that we lack, there is also
+/// the reason why it cannot be converted.
+pub(super) fn read(header: &png::Info<'_>, overrides: Tags) -> (Tags, Option<String>) {
+    let (mut primaries, mut transfer) = stated_before_cicp(header);
     let codes = header.coding_independent_code_points;
+    if let Some(codes) = codes {
+        primaries = first_of(from_code(codes.color_primaries), primaries);
+        transfer = first_of(from_code(codes.transfer_function), transfer);
+    }
+    let primaries = first_of(Ok(overrides.primaries), primaries);
+    let transfer = first_of(Ok(overrides.transfer), transfer);
+    let lacking = [("primaries", primaries.as_ref().err()), ("transfer", transfer.as_ref().err())];
+    let lacking = lacking.into_iter().find_map(|(tag, source)| {
+        Some(format!(
+            "the {tag} of its {} cannot be converted: convert the picture to sRGB first, or give \
+             --in-primaries and --in-transfer to say what to take it for",
+            source?
+        ))
+    });
     let is_limited = codes.is_some_and(|codes| !codes.is_video_full_range_image);
-    Ok(Tags {
-        primaries: known(primaries, overrides.primaries, "primaries")?,
-        transfer: known(transfer, overrides.transfer, "transfer")?,
+    let tags = Tags {
+        primaries: primaries.unwrap_or_default(),
+        transfer: transfer.unwrap_or_default(),
         range: Some(if is_limited { Range::Limited } else { Range::Full }),
         ..Tags::default()
-    })
+    };
+    (tags, lacking)
 }
 
 /// The contents of a `cICP` chunk, unless there is nothing to say. It means no matrix, and full range.
@@ -53,22 +68,12 @@ pub(super) fn cicp_chunk(tags: Tags) -> Option<[u8; 4]> {
     (codes != [None; 2]).then_some([primaries, transfer, 0, 1])
 }
 
-fn known<T>(stated: Stated<T>, given: Option<T>, tag: &str) -> Result<Option<T>> {
-    if given.is_some() {
-        return Ok(given);
-    }
-    stated.map_err(|source| {
-        anyhow!(
-            "the {tag} of its {source} cannot be converted: convert the picture to sRGB first, \
-             or give --in-primaries and --in-transfer to say what to take it for"
-        )
-    })
+fn first_of<T>(first: Stated<T>, second: Stated<T>) -> Stated<T> {
+    if matches!(first, Ok(None)) { second } else { first }
 }
 
-fn stated_by(header: &png::Info<'_>) -> (Stated<Primaries>, Stated<Transfer>) {
-    if let Some(codes) = header.coding_independent_code_points {
-        return (from_code(codes.color_primaries), from_code(codes.transfer_function));
-    }
+/// By the chunks that are older than `cICP`.
+fn stated_before_cicp(header: &png::Info<'_>) -> (Stated<Primaries>, Stated<Transfer>) {
     if let Some(profile) = &header.icc_profile {
         return from_profile(profile);
     }

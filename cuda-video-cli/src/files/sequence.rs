@@ -42,29 +42,39 @@ impl Sequence {
     /// Puts the pictures in place, and returns their names.
     pub(super) fn commit(self, frames: u64) -> Result<String> {
         let leftovers = self.to_remove(frames)?;
-        self.staging.commit((1..=frames).map(|number| self.pattern.path(number)), &leftovers)?;
-        let [first, last] = [1, frames].map(|it| self.pattern.path(it).display().to_string());
-        Ok(match frames {
-            0 => "no file".to_owned(),
-            1 => first,
-            _ => format!("{first} … {last}"),
-        })
+        let written: Vec<_> = (1..=frames).map(|number| self.pattern.path(number)).collect();
+        self.staging.commit(written.iter().cloned(), &leftovers)?;
+        if !leftovers.is_empty() {
+            note!("removed {}", names_of(&leftovers));
+        }
+        Ok(names_of(&written))
     }
 
-    /// The files that would be left beside a sequence of `frames` pictures. Fails unless they may all go.
+    /// The files that would continue a sequence of `frames` pictures, at either end. Fails unless they may
+    /// all go. A file whose number is further off, such as a date, is nobody's leftover.
     fn to_remove(&self, frames: u64) -> Result<Vec<PathBuf>> {
-        let left = self.pattern.existing()?.into_iter().filter(|it| !(1..=frames).contains(it));
+        let existing = self.pattern.existing()?;
+        let after = (frames..u64::MAX).map(|it| it + 1).take_while(|it| existing.contains(it));
+        let left = existing.contains(&0).then_some(0).into_iter().chain(after);
         let left: Vec<_> = left.map(|number| self.pattern.path(number)).collect();
         for path in &left {
             self.staging.require_replaceable(path)?;
         }
-        if let (Leftovers::Refuse, Some(first)) = (self.leftovers, left.first()) {
+        if matches!(self.leftovers, Leftovers::Refuse) && !left.is_empty() {
             bail!(
-                "{} is of an earlier sequence, and would become part of this one: choose another \
-                 name, or give `convert` --replace-sequence to remove that sequence",
-                first.display()
+                "{} of an earlier sequence would become part of this one: choose another name, or \
+                 give `convert` --replace-sequence to remove what is left of that",
+                names_of(&left)
             );
         }
         Ok(left)
+    }
+}
+
+fn names_of(paths: &[PathBuf]) -> String {
+    match paths {
+        [] => "no file".to_owned(),
+        [only] => only.display().to_string(),
+        [first, .., last] => format!("{} … {}", first.display(), last.display()),
     }
 }

@@ -43,11 +43,9 @@ impl Staging {
         let _no_interrupt = FOLDER.lock();
         let file = File::create(self.staged(target))?;
         if let Some(existing) = self.require_replaceable(target)? {
-            // Before the mode, as a change of owner clears some of its bits.
-            keep_owner(&file, &existing).with_context(|| {
-                format!("{} would change its owner or group; remove it first", target.display())
+            take_over(&file, &existing).with_context(|| {
+                format!("{} would change its owner; remove it first", target.display())
             })?;
-            file.set_permissions(existing.permissions())?;
         }
         Ok(file)
     }
@@ -86,22 +84,26 @@ impl Staging {
     }
 }
 
-/// Only root can give a file away, so this fails for another user's.
+/// Gives `file` the owner, group and mode of the one that it replaces. Only root can give a file away,
+/// so this fails for another user's.
 #[cfg(unix)]
-fn keep_owner(file: &File, old: &Metadata) -> std::io::Result<()> {
-    use std::os::unix::fs::{MetadataExt, fchown};
+fn take_over(file: &File, old: &Metadata) -> std::io::Result<()> {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
+    const GROUP_ACCESS: u32 = 0o2070;
     // Some file systems refuse even a change to the same owner.
     let new = file.metadata()?;
-    match (new.uid(), new.gid()) == (old.uid(), old.gid()) {
-        true => Ok(()),
-        false => fchown(file, Some(old.uid()), Some(old.gid())),
+    if new.uid() != old.uid() {
+        fchown(file, Some(old.uid()), None)?;
     }
+    let keeps_group = new.gid() == old.gid() || fchown(file, None, Some(old.gid())).is_ok();
+    let mode = if keeps_group { old.mode() } else { old.mode() & !GROUP_ACCESS };
+    file.set_permissions(fs::Permissions::from_mode(mode))
 }
 
 #[cfg(not(unix))]
-fn keep_owner(_: &File, _: &Metadata) -> std::io::Result<()> {
-    Ok(())
+fn take_over(file: &File, old: &Metadata) -> std::io::Result<()> {
+    file.set_permissions(old.permissions())
 }
 
 fn remove_folder_on_interrupt() -> Result<()> {

@@ -24,21 +24,27 @@ fn read_back(folder: &Folder) -> Vec<u8> {
 #[test]
 fn a_shorter_sequence_replaces_a_longer_one_only_whole() {
     let folder = with_ten_pictures();
-    folder.refuse("convert three.y4m %04d.png", "0004.png is of an earlier sequence");
+    folder.refuse("convert three.y4m %04d.png", "0004.png … 0010.png of an earlier sequence");
     folder.refuse("convert ten.y4m %04d.png --frames 9", "--replace-sequence");
     // A pipe's length is known only at its end.
     let piped = folder.pipe("convert - %04d.png", &clip(101, 3));
-    assert!(String::from_utf8(piped.stderr).unwrap().contains("0004.png is of an earlier"));
+    assert!(String::from_utf8(piped.stderr).unwrap().contains("0004.png … 0010.png of an earlier"));
     assert_eq!(read_back(&folder), [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]);
     folder.succeed("convert ten.y4m %04d.png");
 
-    for other in ["0000.png", "0099.png", "4.png", "+004.png", "0004.png.bak"] {
+    for other in ["0000.png", "4.png", "+004.png", "0004.png.bak"] {
         folder.write(other, "other");
     }
-    folder.refuse("convert ten.y4m %04d.png", "0000.png is of an earlier sequence");
+    folder.refuse("convert ten.y4m %04d.png", "0000.png of an earlier sequence");
     folder.succeed("convert three.y4m %04d.png --replace-sequence");
     assert_eq!(read_back(&folder), [101, 102, 103]);
     assert!(["4.png", "+004.png", "0004.png.bak"].iter().all(|it| folder.read(it) == b"other"));
+
+    folder.write("20240131.png", "a date");
+    folder.succeed("convert ten.y4m %04d.png");
+    let messages = folder.succeed("convert three.y4m %04d.png --replace-sequence");
+    assert!(messages.contains("removed 0004.png … 0010.png"), "{messages}");
+    assert_eq!(folder.read("20240131.png"), b"a date");
 }
 
 #[test]
@@ -120,7 +126,9 @@ fn info_takes_the_options_that_a_raw_file_needs() {
 #[cfg(unix)]
 mod unix {
     use std::fs;
+    use std::os::fd::OwnedFd;
     use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
+    use std::os::unix::net::UnixStream;
     use std::os::unix::process::CommandExt;
     use std::process::Command;
 
@@ -148,6 +156,15 @@ mod unix {
     }
 
     #[test]
+    fn a_link_to_standard_output_reaches_a_socket() {
+        let (folder, (mut ours, theirs)) = (Folder::for_files(), UnixStream::pair().unwrap());
+        folder.write("in.y4m", clip(b'x', 2));
+        symlink("/dev/stdout", folder.path("link.raw")).unwrap();
+        folder.command("convert in.y4m link.raw").stdout(OwnedFd::from(theirs)).output().unwrap();
+        assert_eq!(std::io::read_to_string(&mut ours).unwrap(), "xy");
+    }
+
+    #[test]
     #[ignore = "needs root"]
     fn as_root_a_replaced_file_keeps_its_owner() {
         let folder = Folder::for_files();
@@ -164,9 +181,17 @@ mod unix {
         fs::set_permissions(folder.path(""), fs::Permissions::from_mode(0o777)).unwrap();
         let copied = Command::new("cp").arg(program()).arg(folder.path("program")).status();
         assert!(copied.unwrap().success());
-        let mut other = Command::new(folder.path("program"));
-        other.args(["convert", "in.y4m", "out.raw", "--device", "emulator"]);
-        other.current_dir(folder.path("")).uid(4321).gid(4321);
-        folder.refuse_command(other, "out.raw would change its owner");
+        let as_user = |user| {
+            let mut command = Command::new(folder.path("program"));
+            command.args(["convert", "in.y4m", "out.raw", "--device", "emulator"]);
+            command.current_dir(folder.path("")).uid(user).gid(user);
+            command
+        };
+        folder.refuse_command(as_user(4321), "out.raw would change its owner");
+
+        // Nor can its owner give it to a group of others.
+        fs::set_permissions(folder.path("out.raw"), fs::Permissions::from_mode(0o664)).unwrap();
+        assert!(as_user(1234).output().unwrap().status.success());
+        assert_eq!(fs::metadata(folder.path("out.raw")).unwrap().mode() & 0o777, 0o604);
     }
 }

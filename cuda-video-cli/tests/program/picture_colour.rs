@@ -65,6 +65,7 @@ fn each_way_to_state_a_known_colour_is_read_and_written_again() {
         (gamma(50_994, Some(SRGB)), "bt709 bt709"),
         (Chunks { points: Some(P3), ..plain() }, "p3 -"),
         (Chunks { codes: Some([2, 16]), ..gamma(55_556, None) }, "- pq"),
+        (Chunks { codes: Some([2, 2]), ..gamma(100_000, None) }, "- linear"),
         (profile(ColorProfile::new_srgb()), "bt709 srgb"),
         (Chunks { gamma: Some(55_556), ..profile(ColorProfile::new_display_p3()) }, "p3 srgb"),
         (Chunks { profile: ColorProfile::new_bt2020_pq().encode().ok(), ..plain() }, "bt2020 pq"),
@@ -107,8 +108,7 @@ fn an_unknown_colour_is_refused_until_the_user_says_what_to_take_it_for() {
     ] {
         folder.write("in.png", picture(chunks));
         folder.refuse("convert in.png out.png", why);
-        folder.refuse("info in.png", why);
-        folder.succeed("info in.png --in-primaries p3 --in-transfer srgb");
+        folder.succeed("info in.png");
         folder.succeed("convert in.png out.png --in-primaries p3 --in-transfer srgb");
         assert_eq!(tags_of(&folder, "out.png"), "p3 srgb");
     }

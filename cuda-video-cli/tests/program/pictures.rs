@@ -65,7 +65,7 @@ fn a_sequence_is_a_clip_until_a_picture_does_not_fit() {
 
     let whole = picture(2, Grayscale, Eight, &[0; 2]);
     folder.write("in-04.png", &whole);
-    folder.refuse("convert in-%02d.png out.raw", "in-04.png: its size, format or tags differ");
+    folder.refuse("convert in-%02d.png out.raw", "in-04.png: its size or format differs");
     folder.succeed("convert in-%02d.png out.raw --frames 2");
     assert_eq!(folder.read("out.raw"), [1, 2]);
     folder.write("cut.png", &whole[..whole.len() - 20]);

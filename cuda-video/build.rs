@@ -1,7 +1,20 @@
-//! With the `emulator` feature, compiles the kernels' source for the host. Otherwise does nothing.
+//! Notes FFmpeg's version, and with the `emulator` feature compiles the kernels' source for the host.
 
 fn main() {
     println!("cargo::rerun-if-changed=kernels");
+    for version in ["ffmpeg_6_1", "ffmpeg_7_1"] {
+        println!("cargo::rustc-check-cfg=cfg({version})");
+        let is_reached = std::env::var(format!("DEP_FFMPEG_{}", version.to_uppercase()));
+        if is_reached.is_ok_and(|answer| answer == "true") {
+            println!("cargo::rustc-cfg={version}");
+        }
+    }
+    // The GPU bundle has FFmpeg's libraries beside its folders of tests and examples. Dependents are not affected.
+    if cfg!(feature = "ffmpeg")
+        && std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|it| it == "linux")
+    {
+        println!("cargo::rustc-link-arg=-Wl,--disable-new-dtags,-rpath,$ORIGIN/../lib");
+    }
     #[cfg(feature = "emulator")]
     compile_kernels_for_the_host();
 }

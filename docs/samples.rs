@@ -11,6 +11,9 @@ mod bindings {}
 #[doc = include_str!("bridges.md")]
 mod bridges {}
 
+#[doc = include_str!("decoding.md")]
+mod decoding {}
+
 #[doc = include_str!("sharing.md")]
 mod sharing {}
 

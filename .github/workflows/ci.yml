@@ -21,7 +21,7 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
-      - run: sudo apt-get update && sudo apt-get install -y libgstreamer-plugins-base1.0-dev
+      - run: sudo apt-get update && sudo apt-get install -y libgstreamer-plugins-base1.0-dev ffmpeg meson nasm
       - run: cargo install --locked cargo-deny
       - run: ci/package
 
@@ -30,5 +30,6 @@ jobs:
     timeout-minutes: 15
     steps:
       - uses: actions/checkout@v4
+      - run: sudo apt-get update && sudo apt-get install -y libavformat-dev libswscale-dev
       - run: rustup toolchain install 1.88 --profile minimal
       - run: cargo +1.88 check --locked --all-features --package cuda-video --package cuda-video-cli

@@ -16,6 +16,7 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
+      - run: sudo apt-get update && sudo apt-get install -y meson nasm
       - run: cargo xtask gpu-bundle
       # An artifact loses its files' modes; an archive keeps them.
       - run: tar -C target -cf gpu-bundle.tar gpu-bundle

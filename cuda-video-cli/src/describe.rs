@@ -4,12 +4,12 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use cuda_video::decode::{Demuxer, Track, VideoFile};
+use cuda_video::decode::Track;
 use cuda_video::{Rotation, Tags, VideoInfo};
 use serde_json::{Map, Value, json};
 
 use crate::device::DeviceChoice;
-use crate::files::{Input, Kind, Location};
+use crate::files::{Contents, Input, Location, Opened, Ratio};
 use crate::source::Description;
 
 type Facts = Vec<(&'static str, Value)>;
@@ -20,65 +20,80 @@ pub(crate) fn run(
     as_json: bool,
     device: DeviceChoice,
 ) -> Result<()> {
-    let location = Location::new(path)?;
-    let facts = match location.kind {
-        Kind::Compressed => of_compressed(path, given, device),
-        _ => of_pixels(&location, given, device),
-    };
-    let facts = facts.with_context(|| format!("cannot read {location}"))?;
-    let facts: Map<_, _> = facts
-        .into_iter()
-        .filter(|it| !it.1.is_null())
-        .map(|(name, value)| (name.to_owned(), value))
-        .collect();
+    let location = Location::new(path);
+    let facts =
+        Opened::new(&location, given, u64::MAX).and_then(|opened| facts_of(opened, given, device));
+    let facts = stated(facts.with_context(|| format!("cannot read {location}"))?);
     let mut out = io::stdout().lock();
     if as_json {
         return Ok(writeln!(out, "{:#}", Value::Object(facts))?);
     }
     for (name, value) in facts {
         let label = format!("{}:", name.replace('_', " "));
-        writeln!(
-            out,
-            "{label:<14}{}",
-            value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-        )?;
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let Value::Array(tracks) = value else {
+            writeln!(out, "{label:<14}{}", text(&value))?;
+            continue;
+        };
+        for track in tracks {
+            let (label, default) = (format!("track {}:", track["index"]), track["default"] == true);
+            let (codec, size) = (text(&track["codec"]), text(&track["stored_size"]));
+            writeln!(out, "{label:<14}{codec}, {size}{}", if default { ", default" } else { "" })?;
+        }
     }
     Ok(())
 }
 
-fn of_pixels(location: &Location, given: &Description, device: DeviceChoice) -> Result<Facts> {
-    let input = Input::open(location, &given.raw, given.tags(), None, device)?;
-    let clip = input.clip();
-    let mut facts = of_frames(clip.info, given);
-    facts.extend(of_ratios(clip.rate.map(|it| (it.0, it.1)), clip.aspect.map(|it| (it.0, it.1))));
-    facts.push(("frames", json!(input.expected_frames())));
+fn stated(facts: Facts) -> Map<String, Value> {
+    facts
+        .into_iter()
+        .filter(|it| !it.1.is_null())
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect()
+}
+
+/// For compressed video, what the container says, and then what decoding shows, where that is possible.
+fn facts_of(opened: Opened, given: &Description, device: DeviceChoice) -> Result<Facts> {
+    let (mut facts, mut track) = (Facts::new(), None);
+    if let Contents::Compressed(demuxer) = &opened.contents {
+        let list = |track: &Track| {
+            let facts = [("index", json!(track.index)), ("default", json!(track.is_default))];
+            Value::Object(stated(facts.into_iter().chain(of_track(track)).collect()))
+        };
+        facts.push(("tracks", demuxer.tracks().iter().map(list).collect()));
+        facts.push(("track", json!(demuxer.track().index)));
+        facts.extend(of_track(track.insert(*demuxer.track())));
+    }
+    let terms = |ratio: Ratio| (ratio.0, ratio.1);
+    match (Input::new(opened, given, false, device), track) {
+        (Ok(input), _) => {
+            facts.push(("decoder", json!(input.backend().map(|it| it.name()))));
+            facts.extend(of_frames(input.clip().info, given));
+            facts.extend(of_ratios(input.mean_rate().map(terms), input.clip().aspect.map(terms)));
+            facts.push(("frames", json!(input.expected_frames().filter(|_| track.is_none()))));
+        }
+        (Err(why), Some(track)) => {
+            facts.extend(of_tags(given.tags().or(track.tags)));
+            facts.extend(of_ratios(
+                given.raw.in_rate.map(terms).or(track.frame_rate),
+                track.pixel_aspect,
+            ));
+            facts.push(("not_decoded", json!(format!("{why:#}"))));
+        }
+        (Err(error), None) => return Err(error),
+    }
     Ok(facts)
 }
 
-/// What the container says, and then what decoding shows, where the device can.
-fn of_compressed(path: &Path, given: &Description, device: DeviceChoice) -> Result<Facts> {
-    given.raw.check(Kind::Compressed)?;
-    let rate = given.raw.in_rate.map(|it| (it.0, it.1));
-    let track @ Track { codec, width, height, rotation, flip, .. } = *Demuxer::open(path)?.track();
-    let mut facts = vec![
+fn of_track(&Track { codec, width, height, crop, rotation, flip, packets, .. }: &Track) -> Facts {
+    vec![
         ("codec", json!(codec.to_string())),
         ("stored_size", json!(format!("{width}x{height}"))),
+        ("crop", json!(crop.map(|it| it.to_string()))),
         ("rotation", json!((rotation != Rotation::None).then(|| rotation.name()))),
         ("flip", json!(flip.map(|it| it.name()))),
-        ("packets", json!(track.packets)),
-    ];
-    match device.open().and_then(|it| Ok(VideoFile::open(&it.device.primary_context()?, path)?)) {
-        Ok(file) => {
-            facts.extend(of_frames(file.info(), given));
-            facts.extend(of_ratios(rate.or(file.frame_rate()), file.pixel_aspect()));
-        }
-        Err(why) => {
-            facts.extend(of_tags(given.tags().or(track.tags)));
-            facts.extend(of_ratios(rate.or(track.frame_rate), track.pixel_aspect));
-            facts.push(("not_decoded", json!(format!("{why:#}"))));
-        }
-    }
-    Ok(facts)
+        ("packets", json!(packets)),
+    ]
 }
 
 fn of_frames(info: VideoInfo, given: &Description) -> Facts {

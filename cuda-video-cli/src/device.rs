@@ -1,6 +1,7 @@
 //! The `--device` option.
 
 use std::str::FromStr;
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use cuda_video::emulator::Emulator;
@@ -19,7 +20,13 @@ pub(crate) struct Chosen {
 }
 
 impl DeviceChoice {
-    pub(crate) fn open(self) -> Result<Chosen> {
+    /// Every call gives the first one's device, as each emulator is a GPU of its own.
+    pub(crate) fn open(self) -> Result<&'static Chosen> {
+        static CHOSEN: OnceLock<cuda_video::Result<Chosen>> = OnceLock::new();
+        Ok(CHOSEN.get_or_init(|| self.choose()).as_ref().map_err(Clone::clone)?)
+    }
+
+    fn choose(self) -> cuda_video::Result<Chosen> {
         let (driver, ordinal, emulated) = match self {
             Self::Gpu(ordinal) => (Driver::load()?, ordinal, false),
             Self::Emulator => (Driver::emulated(&Emulator::new())?, 0, true),
@@ -28,7 +35,7 @@ impl DeviceChoice {
                     note!(
                         "NVIDIA's driver is not installed, so the emulator does the work, slowly, on the CPU"
                     );
-                    return Self::Emulator.open();
+                    return Self::Emulator.choose();
                 }
                 driver => (driver?, 0, false),
             },

@@ -27,7 +27,7 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     }
     ensure!(
         options.description == Description::default(),
-        "the --in-… options describe a file; name one"
+        "those options describe a file; name one"
     );
     let chosen = choice.open()?;
     let driver = chosen.device.driver();
@@ -42,6 +42,7 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
             "bindings": { "route": sys::BINDINGS_ROUTE, "cuda": headers },
             "driver": { "emulated": chosen.emulated, "cuda": cuda.to_string() },
             "devices": driver.devices()?.iter().map(describe).collect::<Result<Vec<_>>>()?,
+            "ffmpeg": cfg!(feature = "ffmpeg"),
             "formats": formats,
         });
         return Ok(writeln!(out, "{report:#}")?);
@@ -62,6 +63,7 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
             device.ordinal()
         )?;
     }
+    writeln!(out, "FFmpeg:   {}", if cfg!(feature = "ffmpeg") { "yes" } else { "no" })?;
     Ok(writeln!(out, "formats:  {}", formats.join(" "))?)
 }
 

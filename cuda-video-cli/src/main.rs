@@ -53,6 +53,11 @@ enum Command {
 
 fn main() -> ExitCode {
     let Arguments { command, device } = Arguments::parse();
+    // SAFETY: it sets a number. What FFmpeg would print, we report as errors and as damage.
+    #[cfg(feature = "ffmpeg")]
+    unsafe {
+        ffmpeg_sys_next::av_log_set_level(ffmpeg_sys_next::AV_LOG_QUIET);
+    }
     let result = match command {
         Command::Info(options) => info::run(&options, device),
         Command::Convert(options) => convert::run(&options, device),

@@ -7,13 +7,13 @@ use anyhow::{Context, Result};
 use cuda_video::{Component, Matrix, Primaries, Range, Siting, Tags, Transfer, VideoInfo};
 
 use crate::device::DeviceChoice;
-use crate::files::{Input, Location, RawOptions};
+use crate::files::{CompressedOptions, Input, Location, Opened, RawOptions};
 
 const TAGS: &str = "Overriding the input's tags";
 
 #[derive(clap::Args)]
 pub(crate) struct SourceOptions {
-    /// A .mp4, .mov, .mkv, .webm, .ivf, .h264, .h265 or .y4m file, a .png file or sequence (%04d), a raw .yuv, .rgb or .raw file, or - for Y4M on standard input
+    /// Compressed video, Y4M, a PNG or a sequence of them (%04d.png), a raw .yuv, .rgb or .raw file, or - for standard input
     pub(crate) input: PathBuf,
 
     /// Stop after N frames
@@ -24,11 +24,11 @@ pub(crate) struct SourceOptions {
     description: Description,
 }
 
-/// The `--in-…` options: what the user knows of the input.
+/// What the user knows of the input, and how it is to be read.
 #[derive(clap::Args, Default, PartialEq)]
 #[command(about = None, long_about = None)]
 pub(crate) struct Description {
-    /// bt601, bt709 or bt2020
+    /// bt601, bt709, bt2020, smpte240m or fcc
     #[arg(long, value_name = "MATRIX", help_heading = TAGS)]
     in_matrix: Option<Matrix>,
     /// limited or full
@@ -44,6 +44,8 @@ pub(crate) struct Description {
     #[arg(long, value_name = "TRANSFER", help_heading = TAGS)]
     in_transfer: Option<Transfer>,
 
+    #[command(flatten, next_help_heading = "Compressed input")]
+    pub(crate) compressed: CompressedOptions,
     #[command(flatten, next_help_heading = "Raw input")]
     pub(crate) raw: RawOptions,
 }
@@ -63,21 +65,18 @@ impl Description {
 
 impl SourceOptions {
     /// The input, which ends after `frames` unless `--frames` is given. Also returns what the frames are
-    /// taken to be, with every tag that matters filled in.
+    /// taken to be, with every tag that matters filled in. `upright` is as for [`Input::new`].
     pub(crate) fn open(
         &self,
         frames: Option<NonZeroU64>,
+        upright: bool,
         device: DeviceChoice,
     ) -> Result<(Input, VideoInfo)> {
-        let (location, overrides) = (Location::new(&self.input)?, self.description.tags());
-        let input = Input::open(
-            &location,
-            &self.description.raw,
-            overrides,
-            self.frames.or(frames),
-            device,
-        )
-        .with_context(|| format!("cannot read {location}"))?;
+        let (location, overrides) = (Location::new(&self.input), self.description.tags());
+        let frames = self.frames.or(frames).map_or(u64::MAX, NonZeroU64::get);
+        let input = Opened::new(&location, &self.description, frames)
+            .and_then(|opened| Input::new(opened, &self.description, upright, device))
+            .with_context(|| format!("cannot read {location}"))?;
         source_info(input.clip().info, overrides).map(|info| (input, info))
     }
 }

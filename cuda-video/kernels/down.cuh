@@ -127,14 +127,16 @@ __forceinline__ bool has_short_sums(const Axis& axis) {
 }
 
 // Multiplies colour by alpha, which is in `alphas` unless the format is `packed`.
-__forceinline__ void weight_by_alpha(bool packed, const Chunk& alphas, float (&values)[CHUNK]) {
+__forceinline__ void weight_by_alpha(const Elements& elements, bool packed, const Chunk& alphas,
+                                     float (&values)[CHUNK]) {
+    float apart[CHUNK];
+    elements.unpack(alphas, apart);
     const bool alpha_first = SPEC(WEIGHTING_ALPHA) == 0;
     UNROLL for (int pixel = 0; pixel < CHUNK; pixel += 4) {
         const float own = alpha_first ? values[pixel] : values[pixel + 3];
         UNROLL for (int c = 0; c < 4; c++) {
             const bool is_alpha = packed && (alpha_first ? c == 0 : c == 3);
-            const float apart = __uint_as_float(bit_field(alphas.words[pixel / 4], 8 * c, 8));
-            const float alpha = fmaf(packed ? own : apart, LIFT, LEAST_ALPHA);
+            const float alpha = fmaf(packed ? own : apart[pixel + c], LIFT, LEAST_ALPHA);
             values[pixel + c] = values[pixel + c] * LIFT * (is_alpha ? 1 : alpha);
         }
     }
@@ -151,13 +153,15 @@ __forceinline__ void add_elements(const Elements& elements, const Shaft& shaft, 
         auto index = [&](int slot) { return slot % 2 * LISTED + done + slot / 2; };
         UNROLL for (int slot = 0; slot < 2 * AT_ONCE; slot++) {
             chunks[slot] = shaft.load(elements.size, list.rows[index(slot)]);
-            if (weighted && !packed) alpha_chunks[slot] = alphas.load(0, list.rows[index(slot)]);
+            if (weighted && !packed) {
+                alpha_chunks[slot] = alphas.load(elements.size, list.rows[index(slot)]);
+            }
         }
         UNROLL for (int slot = 0; slot < 2 * AT_ONCE; slot++) {
             const float2 weights = list.weights[index(slot)];
             float values[CHUNK];
             elements.unpack(chunks[slot], values);
-            if (weighted) weight_by_alpha(packed, alpha_chunks[slot], values);
+            if (weighted) weight_by_alpha(elements, packed, alpha_chunks[slot], values);
             UNROLL for (int i = 0; i < 2 * CHUNK; i++) {
                 float& sum = sums[slot % 2 * 2 + i % 2][i / 2];
                 sum = fmaf(i % 2 ? weights.y : weights.x, values[i / 2], sum);

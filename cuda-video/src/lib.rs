@@ -33,6 +33,7 @@
 //! - `decode`: the `decode` module, for compressed video.
 //! - `dlpack`: the `dlpack` module, for PyTorch and other tensor libraries.
 //! - `emulator`: a driver in software, for tests and machines without a GPU. It needs a C++ compiler.
+//! - `ffmpeg`: `decode`, with the containers and codecs that it lacks. It needs FFmpeg's libraries.
 //! - `gl`: the `gl` module, for OpenGL.
 //! - `headless`: `gl::Headless`, an OpenGL context with no display.
 //! - `share`: the `share` module, for other processes. Unix only.
@@ -42,12 +43,18 @@ mod driver;
 mod convert;
 #[cfg(feature = "decode")]
 pub mod decode;
+#[cfg(feature = "decode")]
+mod demux;
 #[cfg(feature = "emulator")]
 pub mod emulator;
 mod error;
 mod frame;
 mod interop;
 mod launch;
+#[cfg(feature = "ffmpeg")]
+mod libav;
+#[cfg(feature = "decode")]
+mod read;
 mod sync;
 mod video;
 

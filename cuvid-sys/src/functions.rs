@@ -19,6 +19,7 @@ cuda_sys::function_table! {
         cuvidCreateDecoder: tcuvidCreateDecoder,
         cuvidReconfigureDecoder: tcuvidReconfigureDecoder,
         cuvidDecodePicture: tcuvidDecodePicture,
+        cuvidGetDecodeStatus: tcuvidGetDecodeStatus,
         cuvidMapVideoFrame64: tcuvidMapVideoFrame64,
         cuvidUnmapVideoFrame64: tcuvidUnmapVideoFrame64,
         cuvidDestroyDecoder: tcuvidDestroyDecoder,

@@ -1,32 +1,47 @@
-//! What the decoder reads of a packet before NVDEC does. Only a GPU would reach it through the library.
+//! What is read of a packet before a decoder sees it, and which pictures are let through.
 
 #![no_main]
-#![allow(dead_code, reason = "only a part of the library is here")]
+#![allow(dead_code, unused_imports, reason = "only a part of the library is here")]
 
-use cuda_video::{self as video, Matrix, Rect, Siting, Tags};
+use cuda_video as video;
 
-#[path = "../../cuda-video/src/decode"]
-mod decode {
-    mod headers;
-    mod nal;
-    mod packet;
+mod error {
+    pub(crate) struct Error;
+    pub(crate) type Result<T> = std::result::Result<T, Error>;
 
-    use cuda_video::Range;
-    use headers::{Headers, vp9};
-    use packet::Codec;
-
-    fn range_of(_: bool) -> Option<Range> {
-        None
-    }
-
-    pub(super) fn read(packet: &[u8]) {
-        for codec in [Codec::H264, Codec::Hevc, Codec::Vp8, Codec::Vp9] {
-            Headers::of(codec, packet);
-        }
-        for frame in vp9::frames(packet) {
-            vp9::Header::of(frame);
+    impl Error {
+        pub(crate) fn unsupported(_: String) -> Self {
+            Self
         }
     }
 }
 
-libfuzzer_sys::fuzz_target!(|packet: &[u8]| decode::read(packet));
+#[path = "../../cuda-video/src/demux"]
+mod demux {
+    pub(crate) mod colour;
+    pub(crate) mod headers;
+    mod packet;
+
+    pub(crate) use packet::Codec;
+
+    pub(crate) fn read_while_opening(codec: Codec, packet: &[u8]) {
+        headers::orientation(codec, packet);
+        headers::visible_in_parameter_set(codec, packet);
+    }
+}
+
+#[path = "../../cuda-video/src/decode/gate.rs"]
+mod gate;
+
+use demux::Codec::{Av1, H264, Hevc, Mjpeg, Mpeg2, Mpeg4, Vc1, Vp8, Vp9};
+
+libfuzzer_sys::fuzz_target!(|packet: &[u8]| {
+    for codec in [H264, Hevc, Vp8, Vp9, Av1, Mpeg2, Mpeg4, Vc1, Mjpeg] {
+        demux::read_while_opening(codec, packet);
+        let (mut scanner, mut gate) = (demux::headers::Scanner::new(codec), gate::Gate::default());
+        for (serial, part) in (0..).zip(scanner.split(packet).unwrap_or_default()) {
+            scanner.scan(part, true).map(|picture| gate.admit(&picture, serial));
+        }
+        scanner.lead_in();
+    }
+});

@@ -22,10 +22,10 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use clap::Parser;
-use cuda_video::{Context, Tags};
+use cuda_video::Context;
 
 use device::DeviceChoice;
-use files::{Input, Leftovers, Location, Output, RawOptions};
+use files::{Input, Leftovers, Location, Opened, Output};
 
 /// A GPU that no machine has, so that `convert` stops after it has checked its options.
 const NOWHERE: DeviceChoice = DeviceChoice::Gpu(u32::MAX);
@@ -58,9 +58,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
 /// Reads the frames and writes them again, with no conversion.
 fn copy(from: &Path, to: &Path) -> anyhow::Result<()> {
+    let given = source::Description::default();
     let input =
-        Input::open(&Location::new(from)?, &RawOptions::default(), Tags::default(), None, NOWHERE)?;
+        Input::new(Opened::new(&Location::new(from), &given, u64::MAX)?, &given, true, NOWHERE)?;
     let clip = files::Clip { info: input.clip().info.guessed(), ..input.clip() };
-    let mut output = Output::create(&Location::new(to)?, clip, &input, Leftovers::Refuse)?;
+    let mut output = Output::create(&Location::new(to), clip, &input, Leftovers::Refuse)?;
     input.frames(&GPU, clip.info, 1)?.try_for_each(|frame| output.write(&frame?.map_read()?))
 }

@@ -1,9 +1,10 @@
-//! Packs the program for this machine's platform, with its shell completions and licences.
+//! Packs the program for this machine's platform, with FFmpeg's libraries, its shell completions and the licences.
 
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
 use crate::cargo::Build;
+use crate::ffmpeg;
 
 /// Each shell, and the name that it looks for.
 const COMPLETIONS: [(&str, &str); 4] = [
@@ -14,7 +15,8 @@ const COMPLETIONS: [(&str, &str); 4] = [
 ];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
-    let build = Build::run(cmd!(sh, "cargo build --release --locked --package=cuda-video-cli"))?;
+    let ffmpeg = ffmpeg::build(sh)?;
+    let build = Build::run(ffmpeg.cargo_build(sh).arg("--package=cuda-video-cli"))?;
     let (_, program) = build.executables("bin").next().context("no program was built")?;
     let name = format!(
         "cuda-video-{}-{}",
@@ -28,6 +30,8 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     for file in [program, "README.md", "CHANGELOG.md", "LICENSE-MIT", "LICENSE-APACHE"] {
         sh.copy_file(file, &folder)?;
     }
+    ffmpeg.install(sh, &folder, &folder.join("third-party/ffmpeg"))?;
+    let program = folder.join("cuda-video");
     for (shell, file) in COMPLETIONS {
         sh.write_file(
             folder.join("completions").join(file),

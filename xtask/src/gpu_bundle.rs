@@ -6,18 +6,22 @@ use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::cargo::Build;
+use crate::ffmpeg;
 
-const MAX_BYTES: u64 = 30 << 20;
+const MAX_BYTES: u64 = 40 << 20;
 const NEEDS_RUST: &str = "compile_fail";
 
 pub(crate) fn run(sh: &Shell) -> Result<PathBuf> {
     let packages = ["--package=cuda-sys", "--package=cuda-video", "--package=cuda-video-cli"];
-    let build =
-        Build::run(cmd!(sh, "cargo build --release {packages...} --bins --tests --examples"))?;
+    let ffmpeg = ffmpeg::build(sh)?;
+    let targets = ["--bins", "--tests", "--examples"];
+    let build = Build::run(ffmpeg.cargo_build(sh).args(packages).args(targets))?;
 
     let bundle = sh.current_dir().join("target/gpu-bundle");
     sh.remove_path(&bundle)?;
-    let mut bytes = 0;
+    ffmpeg.install(sh, &bundle, &bundle.join("licences"))?;
+    let libraries = sh.read_dir(bundle.join("lib"))?;
+    let mut bytes: u64 = libraries.iter().flat_map(|it| it.metadata()).map(|it| it.len()).sum();
     for (kind, folder) in [("bin", ""), ("test", "tests"), ("example", "examples")] {
         for (name, executable) in build.executables(kind).filter(|(name, _)| *name != NEEDS_RUST) {
             let mut stripped = sh.create_dir(bundle.join(folder))?.join(name);

@@ -7,6 +7,7 @@ mod check_waits;
 mod codec_headers;
 mod coverage;
 mod dist;
+mod ffmpeg;
 mod generated;
 mod gpu_bundle;
 mod gpu_test;
@@ -51,6 +52,8 @@ enum Command {
     GpuBundle,
     /// Write target/bridge-bundle/, which does the same for the GStreamer bridge and the integrations
     BridgeBundle,
+    /// Build a small LGPL set of FFmpeg's libraries in target/ffmpeg/, and print that folder
+    Ffmpeg,
     /// Write an archive of the program and its shell completions, in target/dist/
     Dist,
 }
@@ -71,6 +74,7 @@ fn main() -> anyhow::Result<()> {
         Command::GpuTest { args } => gpu_test::run(&sh, &args),
         Command::GpuBundle => gpu_bundle::run(&sh).map(drop),
         Command::BridgeBundle => bridge_bundle::run(&sh),
+        Command::Ffmpeg => ffmpeg::run(&sh),
         Command::Dist => dist::run(&sh),
     }
 }

@@ -6,6 +6,7 @@ mod pipeline;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use cuda_video::decode::Backend;
 use cuda_video::{Component, Fit, Matrix, Primaries, Range, VideoInfo};
 
 pub(crate) use options::Options;
@@ -15,10 +16,10 @@ use crate::files::{Clip, Kind, Location, Output, Size};
 use crate::source::with_tags;
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
-    let to = Location::new(&options.output)?;
-    let (input, source) = options.source.open(None, choice)?;
+    let to = Location::new(&options.output);
+    let (input, source) = options.source.open(None, false, choice)?;
     let geometry = options.geometry();
-    let kept = input.clip().cropped_and_turned(&geometry)?;
+    let mut kept = input.clip().cropped_and_turned(&geometry)?;
     let Size { width, height } =
         options.size.unwrap_or(Size { width: kept.info.width(), height: kept.info.height() });
     let sized = VideoInfo::new(source.format(), width, height).context("bad --size")?;
@@ -27,6 +28,14 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
         Some(tensor) => tensor.picture()?.format(),
         None => to.format_for(options.format, source.format())?,
     };
+    if input.track().is_some_and(|track| track.has_separate_alpha) {
+        const LOST: &str = "the input's alpha is in a stream of its own, which is not decoded";
+        ensure!(!format.has(Component::A), "{LOST}; choose a --format without alpha");
+        note!("{LOST}");
+    }
+    if to.kind == Kind::Y4m {
+        kept.rate = input.mean_rate();
+    }
     let info = destination_info(source, VideoInfo::new(format, width, height)?, options, to.kind)?;
     let clip =
         if geometry.fit == Fit::Stretch { kept.converted_to(info) } else { Clip { info, ..kept } };
@@ -34,6 +43,9 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
         .with_context(|| format!("cannot write {to}"))?;
 
     let gpu = choice.open()?.device.primary_context()?;
+    if input.backend() == Some(Backend::Cpu) {
+        note!("decoding on the CPU");
+    }
     let start = Instant::now();
     let (frames, names) = pipeline::run(&gpu, input, source, geometry, tensor, output)?;
     let plural = if frames == 1 { "" } else { "s" };

@@ -16,7 +16,7 @@ use crate::source::SourceOptions;
 pub(crate) struct Options {
     #[command(flatten)]
     pub(super) source: SourceOptions,
-    /// The same kinds, or .npy for a tensor
+    /// A .y4m, .png or raw file, .npy for a tensor, or - for Y4M on standard output
     #[arg(help_heading = None::<&str>)]
     pub(super) output: PathBuf,
     /// Remove the pictures of an earlier PNG sequence that this one does not overwrite
@@ -29,7 +29,7 @@ pub(crate) struct Options {
     /// By default the size after cropping and turning
     #[arg(long, value_name = "WxH", help_heading = OUTPUT)]
     pub(super) size: Option<Size>,
-    /// bt601, bt709 or bt2020
+    /// bt601, bt709, bt2020, smpte240m or fcc
     #[arg(long, help_heading = OUTPUT)]
     matrix: Option<Matrix>,
     /// limited or full

@@ -48,6 +48,8 @@ pub(super) fn run(
 ) -> Result<(u64, String)> {
     let mut progress = Progress::new(input.expected_frames());
     let (recycle, spares) = mpsc::channel();
+    let track = input.track();
+    let options = move |frame| track.map_or(Ok(options), |track| track.upright(frame, &options));
     let sources = input.frames(gpu, source, FRAMES_IN_FLIGHT)?;
     let supply = match tensor {
         Some(info) => Supply::Tensors(info, spares),
@@ -57,7 +59,7 @@ pub(super) fn run(
     let (report, outcome) = mpsc::channel();
     let gpu = gpu.clone();
     thread::spawn(move || {
-        let outcome = read_and_queue(&gpu, sources, &supply, &options, sender);
+        let outcome = read_and_queue(&gpu, sources, &supply, options, sender);
         drop((supply, gpu));
         report.send(outcome)
     });
@@ -83,13 +85,14 @@ fn read_and_queue(
     gpu: &Context,
     sources: impl Iterator<Item = Result<Frame>>,
     supply: &Supply,
-    options: &ConvertOptions,
+    options_for: impl Fn(VideoInfo) -> cuda_video::Result<ConvertOptions>,
     to: SyncSender<Converted>,
 ) -> Result<()> {
     let (compute, download) = (Stream::new(gpu)?, Stream::new(gpu)?);
     let converter = Converter::new(gpu);
     for source in sources {
         let source = source?;
+        let options = &options_for(source.info())?;
         let result = match supply {
             Supply::Frames(pool) => {
                 let mut frame = pool.acquire()?;

@@ -1,21 +1,17 @@
 //! A clip that is read a frame at a time.
 
-use std::num::NonZeroU64;
-
-use anyhow::{Context as _, Result, ensure};
-use cuda_video::decode::VideoFile;
+use anyhow::{Context as _, Result};
+use cuda_video::decode::{Backend, FileOptions, Track, VideoFile};
 use cuda_video::{Context, Frame, FramePool, Stream, Tags, VideoInfo};
-use same_file::Handle;
 
 use super::clip::MAX_TERM;
 use super::originals::Originals;
-use super::packed::Packed;
-use super::pictures::Pictures;
-use super::{Clip, Kind, Location, Ratio, RawOptions};
+use super::{Clip, Contents, Location, Opened, Ratio};
 use crate::device::DeviceChoice;
+use crate::source::Description;
 
 /// One kind of file that holds pixels.
-pub(super) trait Frames: Send {
+pub(crate) trait Frames: Send {
     fn clip(&self) -> Clip;
 
     /// If it is known beforehand.
@@ -28,16 +24,13 @@ pub(super) trait Frames: Send {
     fn read(&mut self, pixels: &mut [u8]) -> Result<()>;
 }
 
-enum Contents {
-    Pixels(Box<dyn Frames>),
-    Compressed(Box<VideoFile>),
-}
-
 pub(crate) struct Input {
     location: Location,
     originals: Originals,
-    contents: Contents,
+    contents: Contents<VideoFile>,
     clip: Clip,
+    /// The user's.
+    rate: Option<Ratio>,
     /// The user's, which every frame takes.
     overrides: Tags,
     /// How many more are wanted.
@@ -45,54 +38,65 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    /// It ends after `frames`, if that is given. Only compressed video needs the device so soon.
-    pub(crate) fn open(
-        location: &Location,
-        raw: &RawOptions,
-        overrides: Tags,
-        frames: Option<NonZeroU64>,
+    /// Only compressed video needs the device so soon. Unless its frames come `upright`, the caller applies the
+    /// [track](Self::track)'s crop and turn.
+    pub(crate) fn new(
+        opened: Opened,
+        given: &Description,
+        upright: bool,
         device: DeviceChoice,
     ) -> Result<Self> {
-        ensure!(location.kind != Kind::Npy, "arrays are written, but not read");
-        raw.check(location.kind)?;
-        let (mut originals, left) =
-            (Originals::default(), frames.map_or(u64::MAX, NonZeroU64::get));
-        let contents = match (&location.path, location.kind) {
-            (Some(name), Kind::Png) => {
-                let pictures = Pictures::open(name, raw.rate(), overrides, left)?;
-                // One that cannot be opened is reported when its turn comes.
-                for picture in pictures.files().flat_map(Handle::from_path) {
-                    originals.add(&picture)?;
+        let Opened { location, originals, contents, frames: left } = opened;
+        let (overrides, rate) = (given.tags(), given.raw.in_rate);
+        let (clip, contents) = match contents {
+            Contents::Pixels(frames) => (frames.clip(), Contents::Pixels(frames)),
+            Contents::Compressed(demuxer) => {
+                let (backend, damage) = (given.compressed.backend(), given.compressed.damage());
+                let options = FileOptions { backend, damage, tags: overrides, upright };
+                let file =
+                    VideoFile::new(&device.open()?.device.primary_context()?, *demuxer, options)?;
+                let mut clip = Clip {
+                    info: file.info(),
+                    rate: rate.or_else(|| {
+                        file.track().frame_rate.or_else(|| file.frame_rate()).map(ratio)
+                    }),
+                    aspect: file.pixel_aspect().map(ratio),
+                };
+                if !upright {
+                    clip = clip.cropped_and_turned(
+                        &file.track().upright(clip.info, &Default::default())?,
+                    )?;
                 }
-                Contents::Pixels(Box::new(pictures))
-            }
-            (Some(path), Kind::Compressed) => {
-                originals.add(&Handle::from_path(path)?)?;
-                let file = VideoFile::open(&device.open()?.device.primary_context()?, path)?;
-                Contents::Compressed(Box::new(file))
-            }
-            (path, kind) => {
-                let handle = path.as_ref().map_or_else(Handle::stdin, Handle::from_path)?;
-                originals.add(&handle)?;
-                let file = handle.as_file().try_clone()?;
-                ensure!(!file.metadata()?.is_dir(), "it is a folder");
-                Contents::Pixels(Box::new(Packed::open(file, kind, raw)?))
+                (clip, Contents::Compressed(Box::new(file)))
             }
         };
-        let ratio = |(top, bottom): (u32, u32)| Ratio::nearest(top.into(), bottom.into(), MAX_TERM);
-        let clip = match &contents {
-            Contents::Pixels(frames) => frames.clip(),
-            Contents::Compressed(file) => Clip {
-                info: file.info(),
-                rate: raw.in_rate.or(file.frame_rate().map(ratio)),
-                aspect: file.pixel_aspect().map(ratio),
-            },
-        };
-        Ok(Self { location: location.clone(), originals, contents, clip, overrides, left })
+        Ok(Self { location, originals, contents, clip, rate, overrides, left })
     }
 
+    /// The right way up, and with the rate at its start.
     pub(crate) fn clip(&self) -> Clip {
         self.clip
+    }
+
+    /// The rate at which all its frames last as long as it does. This may go through the whole file.
+    pub(crate) fn mean_rate(&self) -> Option<Ratio> {
+        let file = self.file().filter(|_| self.rate.is_none() && self.left == u64::MAX);
+        file.and_then(VideoFile::frame_rate).map(ratio).or(self.clip.rate)
+    }
+
+    pub(crate) fn track(&self) -> Option<Track> {
+        self.file().map(|file| *file.track())
+    }
+
+    pub(crate) fn backend(&self) -> Option<Backend> {
+        self.file().map(VideoFile::backend)
+    }
+
+    fn file(&self) -> Option<&VideoFile> {
+        match &self.contents {
+            Contents::Pixels(_) => None,
+            Contents::Compressed(file) => Some(file),
+        }
     }
 
     pub(super) fn originals(&self) -> Originals {
@@ -148,4 +152,8 @@ impl Input {
             }
         }
     }
+}
+
+fn ratio((top, bottom): (u32, u32)) -> Ratio {
+    Ratio::nearest(top.into(), bottom.into(), MAX_TERM)
 }

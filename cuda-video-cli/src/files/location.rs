@@ -25,25 +25,19 @@ pub(crate) struct Location {
 }
 
 impl Location {
-    pub(crate) fn new(name: &Path) -> Result<Self> {
+    /// Its kind is by its name, which decides what is written but not what is read.
+    pub(crate) fn new(name: &Path) -> Self {
         if name == Path::new("-") {
-            return Ok(Self { kind: Kind::Y4m, path: None });
+            return Self { kind: Kind::Y4m, path: None };
         }
         let kind = match name.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("y4m") => Kind::Y4m,
             Some("yuv" | "rgb" | "raw") => Kind::Raw,
             Some("png") => Kind::Png,
             Some("npy") => Kind::Npy,
-            Some(
-                "mp4" | "m4v" | "mov" | "mkv" | "webm" | "ivf" | "h264" | "264" | "h265" | "265"
-                | "hevc",
-            ) => Kind::Compressed,
-            _ => bail!(
-                "cannot tell the type of {}: name a .y4m, .yuv, .rgb, .raw, .png, .npy, .mp4, .mov, .mkv, .webm, .ivf, .h264 or .h265 file, or - for a Y4M pipe",
-                name.display()
-            ),
+            _ => Kind::Compressed,
         };
-        Ok(Self { kind, path: Some(name.to_owned()) })
+        Self { kind, path: Some(name.to_owned()) }
     }
 }
 
@@ -75,7 +69,8 @@ impl Location {
             }
             Kind::Raw | Kind::Npy => return Ok(asked.unwrap_or(source)),
             Kind::Compressed => bail!(
-                "compressed video is read, but not written; write Y4M to - and pipe it to `ffmpeg -i -`"
+                "cannot tell the type of {self}: name a .y4m, .yuv, .rgb, .raw, .png or .npy file. Compressed video is \
+                 read, but not written; write Y4M to - and pipe it to `ffmpeg -i -`"
             ),
             Kind::Y4m => ("Y4M", y4m::formats().collect()),
             Kind::Png => ("PNG", png::formats().collect()),

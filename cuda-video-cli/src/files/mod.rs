@@ -1,6 +1,7 @@
 //! Video files: Y4M, raw frames and PNG, compressed video as input, and NumPy arrays as output.
 
 mod clip;
+mod contents;
 mod input;
 mod location;
 mod npy;
@@ -16,6 +17,7 @@ mod staging;
 mod y4m;
 
 pub(crate) use clip::{Clip, Ratio, Size};
+pub(crate) use contents::{CompressedOptions, Contents, Opened};
 pub(crate) use input::Input;
 pub(crate) use location::{Kind, Location};
 pub(crate) use output::Output;

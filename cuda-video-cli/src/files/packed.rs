@@ -1,6 +1,5 @@
 //! Reads Y4M and raw clips, a frame at a time, straight into the caller's memory.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -12,6 +11,8 @@ use super::{Clip, Kind, Ratio, Size, y4m};
 /// Real header and frame lines are under 200 bytes.
 const MAX_LINE: u64 = 4096;
 pub(crate) const DEFAULT_RATE: Ratio = Ratio(25, 1);
+pub(super) const UNDESCRIBED: &str =
+    "a raw file does not say what it holds: give --in-format and --in-size";
 
 #[derive(clap::Args, Default, PartialEq)]
 pub(crate) struct RawOptions {
@@ -34,7 +35,7 @@ pub(crate) struct RawOptions {
 
 pub(super) struct Packed {
     kind: Kind,
-    reader: BufReader<File>,
+    reader: BufReader<Box<dyn Read + Send>>,
     clip: Clip,
     layout: Layout,
     /// The bytes of frames in a regular file.
@@ -44,8 +45,13 @@ pub(super) struct Packed {
 }
 
 impl Packed {
-    pub(super) fn open(file: File, kind: Kind, raw: &RawOptions) -> Result<Self> {
-        let metadata = file.metadata()?;
+    /// `length` is that of a regular file.
+    pub(super) fn open(
+        file: Box<dyn Read + Send>,
+        length: Option<u64>,
+        kind: Kind,
+        raw: &RawOptions,
+    ) -> Result<Self> {
         let mut reader = BufReader::with_capacity(1 << 16, file);
         let (clip, layout, header_bytes) = match kind {
             Kind::Raw => raw.describe().map(|(clip, layout)| (clip, layout, 0))?,
@@ -54,7 +60,7 @@ impl Packed {
                 (clip, Layout::packed(clip.info), bytes)
             }
         };
-        let length = metadata.is_file().then(|| metadata.len().saturating_sub(header_bytes));
+        let length = length.map(|length| length.saturating_sub(header_bytes));
         let mut input = Self { kind, reader, clip, layout, length, frame: 0 };
         input.check_length().map(|()| input)
     }
@@ -140,10 +146,7 @@ impl Frames for Packed {
 
 impl RawOptions {
     fn describe(&self) -> Result<(Clip, Layout)> {
-        let (format, size) = self
-            .in_format
-            .zip(self.in_size)
-            .context("a raw file does not say what it holds: give --in-format and --in-size")?;
+        let (format, size) = self.in_format.zip(self.in_size).context(UNDESCRIBED)?;
         let info = VideoInfo::new(format, size.width, size.height).context("bad --in-size")?;
         let tight = Layout::packed(info).planes()[0];
         let layout = Layout::padded(
@@ -159,14 +162,15 @@ impl RawOptions {
         self.in_rate.unwrap_or(DEFAULT_RATE)
     }
 
+    /// Whether any option is given that only raw frames take.
+    pub(super) fn is_given(&self) -> bool {
+        !matches!(self, Self { in_format: None, in_size: None, in_pitch: None, in_rows: None, .. })
+    }
+
     /// Fails if any option says what this kind of file says itself.
-    pub(crate) fn check(&self, kind: Kind) -> Result<()> {
-        let is_plain = matches!(
-            self,
-            Self { in_format: None, in_size: None, in_pitch: None, in_rows: None, .. }
-        );
+    pub(super) fn check(&self, kind: Kind) -> Result<()> {
         ensure!(
-            is_plain || kind == Kind::Raw,
+            !self.is_given() || kind == Kind::Raw,
             "it describes itself; --in-format, --in-size, --in-pitch and --in-rows are for raw files"
         );
         ensure!(
@@ -180,10 +184,7 @@ impl RawOptions {
 /// Returns the header's length too.
 fn read_header(reader: &mut impl BufRead) -> Result<(Clip, u64)> {
     let line = read_line(reader)?;
-    ensure!(!line.is_empty(), "it is empty");
-    let Some(tags) = line.strip_prefix(y4m::SIGNATURE.as_bytes()) else {
-        bail!("it is not Y4M, which starts with `{}`", y4m::SIGNATURE);
-    };
+    let tags = line.get(y4m::SIGNATURE.len()..).unwrap_or_default();
     ensure!(line.ends_with(b"\n"), "the header is cut off, or longer than {MAX_LINE} bytes");
     Ok((y4m::parse_header(&String::from_utf8_lossy(tags))?, line.len() as u64))
 }

@@ -32,7 +32,7 @@ pub(crate) struct Options {
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     let frames = options.screenshot.as_ref().map(|_| std::num::NonZeroU64::MIN);
-    let (input, info) = options.source.open(frames, choice)?;
+    let (input, info) = options.source.open(frames, true, choice)?;
     let clip = input.clip();
     let size = options.size.unwrap_or(clip.display_size());
     let shown = VideoInfo::new(Format::Rgb, size.width, size.height)
@@ -59,7 +59,7 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
 }
 
 fn picture_file(path: &Path, clip: Clip, input: &Input) -> Result<Output> {
-    let location = Location::new(path).ok().filter(|location| location.kind == Kind::Png);
+    let location = Some(Location::new(path)).filter(|location| location.kind == Kind::Png);
     Output::create(
         &location.context("--screenshot takes a .png file")?,
         clip,

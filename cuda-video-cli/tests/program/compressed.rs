@@ -14,18 +14,16 @@ mod ffmpeg {
 
     #[test]
     #[ignore = "needs FFmpeg"]
-    fn without_nvdec_a_file_is_described_but_not_converted() {
+    fn without_a_decoder_a_file_is_described_but_not_converted() {
         let folder = Folder::for_files();
         ffmpeg(&folder, &format!("{PATTERN} a.mp4"));
         let facts = described(&folder, "a.mp4");
         let [codec, size, rate, packets] =
             ["codec", "stored_size", "frame_rate", "packets"].map(|it| &facts[it]);
         assert_eq!(json!([codec, size, rate, packets]), json!(["H.264", "320x240", "30/1", 6]));
-        let output = folder.pipe("convert a.mp4 b.y4m", &[]);
-        assert!(
-            !output.status.success()
-                && String::from_utf8_lossy(&output.stderr).contains("needs NVDEC")
-        );
+        folder.refuse("convert a.mp4 b.y4m --decoder gpu", "needs NVDEC");
+        #[cfg(not(feature = "ffmpeg"))]
+        folder.refuse("convert a.mp4 b.y4m", "build with the `ffmpeg` feature");
 
         ffmpeg(&folder, "-i a.mp4 a.y4m");
         let facts = described(&folder, "a.y4m");
@@ -35,11 +33,33 @@ mod ffmpeg {
         );
     }
 
-    mod gpu_only {
+    #[test]
+    #[ignore = "needs FFmpeg"]
+    fn the_tracks_are_listed_and_any_can_be_chosen() {
+        let folder = Folder::for_files();
+        ffmpeg(&folder, &format!("{PATTERN} -map 0 -map 0 -s:v:1 160x120 a.mkv"));
+        let sizes = |facts: Value| {
+            json!([
+                facts["tracks"][0]["stored_size"],
+                facts["tracks"][1]["stored_size"],
+                facts["stored_size"]
+            ])
+        };
+        assert_eq!(sizes(described(&folder, "a.mkv")), json!(["320x240", "160x120", "320x240"]));
+        assert_eq!(
+            sizes(described(&folder, "a.mkv --track 1")),
+            json!(["320x240", "160x120", "160x120"])
+        );
+        folder.refuse("info a.mkv --track 2", "it has no video track 2");
+    }
+
+    #[cfg(feature = "ffmpeg")]
+    mod decoded {
         use super::*;
+        use crate::support::{decode_png, first_line, on_real_gpu};
 
         #[test]
-        #[ignore = "needs NVDEC and FFmpeg"]
+        #[ignore = "needs FFmpeg"]
         fn a_clip_that_changes_size_is_scaled_to_the_first() {
             let folder = Folder::new();
             ffmpeg(&folder, &format!("{PATTERN} a.h264"));
@@ -54,16 +74,116 @@ mod ffmpeg {
         }
 
         #[test]
-        #[ignore = "needs NVDEC and FFmpeg"]
+        #[ignore = "needs FFmpeg"]
         fn the_player_shows_what_the_converter_writes() {
             let folder = Folder::new();
             ffmpeg(&folder, &format!("{PATTERN} a.mkv"));
-            assert_eq!(described(&folder, "a.mkv")["format"], "NV12");
+            let (facts, expected) = (
+                described(&folder, "a.mkv"),
+                if on_real_gpu() { ["gpu", "NV12"] } else { ["cpu", "I420"] },
+            );
+            assert_eq!(json!([facts["decoder"], facts["format"]]), json!(expected));
             folder.succeed("play a.mkv --screenshot shown.png --frames 3");
             folder.succeed("convert a.mkv %d.png");
             ffmpeg(&folder, "-i shown.png -pix_fmt rgb24 shown.rgb");
             ffmpeg(&folder, "-i 3.png -pix_fmt rgb24 written.rgb");
             assert!(folder.read("shown.rgb") == folder.read("written.rgb"));
+        }
+
+        #[test]
+        #[ignore = "needs FFmpeg"]
+        fn any_name_and_any_pipe_will_do() {
+            let folder = Folder::new();
+            ffmpeg(&folder, &format!("{PATTERN} -c:v libx264 a.ts -f yuv4mpegpipe pixels.mp4"));
+            ffmpeg(&folder, "-i a.ts -c copy -f matroska clip.y4m theirs.yuv");
+            let expected = folder.read("theirs.yuv");
+            for name in ["a.ts", "clip.y4m"] {
+                folder.succeed(&format!("convert {name} named.yuv --format I420"));
+                assert!(
+                    folder
+                        .pipe("convert - piped.yuv --format I420", &folder.read(name))
+                        .status
+                        .success()
+                );
+                assert!(
+                    folder.read("named.yuv") == expected && folder.read("piped.yuv") == expected,
+                    "{name}"
+                );
+            }
+            assert_eq!(described(&folder, "pixels.mp4")["frames"], 6);
+            #[cfg(unix)]
+            std::thread::scope(|scope| {
+                assert!(
+                    std::process::Command::new("mkfifo")
+                        .arg(folder.path("fifo"))
+                        .status()
+                        .unwrap()
+                        .success()
+                );
+                scope.spawn(|| folder.write("fifo", folder.read("a.ts")));
+                folder.succeed("convert fifo fifo.yuv --format I420");
+                assert!(folder.read("fifo.yuv") == expected);
+            });
+        }
+
+        #[test]
+        #[ignore = "needs FFmpeg"]
+        fn damage_stops_a_conversion_unless_it_is_skipped_or_concealed() {
+            let folder = Folder::new();
+            ffmpeg(&folder, &format!("{PATTERN} -g 4 -bf 0 -bsf:v noise=drop=eq(n\\,2) a.mkv"));
+            folder.refuse("convert a.mkv b.y4m", "frame 3, at 0.100 s, is damaged");
+            assert!(folder.succeed("convert a.mkv b.y4m --damage skip").contains("wrote 4 frames"));
+            assert!(
+                folder.succeed("convert a.mkv b.y4m --damage conceal").contains("wrote 5 frames")
+            );
+        }
+
+        #[test]
+        #[ignore = "needs FFmpeg"]
+        fn a_turn_is_part_of_the_one_conversion() {
+            let folder = Folder::new();
+            ffmpeg(&folder, &format!("{PATTERN} -frames:v 1 a.mp4"));
+            let mut turned = folder.read("a.mp4");
+            let matrix = turned.windows(4).rposition(|it| it == b"tkhd").unwrap() + 44;
+            turned.splice(
+                matrix..matrix + 20,
+                [0, 1 << 16, 0, -1 << 16, 0].into_iter().flat_map(i32::to_be_bytes),
+            );
+            folder.write("turned.mp4", turned);
+            folder.succeed("convert a.mp4 asked.png --rotate 90 --flip v");
+            folder.succeed("convert turned.mp4 stored.png --flip v");
+            let [asked, stored] =
+                ["asked.png", "stored.png"].map(|it| decode_png(&folder.read(it)));
+            assert!(stored.0.size() == (240, 320) && asked.1 == stored.1);
+        }
+
+        #[test]
+        #[ignore = "needs FFmpeg"]
+        fn the_output_lasts_as_long_as_the_input() {
+            let folder = Folder::new();
+            // 50 frames in two seconds, and then 10 in two more.
+            let uneven = "-vf select=lt(n\\,50)+not(mod(n\\,5)) -fps_mode vfr";
+            ffmpeg(&folder, &format!("-f lavfi -i testsrc2=s=64x64:r=25:d=4 {uneven} a.mkv"));
+            folder.succeed("convert a.mkv b.y4m");
+            assert!(first_line(&folder.read("b.y4m")).contains(" F15:1 "));
+        }
+
+        #[test]
+        #[ignore = "needs FFmpeg"]
+        fn what_would_come_out_wrong_is_refused_by_name() {
+            let folder = Folder::new();
+            ffmpeg(
+                &folder,
+                &format!(
+                    "{PATTERN} -frames:v 1 -pix_fmt yuva420p alpha.webm -frames:v 1 -colorspace ycgco a.mp4"
+                ),
+            );
+            folder.refuse(
+                "convert alpha.webm b.png --format RGBA",
+                "alpha is in a stream of its own",
+            );
+            folder.refuse("convert a.mp4 b.png", "the YCgCo matrix is not supported");
+            folder.succeed("convert a.mp4 b.png --in-matrix bt709");
         }
     }
 }

@@ -18,7 +18,7 @@ fn a_bad_y4m_file_is_explained() {
     let folder = folder();
     for (bytes, why) in [
         (Vec::new(), "it is empty"),
-        (b"\x89PNG\r\n".to_vec(), "not Y4M"),
+        (b"<html>".to_vec(), "not Y4M"),
         (b"YUV4MPEG2 W2 H1".to_vec(), "header is cut off"),
         (y4m(&"X ".repeat(5000), &[]), "longer than 4096"),
         (y4m(GREY, &[]), "no frames"),
@@ -54,6 +54,7 @@ fn stopping_early_does_not_hide_frames_of_the_wrong_size() {
 fn a_bad_option_is_explained() {
     let folder = folder();
     folder.write("in.yuv", [0; 13]);
+    folder.succeed("convert in.y4m in.npy");
     for (arguments, why) in [
         ("absent.y4m out.y4m", "cannot read absent.y4m"),
         ("in.y4m absent/out.y4m", "there is no folder absent"),

@@ -181,6 +181,18 @@ mod unix {
         fs::set_permissions(folder.path(""), fs::Permissions::from_mode(0o777)).unwrap();
         let copied = Command::new("cp").arg(program()).arg(folder.path("program")).status();
         assert!(copied.unwrap().success());
+        let libraries = program().with_file_name("lib");
+        if libraries.exists() {
+            assert!(
+                Command::new("cp")
+                    .arg("-RL")
+                    .arg(libraries)
+                    .arg(folder.path("lib"))
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+        }
         let as_user = |user| {
             let mut command = Command::new(folder.path("program"));
             command.args(["convert", "in.y4m", "out.raw", "--device", "emulator"]);

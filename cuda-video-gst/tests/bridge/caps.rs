@@ -104,7 +104,6 @@ fn what_cannot_be_described_is_refused_by_name() {
         ("format=NV12,width=[1,8],height=8", ErrorKind::InvalidArgument, "not the fixed caps"),
         ("format=NV12,width=99999,height=8", ErrorKind::InvalidArgument, "too large"),
         ("format=v210,width=48,height=8", ErrorKind::Unsupported, "v210"),
-        ("format=NV12,width=8,height=8,colorimetry=smpte240m", ErrorKind::Unsupported, "Smpte240m"),
         (
             "format=RGB,width=8,height=8,colorimetry=(string)2:1:0:0",
             ErrorKind::Unsupported,

@@ -139,8 +139,9 @@ impl Choices {
 
     fn place(self, own: &mut abi::General, task: &Task<'_>, layers: &[Layers; 2]) {
         if self.weighting_alpha.is_some() && task.src.info.format().planes().len() == 4 {
-            own.alphas = [0, 1]
-                .map(|grid| placed(abi::Layer { step: 1, grid, ..Zeroable::zeroed() }, 3, task));
+            let step = task.src.info.format().sample_bytes() as u32;
+            own.alphas =
+                [0, 1].map(|grid| placed(abi::Layer { step, grid, ..Zeroable::zeroed() }, 3, task));
         }
         let can_be_direct = !self.common.transposed && !task.dst.info.format().is_in_pairs();
         for (reading, (_, planes)) in own.readings.iter_mut().zip(layers) {

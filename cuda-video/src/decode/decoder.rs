@@ -1,35 +1,48 @@
 //! Packets in, frames out.
 
 use std::fmt;
-use std::sync::Arc;
 
-use cuvid_sys::cudaVideoChromaFormat;
+use super::engine::{Coded, Engine, Event, Stated};
+use super::gate::{Gate, Verdict};
+use super::ledger::{Ledger, Output, Record};
+use super::nvdec::Hardware;
+#[cfg(feature = "ffmpeg")]
+use super::software::{Setup, Software};
+use crate::demux::colour::Colour;
+use crate::demux::headers::{Picture, Scanner};
+use crate::demux::{Codec, Demuxer, Packet};
+use crate::video::tag;
+use crate::{Context, Error, ErrorKind, Frame, Result, Tags};
 
-use super::headers::vp9;
-use super::library::Nvdec;
-use super::parser::Parser;
-use super::sequence::Sequence;
-use super::session::Session;
-use super::{Codec, Packet};
-use crate::sync::Mutex;
-use crate::{Context, Error, Frame, Result, Tags};
+tag! {
+    /// Where pictures are decoded.
+    Backend, "decoder" {
+        /// By the GPU's NVDEC engines.
+        Gpu = "gpu",
+        /// By libavcodec, with the `ffmpeg` feature. The frames are then uploaded.
+        Cpu = "cpu",
+    }
+}
 
 /// How a [`Decoder`] is set up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct DecoderOptions {
     /// Whether each frame comes as early as the stream's headers allow: without B-frames, with its
-    /// own packet. Otherwise it comes four packets later, which is faster and takes more memory.
+    /// own packet. Otherwise it comes some packets later, which is faster and takes more memory.
     pub low_latency: bool,
     /// Tags that override the stream's, as a container's do.
     pub tags: Tags,
 }
 
-/// Decodes one stream on the GPU's video engines.
+/// Decodes one stream: on the GPU, and with the `ffmpeg` feature on the CPU from the first key frame that the GPU
+/// refuses.
 ///
 /// Frames come in display order, at their visible size, with their packet's timestamp and the
-/// stream's tags. They are NV12, P010 or P012 for 4:2:0, and Y444, Y444_10MSB or Y444_12MSB for
-/// 4:4:4; the size and format may change from one to the next. They are ordinary frames: hold any
+/// stream's tags. The GPU gives NV12, P010 or P012 for 4:2:0, and the CPU planar formats such as I420; the
+/// size and format may change from one frame to the next. They are ordinary frames: hold any
 /// number, for longer than the decoder if you like. Their memory is reused once they are dropped.
+///
+/// A stream may be joined anywhere: what cannot be decoded from there yields no frames.
 ///
 /// ```no_run
 /// use cuda_video::Context;
@@ -40,100 +53,315 @@ pub struct DecoderOptions {
 /// for (data, timestamp) in camera {
 ///     decoder.send(Packet::new(&data, Some(timestamp)))?;
 ///     while let Some(frame) = decoder.receive() {
-///         println!("{}", frame.info());
+///         println!("{}, damaged: {}", frame.info(), frame.is_damaged());
 ///     }
 /// }
 /// # Ok::<(), cuda_video::Error>(())
 /// ```
 #[doc(alias = "NVDEC", alias = "CUvideodecoder")]
 pub struct Decoder {
-    nvdec: Nvdec,
+    recipe: Recipe,
+    /// The caller's and then the container's.
+    colour: Colour,
+    backend: Backend,
+    engine: Box<dyn Engine>,
+    scanner: Scanner,
+    gate: Gate,
+    ledger: Ledger,
+    /// That of the latest picture, or of the latest that was lost.
+    serial: u64,
+    /// Whether the engine may not have seen the latest headers.
+    needs_headers: bool,
+}
+
+/// What an engine is made from.
+struct Recipe {
+    context: Context,
     codec: Codec,
-    /// None between streams.
-    parser: Option<Parser>,
-    session: Arc<Mutex<Session>>,
+    options: DecoderOptions,
+    /// The only one that may be used.
+    forced: Option<Backend>,
+    #[cfg(feature = "ffmpeg")]
+    setup: Setup,
 }
 
 impl Decoder {
-    /// Fails with [`Unsupported`](crate::ErrorKind::Unsupported) if the driver has no NVDEC, or the
-    /// GPU lacks the codec.
+    /// Fails with [`Unsupported`](crate::ErrorKind::Unsupported) if neither the GPU nor this build can decode
+    /// the codec.
     pub fn new(context: &Context, codec: Codec) -> Result<Self> {
         Self::with_options(context, codec, DecoderOptions::default())
     }
 
     /// As [`new`](Self::new), with options.
     pub fn with_options(context: &Context, codec: Codec, options: DecoderOptions) -> Result<Self> {
-        let nvdec = Nvdec::load(context)?;
-        nvdec.limits(
-            codec,
-            cudaVideoChromaFormat::cudaVideoChromaFormat_420,
-            8,
-            &codec.to_string(),
-        )?;
-        let session = Arc::new(Mutex::new(Session::new(&nvdec, codec, options)?));
-        Ok(Self { nvdec, codec, parser: None, session })
+        Self::start(Recipe::new(context, codec, options, None), Colour::default())
+    }
+
+    /// As [`with_options`](Self::with_options), but it never uses another backend than this.
+    pub fn with_backend(
+        context: &Context,
+        codec: Codec,
+        options: DecoderOptions,
+        backend: Backend,
+    ) -> Result<Self> {
+        Self::start(Recipe::new(context, codec, options, Some(backend)), Colour::default())
+    }
+
+    /// For the packets of `demuxer`, whose container may have tags, and settings that its codec needs. A `backend`
+    /// is as for [`with_backend`](Self::with_backend).
+    pub fn for_track(
+        context: &Context,
+        demuxer: &Demuxer,
+        options: DecoderOptions,
+        backend: Option<Backend>,
+    ) -> Result<Self> {
+        let track = demuxer.track();
+        let recipe = Recipe::new(context, track.codec, options, backend);
+        #[cfg(feature = "ffmpeg")]
+        let recipe = Recipe { setup: Setup::of(demuxer)?, ..recipe };
+        Self::start(recipe, track.colour())
+    }
+
+    fn start(recipe: Recipe, container: Colour) -> Result<Self> {
+        let Recipe { codec, options, forced, .. } = recipe;
+        let wanted = forced.unwrap_or(Backend::Gpu);
+        let (backend, engine) = match recipe.engine(wanted) {
+            Ok(engine) => (wanted, engine),
+            Err(refusal) => (Backend::Cpu, recipe.fallback(wanted, refusal)?),
+        };
+        Ok(Self {
+            recipe,
+            colour: Colour::from(options.tags).or(container),
+            backend,
+            engine,
+            scanner: Scanner::new(codec),
+            gate: Gate::default(),
+            ledger: Ledger::new(codec.reorders(), options.low_latency),
+            serial: 0,
+            needs_headers: false,
+        })
+    }
+
+    /// Where pictures are decoded now.
+    pub fn backend(&self) -> Backend {
+        self.backend
     }
 
     /// Decodes the next packet, in decoding order. It may sleep until an earlier picture is decoded.
     ///
-    /// A depth or size that the GPU cannot decode is an error that names it. After an error or a lost
-    /// packet, go on sending: frames are exact again from the next key frame.
+    /// A depth or size that cannot be decoded is an error that names it. After an error or a lost packet, go on
+    /// sending: frames are exact again from the next key frame, and [marked](Frame::is_damaged) until then.
     pub fn send(&mut self, packet: Packet<'_>) -> Result<()> {
-        let (bytes, most) = (packet.data.len(), Packet::MAX_BYTES);
+        let (bytes, most, codec) = (packet.data.len(), Packet::MAX_BYTES, self.recipe.codec);
         if bytes > most {
             return Err(Error::invalid(format!("a packet has {bytes} bytes; the limit is {most}")));
         }
-        let parser = match &mut self.parser {
-            Some(parser) => parser,
-            none => {
-                self.session.lock().begin_stream();
-                none.insert(Parser::new(&self.nvdec, self.codec, &self.session)?)
-            }
+        let Some(parts) = self.scanner.split(packet.data) else {
+            self.note_loss();
+            let message = format!(
+                "a packet of {codec} must hold whole pictures, and begin with a start code"
+            );
+            return Err(Error::new(ErrorKind::InvalidData, message));
         };
-        let mut parse = |data| {
-            let is_for_parser = self.session.lock().expect(&Packet { data, ..packet })?;
-            if is_for_parser { parser.parse(data) } else { Ok(()) }
-        };
-        let outcome = match self.codec {
-            Codec::Vp9 => vp9::frames(packet.data).into_iter().try_for_each(parse),
-            _ => parse(packet.data),
-        };
-        // The parser announces a header once, so only a new one would offer a refused header again.
-        if outcome.is_err() && self.sequence().is_none() {
-            self.parser = None;
+        if packet.follows_loss {
+            self.note_loss();
         }
-        outcome
+        let (mut rest, mut has_picture) = (packet, false);
+        for data in parts {
+            let Some(picture) = self.scanner.scan(data, packet.is_key) else {
+                self.needs_headers |= !data.is_empty();
+                continue;
+            };
+            has_picture = true;
+            self.send_picture(&Packet { data, ..rest }, &picture)?;
+            if picture.yields_frame != Some(false) {
+                (rest.timestamp, rest.decoding_time) = (None, None);
+            }
+        }
+        if packet.is_damaged && !has_picture {
+            self.note_loss();
+        }
+        Ok(())
     }
 
     /// Takes the next frame, if the packets so far have yielded one. It never sleeps.
     pub fn receive(&mut self) -> Option<Frame> {
-        self.session.lock().take_frame()
+        self.ledger.take().map(|output| output.frame)
     }
 
     /// Ends the stream, so that all its frames can be received. Another may follow, from a key frame
     /// with its headers.
     #[doc(alias = "drain")]
     pub fn flush(&mut self) -> Result<()> {
-        let finished = self.parser.take().map_or(Ok(()), Parser::finish);
-        finished.and(self.session.lock().deliver_all())
+        self.scanner = Scanner::new(self.recipe.codec);
+        self.end_sequence(0)
     }
 
     /// As [`flush`](Self::flush), but drops the frames that have not been received, as for a seek.
     pub fn reset(&mut self) {
-        self.parser = None;
-        self.session.lock().discard();
+        (self.scanner, self.gate) = (Scanner::new(self.recipe.codec), Gate::default());
+        self.engine.reset();
+        self.ledger.clear();
     }
 
-    pub(super) fn sequence(&self) -> Option<Sequence> {
-        self.session.lock().sequence()
+    pub(crate) fn receive_output(&mut self) -> Option<Output> {
+        self.ledger.take()
+    }
+
+    /// Whether frames are missing after the last one that was received.
+    pub(crate) fn ends_in_loss(&self) -> bool {
+        self.ledger.ends_in_loss()
+    }
+
+    pub(crate) fn stated(&self) -> Stated {
+        self.engine.stated()
+    }
+
+    fn note_loss(&mut self) {
+        self.serial += 1;
+        self.ledger.add_loss(self.serial);
+    }
+
+    fn send_picture(&mut self, packet: &Packet<'_>, picture: &Picture) -> Result<()> {
+        if let Some(unshown) = picture.restart.filter(|_| self.gate.is_open()) {
+            self.end_sequence(unshown)?;
+        }
+        // This leaves a serial free for a reference that is missing or made up.
+        self.serial += 2;
+        let (serial, was_open) = (self.serial, self.gate.is_open());
+        match self.gate.admit(picture, serial) {
+            Verdict::Complete { since } => {
+                if picture.lacks_reference && was_open {
+                    self.ledger.add_loss(serial - 1);
+                }
+                let record = Record {
+                    since,
+                    timestamp: packet.timestamp.or(packet.decoding_time),
+                    has_decoding_time: packet.timestamp.is_none()
+                        && picture.yields_frame != Some(false),
+                    colour: self.colour.or(self.scanner.sequence().colour),
+                    is_hidden: packet.is_hidden || picture.yields_frame == Some(false),
+                    is_reference: picture.is_reference,
+                    must_yield: picture.yields_frame == Some(true),
+                    is_damaged: packet.is_damaged,
+                };
+                self.ledger.expect(serial, record);
+            }
+            // H.264 numbers its references, and a gradual refresh builds on them, right or not.
+            Verdict::Incomplete if self.recipe.codec == Codec::H264 && picture.is_reference => {}
+            Verdict::Incomplete | Verdict::Closed => {
+                self.needs_headers = true;
+                return Ok(());
+            }
+        }
+        let led_in = if was_open { Ok(()) } else { self.lead_in() };
+        match led_in
+            .and_then(|()| self.feed(self.serial, packet, picture.yields_frame == Some(false)))
+        {
+            Ok(()) => self.ledger.note_all(std::iter::from_fn(|| self.engine.receive())),
+            Err(error) => self.recover(error, packet, picture),
+        }
+    }
+
+    /// Readies the engine to start at the latest picture. The ledger knows of no frame that this yields.
+    fn lead_in(&mut self) -> Result<()> {
+        self.needs_headers = true;
+        let Some(data) = self.scanner.lead_in() else { return Ok(()) };
+        self.feed(self.serial - 1, &Packet::new(&data, None), false)?;
+        self.needs_headers = true;
+        Ok(())
+    }
+
+    fn feed(&mut self, serial: u64, packet: &Packet<'_>, is_unshown: bool) -> Result<()> {
+        let with_headers = std::mem::take(&mut self.needs_headers)
+            .then(|| self.scanner.stored_headers().chain(packet.data).copied().collect::<Vec<_>>());
+        self.engine.send(&Coded {
+            data: with_headers.as_deref().unwrap_or(packet.data),
+            serial,
+            sequence: self.scanner.sequence(),
+            is_unshown,
+            #[cfg(feature = "ffmpeg")]
+            palette: packet.palette,
+        })
+    }
+
+    /// The engine has failed on the latest picture. It starts afresh, unless the CPU takes over here.
+    fn recover(&mut self, error: Error, packet: &Packet<'_>, picture: &Picture) -> Result<()> {
+        self.ledger.withdraw(self.serial);
+        // The first error is the cause.
+        let _ = self.end_sequence(0);
+        let can_start = Gate::default().admit(picture, 0) != Verdict::Closed;
+        let engine = if can_start { self.recipe.fallback(self.backend, error) } else { Err(error) };
+        (self.engine, self.backend) = (engine.inspect_err(|_| self.note_loss())?, Backend::Cpu);
+        self.send_picture(packet, picture)
+    }
+
+    /// Its last `unshown` frames are dropped.
+    fn end_sequence(&mut self, unshown: u32) -> Result<()> {
+        self.gate = Gate::default();
+        let flushed = self.engine.flush();
+        let events: Vec<_> = std::iter::from_fn(|| self.engine.receive()).collect();
+        for serial in events.iter().rev().filter_map(Event::frame_serial).take(unshown as usize) {
+            self.ledger.withdraw(serial);
+        }
+        let noted = self.ledger.note_all(events);
+        self.ledger.settle();
+        flushed.and(noted)
     }
 }
 
 impl fmt::Debug for Decoder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Decoder")
-            .field("codec", &self.codec)
-            .field("context", &self.nvdec.context)
+            .field("codec", &self.recipe.codec)
+            .field("backend", &self.backend)
+            .field("context", &self.recipe.context)
             .finish()
+    }
+}
+
+impl Recipe {
+    fn new(
+        context: &Context,
+        codec: Codec,
+        options: DecoderOptions,
+        forced: Option<Backend>,
+    ) -> Self {
+        Self {
+            context: context.clone(),
+            codec,
+            options,
+            forced,
+            #[cfg(feature = "ffmpeg")]
+            setup: Setup::default(),
+        }
+    }
+
+    fn engine(&self, backend: Backend) -> Result<Box<dyn Engine>> {
+        let Self { context, codec, options: DecoderOptions { low_latency, .. }, .. } = self;
+        match backend {
+            Backend::Gpu => Ok(Box::new(Hardware::new(context, *codec, *low_latency)?)),
+            #[cfg(feature = "ffmpeg")]
+            Backend::Cpu => {
+                Ok(Box::new(Software::new(context, *codec, *low_latency, &self.setup)?))
+            }
+            #[cfg(not(feature = "ffmpeg"))]
+            Backend::Cpu => {
+                Err(Error::unsupported("to decode on the CPU, build with the `ffmpeg` feature"))
+            }
+        }
+    }
+
+    /// The CPU's engine, if it may take over after the `refusal` of `backend`.
+    fn fallback(&self, backend: Backend, refusal: Error) -> Result<Box<dyn Engine>> {
+        if backend == Backend::Cpu
+            || self.forced.is_some()
+            || refusal.kind() != ErrorKind::Unsupported
+        {
+            return Err(refusal);
+        }
+        tracing::debug!("decoding on the CPU, as {refusal}");
+        self.engine(Backend::Cpu)
+            .map_err(|error| Error::new(error.kind(), format!("{refusal}; {error}")))
     }
 }

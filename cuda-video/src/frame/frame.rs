@@ -127,6 +127,18 @@ impl Frame {
         self.body_mut().description.timestamp = timestamp;
     }
 
+    /// Whether a decoder made it from data that was wrong or missing, so that some of its pixels are
+    /// guesses. Conversions and copies of the whole frame pass it on, and an upload clears it.
+    #[doc(alias = "corrupt", alias = "concealed")]
+    pub fn is_damaged(&self) -> bool {
+        self.body().description.is_damaged
+    }
+
+    #[cfg(feature = "decode")]
+    pub(crate) fn set_damaged(&mut self, is_damaged: bool) {
+        self.body_mut().description.is_damaged = is_damaged;
+    }
+
     /// The stream that its pool was configured with.
     #[doc(alias = "gst_cuda_memory_get_stream")]
     pub fn stream(&self) -> Option<&Stream> {

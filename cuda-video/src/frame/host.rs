@@ -85,7 +85,7 @@ impl Frame {
             layout: *body.storage.host_layout(),
             bytes: body.storage.overwrite_on_host()?,
         };
-        body.description.info = body.description.declared;
+        (body.description.info, body.description.is_damaged) = (body.description.declared, false);
         Ok(map)
     }
 

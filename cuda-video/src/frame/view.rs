@@ -45,16 +45,18 @@ pub(crate) struct Description {
     /// With those that its pixels have inherited as well.
     pub(super) info: VideoInfo,
     pub(super) timestamp: Option<Duration>,
+    pub(super) is_damaged: bool,
 }
 
 impl Description {
     pub(crate) fn new(info: VideoInfo) -> Self {
-        Self { declared: info, info, timestamp: None }
+        Self { declared: info, info, timestamp: None, is_damaged: false }
     }
 
     /// The pixels have been made from `source`, and are now as `info` says.
     pub(crate) fn inherit(&mut self, info: VideoInfo, source: &FrameRef<'_>) {
         (self.info, self.timestamp) = (info, source.timestamp());
+        self.is_damaged = source.description.is_damaged;
     }
 }
 

@@ -51,8 +51,14 @@ impl Cicp for Transfer {
 }
 
 impl Cicp for Matrix {
-    const CODES: &[(u8, Self)] =
-        &[(1, Self::Bt709), (6, Self::Bt601), (5, Self::Bt601), (9, Self::Bt2020)];
+    const CODES: &[(u8, Self)] = &[
+        (1, Self::Bt709),
+        (6, Self::Bt601),
+        (5, Self::Bt601),
+        (9, Self::Bt2020),
+        (7, Self::Smpte240m),
+        (4, Self::Fcc),
+    ];
 }
 
 impl Cicp for Siting {

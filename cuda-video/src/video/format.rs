@@ -164,6 +164,8 @@ formats! {
     A420: "A420" "yuva420p", [Y] [Cb] [Cr] [A], 2 x 2, 8 of 8;
     /// As Y444, and a plane of alpha.
     A444: "A444" "yuva444p", [Y] [Cb] [Cr] [A], 1 x 1, 8 of 8;
+    /// As A444, in 16 bits.
+    A444P16: "A444_16LE" "yuva444p16le", [Y] [Cb] [Cr] [A], 1 x 1, 16 of 16;
     /// 4:2:2, bytes Y, Cb, Y, Cr for each two pixels.
     Yuy2: "YUY2" "yuyv422", [Y Cb Y Cr], 2 x 1, 8 of 8;
     /// 4:2:2, bytes Cb, Y, Cr, Y for each two pixels.

@@ -186,6 +186,38 @@ impl ConvertOptions {
         }
         Ok(Mapping { source: from, picture, target, transposed, reversed })
     }
+
+    /// What this crop, turn and flip make of `source`, before any scaling.
+    #[cfg(feature = "decode")]
+    pub(crate) fn unscaled(&self, source: VideoInfo) -> Result<VideoInfo> {
+        let kept = within(self.crop, source, "crop")?.turned(self.rotation.swaps_sides());
+        VideoInfo::new(source.format(), kept.width, kept.height)
+    }
+
+    /// One conversion that crops, turns and flips `source` as this does, and then does what `then` does.
+    #[cfg(feature = "decode")]
+    pub(crate) fn followed_by(&self, source: VideoInfo, then: &Self) -> Result<Self> {
+        let between = self.unscaled(source)?;
+        let (first, part) = (self.mapping(source, between)?, within(then.crop, between, "crop")?);
+        let corners = [(part.x, part.y), (part.x + part.width, part.y + part.height)];
+        let [[a, b], [c, d]] =
+            corners.map(|(x, y)| first.to_source([x.into(), y.into()]).map(|it| it as u32));
+        let crop = Rect { x: a.min(c), y: b.min(d), width: a.abs_diff(c), height: b.abs_diff(d) };
+
+        // Each is some quarter turns and then perhaps a horizontal flip, after which turns go the other way.
+        let [(turns, is_mirrored), (more_turns, mirrors_again)] = [self, then].map(|it| {
+            (
+                it.rotation as usize + 2 * usize::from(it.flip == Some(Flip::Vertical)),
+                it.flip.is_some(),
+            )
+        });
+        Ok(Self {
+            crop: Some(crop).filter(|&it| it != Rect::all_of(source)),
+            rotation: Rotation::ALL[(turns + more_turns * if is_mirrored { 3 } else { 1 }) % 4],
+            flip: (is_mirrored != mirrors_again).then_some(Flip::Horizontal),
+            ..*then
+        })
+    }
 }
 
 fn within(rect: Option<Rect>, info: VideoInfo, what: &str) -> Result<Rect> {

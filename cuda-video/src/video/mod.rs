@@ -20,6 +20,8 @@ pub(crate) use layout::MAX_PLANES;
 pub use layout::{Layout, PlaneLayout};
 pub(crate) use light::Recolouring;
 pub(crate) use matrix::CodeMatrix;
+#[cfg(feature = "decode")]
+pub(crate) use tags::tag;
 pub use tags::{FieldOrder, Matrix, Primaries, Range, Siting, Tags, Transfer};
 pub use tensor::{ChannelOrder, DataType, TensorInfo, TensorLayout};
 
@@ -29,7 +31,11 @@ use crate::Error;
 pub(crate) const MAX_BATCH: usize = 65_535;
 
 /// The error for a name that is none of `known`.
-fn unknown_name(what: &str, name: &str, known: impl Iterator<Item = &'static str>) -> Error {
+pub(crate) fn unknown_name(
+    what: &str,
+    name: &str,
+    known: impl Iterator<Item = &'static str>,
+) -> Error {
     let known: Vec<_> = known.collect();
     Error::invalid(format!("unknown {what} `{name}`; expected one of {}", known.join(", ")))
 }

@@ -32,12 +32,12 @@ macro_rules! tag {
 
             fn from_str(name: &str) -> crate::Result<Self> {
                 let found = Self::ALL.iter().copied().find(|it| it.name().eq_ignore_ascii_case(name));
-                found.ok_or_else(|| super::unknown_name($what, name, [$($name),*].into_iter()))
+                found.ok_or_else(|| crate::video::unknown_name($what, name, [$($name),*].into_iter()))
             }
         }
     };
 }
-pub(super) use tag;
+pub(crate) use tag;
 
 tag! {
     /// How luma and chroma derive from red, green and blue.
@@ -48,6 +48,10 @@ tag! {
         Bt709 = "bt709",
         /// ITU-R BT.2020, non-constant luminance.
         Bt2020 = "bt2020",
+        /// SMPTE 240M: early high definition.
+        Smpte240m = "smpte240m",
+        /// The FCC's, of 1953.
+        Fcc = "fcc",
     }
 }
 

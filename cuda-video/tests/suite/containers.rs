@@ -1,6 +1,6 @@
 //! Compressed video, as far as it can be tested with no encoder and no NVDEC.
 
-use cuda_video::decode::{Codec, Decoder, Demuxer};
+use cuda_video::decode::{Backend, Codec, Decoder, Demuxer, Input};
 use cuda_video::{ErrorKind, Flip, Rotation};
 use mkv_element::io::blocking_impl::WriteTo;
 use mkv_element::prelude::*;
@@ -8,9 +8,7 @@ use mkv_element::prelude::*;
 use crate::support::with_emulated_rig;
 
 fn open(bytes: &[u8]) -> cuda_video::Result<Demuxer> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, bytes).unwrap();
-    Demuxer::open(&file)
+    Demuxer::new(Input::bytes(bytes.to_vec()), None)
 }
 
 #[test]
@@ -19,7 +17,8 @@ fn a_missing_library_or_the_emulator_is_named() {
     let is_installed = unsafe { cuvid_sys::CuvidApi::open(cuvid_sys::CUVID_LIBRARY) }.is_ok();
     let cause = if is_installed { "not emulated" } else { cuvid_sys::CUVID_LIBRARY };
     with_emulated_rig(|rig, _| {
-        let error = Decoder::new(&rig.gpu, Codec::H264).unwrap_err();
+        let error = Decoder::with_backend(&rig.gpu, Codec::H264, Default::default(), Backend::Gpu)
+            .unwrap_err();
         assert!(
             error.kind() == ErrorKind::Unsupported && error.to_string().contains(cause),
             "{error}"
@@ -29,8 +28,9 @@ fn a_missing_library_or_the_emulator_is_named() {
 
 #[test]
 fn what_is_no_video_is_refused() {
+    let unknown = if cfg!(feature = "ffmpeg") { "not a video file" } else { "not MP4" };
     for (bytes, cause) in
-        [(&b""[..], "empty"), (b"<html>", "not MP4"), (&[0; 99], "not MP4"), (b"DKIF", "cut off")]
+        [(&b""[..], "empty"), (b"<html>", unknown), (&[0; 99], unknown), (b"DKIF", "cut off")]
     {
         let error = open(bytes).unwrap_err();
         assert!(
@@ -73,5 +73,51 @@ fn matroska_rolls_anticlockwise() {
         Ebml::default().write_to(&mut bytes).unwrap();
         entry.write_to(&mut bytes).unwrap();
         assert_eq!(open(&bytes).ok().map(|it| (it.track().rotation, it.track().flip)), expected);
+    }
+}
+
+#[test]
+fn matroska_may_pack_its_blocks_crop_them_and_have_its_tracks_last() {
+    let frame = b"the frame's own bytes";
+    let zlib = miniz_oxide::deflate::compress_to_vec_zlib(frame, 6);
+    for (algorithm, stored) in [(0, &zlib[..]), (3, &frame[4..])] {
+        let compression = ContentCompression {
+            content_comp_algo: ContentCompAlgo(algorithm),
+            content_comp_settings: Some(ContentCompSettings(frame[..4].to_vec().into())),
+            ..Default::default()
+        };
+        let encoding =
+            ContentEncoding { content_compression: Some(compression), ..Default::default() };
+        let video = Video {
+            pixel_width: PixelWidth(320),
+            pixel_height: PixelHeight(240),
+            pixel_crop_top: PixelCropTop(10),
+            pixel_crop_bottom: PixelCropBottom(30),
+            display_width: Some(DisplayWidth(320)),
+            display_height: Some(DisplayHeight(200)),
+            ..Default::default()
+        };
+        let entry = TrackEntry {
+            track_number: TrackNumber(1),
+            track_type: TrackType(1),
+            codec_id: CodecId("V_VP9".into()),
+            video: Some(video),
+            content_encodings: Some(ContentEncodings {
+                content_encoding: vec![encoding],
+                ..Default::default()
+            }),
+            ..Default::default()
+        };
+        let block = SimpleBlock([&[0x81, 0, 0, 0x80], stored].concat().into());
+        let mut bytes = Vec::new();
+        Ebml::default().write_to(&mut bytes).unwrap();
+        Cluster { blocks: vec![block.into()], ..Default::default() }.write_to(&mut bytes).unwrap();
+        Tracks { track_entry: vec![entry], ..Default::default() }.write_to(&mut bytes).unwrap();
+
+        let mut demuxer = open(&bytes).unwrap();
+        assert_eq!(demuxer.track().crop.unwrap().to_string(), "320x200+0+10");
+        assert_eq!(demuxer.track().pixel_aspect, Some((1, 1)));
+        assert_eq!(demuxer.next_packet().unwrap().unwrap().data, frame);
+        assert_eq!(demuxer.next_packet().unwrap(), None);
     }
 }

@@ -34,6 +34,9 @@ fn seeded_pairs(part: usize) {
     let with_alpha = [Format::A420, Format::Argb, Format::Y410, Format::Gbra];
     with_rig(|rig| {
         check_pair(rig, with_alpha[part / 4], with_alpha[part % 4], random);
+        if let Some(&destination) = with_alpha.get(part) {
+            check_pair(rig, Format::A444P16, destination, random);
+        }
         for (source, destination) in (0..3).flat_map(|seed| pairs(seed, part)) {
             check_pair(rig, source, destination, random);
         }

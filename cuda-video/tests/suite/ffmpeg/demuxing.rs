@@ -55,6 +55,12 @@ fn every_codec_in_every_container_gives_ffmpegs_packets() {
         (Codec::Vp9, VP9, &["mp4", "webm", "ivf"]),
         (Codec::Av1, AV1, &["mp4", "mkv", "ivf"]),
         (Codec::Mpeg2, MPEG2, &["mp4", "mov", "mkv"]),
+        #[cfg(feature = "ffmpeg")]
+        (Codec::Mpeg1, MPEG1, &["mkv"]),
+        #[cfg(feature = "ffmpeg")]
+        (Codec::Mpeg4, MPEG4, &["mp4", "mkv"]),
+        #[cfg(feature = "ffmpeg")]
+        (Codec::Mjpeg, MJPEG, &["mov", "mkv", "avi"]),
     ] {
         for container in containers {
             let path = studio.clip(SIZE, options, &format!("clip.{container}"));
@@ -204,9 +210,10 @@ fn what_cannot_be_read_is_named() {
         (halved(VP8, "d.ivf"), ErrorKind::InvalidData, "cut off"),
         (studio.ffmpeg(SOUND, "e.mp4"), ErrorKind::InvalidData, "no video"),
         (studio.ffmpeg(&format!("{SOUND} -c:a flac"), "f.mkv"), ErrorKind::InvalidData, "no video"),
-        (studio.clip(SIZE, "-c:v ffv1", "g.mkv"), ErrorKind::Unsupported, "the codec `V_"),
-        (studio.clip(SIZE, "-c:v mpeg4", "h.mp4"), ErrorKind::Unsupported, "the codec `mp4v`"),
-        (studio.clip(SIZE, MPEG2, "i.mpg"), ErrorKind::InvalidData, "it is not MP4"),
+        #[cfg(not(feature = "ffmpeg"))]
+        (studio.clip(SIZE, "-c:v ffv1", "g.mkv"), ErrorKind::Unsupported, "the `ffmpeg` feature"),
+        #[cfg(not(feature = "ffmpeg"))]
+        (studio.clip(SIZE, MPEG2, "i.mpg"), ErrorKind::InvalidData, "the `ffmpeg` feature"),
     ] {
         let error = packets_of(&path).err().unwrap();
         assert!(error.kind() == kind && error.to_string().contains(cause), "{path:?}: {error:?}");
@@ -236,7 +243,7 @@ fn damaged_files_are_read_or_refused_without_a_panic() {
                     let place = random.usize(..reach);
                     bytes[place] = [0, 0xff, random.u8(..)][random.usize(..3)];
                 }
-                packets_of(&studio.write("damaged", bytes)).is_ok()
+                packets_in(Input::bytes(bytes)).is_ok()
             })
             .collect();
         assert!(outcomes.contains(&true) && outcomes.contains(&false), "{name}");
@@ -258,7 +265,7 @@ fn boxes_nested_without_end_are_passed_over() {
 
 #[test]
 #[ignore = "needs FFmpeg"]
-fn several_edits_are_joined_unless_they_go_back() {
+fn several_edits_are_joined_and_only_libavformat_goes_back() {
     let studio = Studio::new();
     let clean =
         fs::read(studio.clip(SIZE, "-c:v libx264 -bf 0 -video_track_timescale 1000", "a.mp4"))
@@ -284,5 +291,10 @@ fn several_edits_are_joined_unless_they_go_back() {
     assert_eq!(shown([[80, 40], [80, 400]]).unwrap(), [(1, 0), (2, 40), (10, 80), (11, 120)]);
     // The first length was rounded up.
     assert_eq!(shown([[41, 0], [40, 40]]).unwrap(), [(0, 0), (1, 41)]);
-    assert_eq!(shown([[80, 400], [80, 40]]).unwrap_err().kind(), ErrorKind::Unsupported);
+    match shown([[80, 400], [80, 40]]) {
+        Ok(packets) => {
+            assert!(cfg!(feature = "ffmpeg") && packets.iter().map(|it| it.1).eq([0, 40, 80, 120]))
+        }
+        Err(error) => assert!(!cfg!(feature = "ffmpeg") && error.kind() == ErrorKind::Unsupported),
+    }
 }

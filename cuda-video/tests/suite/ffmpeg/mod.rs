@@ -1,14 +1,28 @@
 //! Compressed video, with FFmpeg to make the clips and to say what is in them.
 
+#[cfg(feature = "ffmpeg")]
+mod cuts;
+#[cfg(feature = "ffmpeg")]
+mod damage;
+#[cfg(feature = "ffmpeg")]
+mod decoding;
 mod demuxing;
+#[cfg(feature = "ffmpeg")]
+mod frames;
+#[cfg(feature = "ffmpeg")]
 mod gpu_only;
+#[cfg(feature = "ffmpeg")]
+mod inputs;
+#[cfg(feature = "ffmpeg")]
+mod media;
+mod quirks;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use cuda_video::decode::{Demuxer, Packet};
+use cuda_video::decode::{Demuxer, Input, Packet};
 use tempfile::TempDir;
 
 const H264: &str = "-c:v libx264 -g 12 -bf 2";
@@ -17,6 +31,12 @@ const VP8: &str = "-c:v libvpx -g 12";
 const VP9: &str = "-c:v libvpx-vp9 -g 12 -cpu-used 5";
 const AV1: &str = "-c:v libaom-av1 -cpu-used 8 -usage realtime";
 const MPEG2: &str = "-c:v mpeg2video -bf 2 -q:v 3";
+#[cfg(feature = "ffmpeg")]
+const MPEG1: &str = "-c:v mpeg1video -bf 2 -q:v 3";
+#[cfg(feature = "ffmpeg")]
+const MPEG4: &str = "-c:v mpeg4 -bf 2 -q:v 3";
+#[cfg(feature = "ffmpeg")]
+const MJPEG: &str = "-c:v mjpeg -q:v 3";
 const SIZE: &str = "200x148";
 const FRAMES: usize = 30;
 
@@ -102,7 +122,11 @@ struct Stored {
 }
 
 fn packets_of(path: &Path) -> cuda_video::Result<Vec<Stored>> {
-    let (mut demuxer, mut packets) = (Demuxer::open(path)?, Vec::new());
+    packets_in(Input::open(path)?)
+}
+
+fn packets_in(input: Input) -> cuda_video::Result<Vec<Stored>> {
+    let (mut demuxer, mut packets) = (Demuxer::new(input, None)?, Vec::new());
     while let Some(Packet { data, timestamp, is_hidden, .. }) = demuxer.next_packet()? {
         packets.push(Stored { data: data.to_vec(), timestamp, is_hidden });
     }

@@ -1,0 +1,57 @@
+//! What a [`Decoder`](super::Decoder) asks of NVDEC and of libavcodec alike.
+
+use crate::demux::colour::Colour;
+use crate::demux::headers::Sequence;
+use crate::{Frame, Result};
+
+/// Decodes a stream that is given to it from a place where decoding can start.
+pub(super) trait Engine: Send + Sync {
+    fn send(&mut self, picture: &Coded<'_>) -> Result<()>;
+
+    /// Ends the stream, so that all its events can be received. The next one brings its own headers.
+    fn flush(&mut self) -> Result<()>;
+
+    /// Ends the stream, and drops its events.
+    fn reset(&mut self);
+
+    fn receive(&mut self) -> Option<Event>;
+
+    fn stated(&self) -> Stated;
+}
+
+/// One picture's data, after any headers that it needs.
+#[derive(Clone, Copy)]
+pub(super) struct Coded<'a> {
+    pub(super) data: &'a [u8],
+    /// Rises in decoding order, and names the picture in events.
+    pub(super) serial: u64,
+    /// What we have read of its headers ourselves.
+    pub(super) sequence: Sequence,
+    /// Whether it is known to yield no frame of its own.
+    pub(super) is_unshown: bool,
+    #[cfg(feature = "ffmpeg")]
+    pub(super) palette: &'a [u8],
+}
+
+pub(super) enum Event {
+    /// In display order. The frame has no tags, and `colour` is what the engine makes of the headers.
+    Frame { serial: u64, frame: Frame, colour: Colour },
+    /// It comes before any frame of that picture.
+    Damaged { serial: u64 },
+    /// Some recent picture could not be decoded at all.
+    #[cfg(feature = "ffmpeg")]
+    Failed,
+}
+
+impl Event {
+    pub(super) fn frame_serial(&self) -> Option<u64> {
+        if let Self::Frame { serial, .. } = *self { Some(serial) } else { None }
+    }
+}
+
+/// What a stream's headers say about how it is shown.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Stated {
+    pub(crate) frame_rate: Option<(u32, u32)>,
+    pub(crate) pixel_aspect: Option<(u32, u32)>,
+}

@@ -1,0 +1,190 @@
+//! Follows each picture from its packet to its frame, and works out which frames are damaged.
+//!
+//! Engines report only a picture whose own data is bad. Those that refer to it are wrong too, and may be shown
+//! before it. So a frame waits here until the references that were decoded before it are accounted for.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+use super::engine::Event;
+use crate::demux::colour::Colour;
+use crate::{Frame, Result};
+
+/// A picture is given up when one that was decoded this much later is shown. Encoders reorder by up to 32.
+const MOST_OVERTAKEN: u64 = 48;
+/// Only the latest faults can still reach a picture that is on its way.
+const MOST_FAULTS: usize = 256;
+
+/// What is known of a picture when it is sent.
+pub(super) struct Record {
+    /// It refers to no picture with a lower serial.
+    pub(super) since: u64,
+    pub(super) timestamp: Option<Duration>,
+    /// Whether `timestamp` is the time of decoding, so that the earliest goes to the first frame.
+    pub(super) has_decoding_time: bool,
+    /// This overrides what the engine says.
+    pub(super) colour: Colour,
+    pub(super) is_hidden: bool,
+    pub(super) is_reference: bool,
+    /// Whether it is lost if it yields no frame.
+    pub(super) must_yield: bool,
+    pub(super) is_damaged: bool,
+}
+
+pub(crate) struct Output {
+    pub(crate) frame: Frame,
+    /// Whether frames are missing before it.
+    pub(crate) follows_loss: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// How far a picture may be overtaken.
+    reordering: u64,
+    /// Whether frames go out at once, and so with only the damage that is known by then.
+    is_hasty: bool,
+    in_flight: BTreeMap<u64, Record>,
+    /// The serials of damaged or lost pictures that others may refer to.
+    faults: BTreeSet<u64>,
+    /// The serials of lost pictures that no frame has yet been said to follow.
+    losses: BTreeSet<u64>,
+    /// The latest serial that had been sent when the engine last failed.
+    failed_by: Option<u64>,
+    /// In display order.
+    waiting: VecDeque<(u64, Record, Frame)>,
+    ready: VecDeque<Output>,
+}
+
+impl Ledger {
+    pub(super) fn new(reorders: bool, is_hasty: bool) -> Self {
+        Self { reordering: if reorders { MOST_OVERTAKEN } else { 0 }, is_hasty, ..Self::default() }
+    }
+
+    pub(super) fn expect(&mut self, serial: u64, record: Record) {
+        if record.is_damaged && record.is_reference {
+            self.add_fault(serial);
+        }
+        self.in_flight.insert(serial, record);
+        // An engine that yields nothing must not make this grow.
+        self.give_up_before(serial.saturating_sub(4 * MOST_OVERTAKEN));
+    }
+
+    pub(super) fn withdraw(&mut self, serial: u64) {
+        self.in_flight.remove(&serial);
+    }
+
+    /// A picture that others may refer to is damaged, or never came.
+    fn add_fault(&mut self, serial: u64) {
+        insert_bounded(&mut self.faults, serial);
+    }
+
+    pub(super) fn add_loss(&mut self, serial: u64) {
+        self.add_fault(serial);
+        insert_bounded(&mut self.losses, serial);
+    }
+
+    /// Returns the first error, once it has noted the rest.
+    pub(super) fn note_all(&mut self, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        let mut outcome = Ok(());
+        for event in events {
+            outcome = outcome.and(self.note(event));
+        }
+        outcome
+    }
+
+    fn note(&mut self, event: Event) -> Result<()> {
+        match event {
+            #[cfg(feature = "ffmpeg")]
+            Event::Failed => self.failed_by = self.in_flight.keys().next_back().copied(),
+            Event::Damaged { serial } => {
+                if let Some(record) = self.in_flight.get_mut(&serial) {
+                    record.is_damaged = true;
+                    if record.is_reference {
+                        self.add_fault(serial);
+                    }
+                }
+            }
+            Event::Frame { serial, frame, colour } => self.arrive(serial, frame, colour)?,
+        }
+        Ok(())
+    }
+
+    fn arrive(&mut self, serial: u64, mut frame: Frame, colour: Colour) -> Result<()> {
+        let Some(mut record) = self.in_flight.remove(&serial) else { return Ok(()) };
+        self.give_up_before(serial.saturating_sub(self.reordering));
+        let timed =
+            self.in_flight.values_mut().filter(|it| it.has_decoding_time && it.timestamp.is_some());
+        if let Some(earliest) =
+            timed.min_by_key(|it| it.timestamp).filter(|it| it.timestamp < record.timestamp)
+        {
+            std::mem::swap(&mut earliest.timestamp, &mut record.timestamp);
+        }
+        if !record.is_hidden {
+            frame.set_tags(record.colour.or(colour).tags_for(frame.info().format())?)?;
+            frame.set_timestamp(record.timestamp);
+            self.waiting.push_back((serial, record, frame));
+        }
+        self.release();
+        Ok(())
+    }
+
+    /// The engine has given all that it will.
+    pub(super) fn settle(&mut self) {
+        self.give_up_before(u64::MAX);
+        self.release();
+    }
+
+    pub(super) fn take(&mut self) -> Option<Output> {
+        self.ready.pop_front()
+    }
+
+    /// Whether frames are missing after the last one.
+    pub(super) fn ends_in_loss(&self) -> bool {
+        !self.losses.is_empty()
+    }
+
+    pub(super) fn clear(&mut self) {
+        *self = Self { reordering: self.reordering, is_hasty: self.is_hasty, ..Self::default() };
+    }
+
+    fn give_up_before(&mut self, serial: u64) {
+        while let Some(entry) = self.in_flight.first_entry().filter(|it| *it.key() < serial) {
+            let (serial, record) = entry.remove_entry();
+            if record.must_yield || self.failed_by >= Some(serial) {
+                if record.is_reference {
+                    self.add_fault(serial);
+                }
+                if !record.is_hidden {
+                    insert_bounded(&mut self.losses, serial);
+                }
+            }
+        }
+    }
+
+    fn release(&mut self) {
+        while let Some(&(serial, Record { since, .. }, _)) = self.waiting.front() {
+            // One that is hidden may never be heard of again.
+            let is_awaited =
+                |record: &Record| record.is_reference && (record.must_yield || !record.is_hidden);
+            if !self.is_hasty
+                && self.in_flight.range(since..serial).any(|(_, record)| is_awaited(record))
+            {
+                break;
+            }
+            let Some((_, record, mut frame)) = self.waiting.pop_front() else { break };
+            frame.set_damaged(
+                record.is_damaged || self.faults.range(since..serial).next().is_some(),
+            );
+            let later = self.losses.split_off(&serial);
+            let follows_loss = !std::mem::replace(&mut self.losses, later).is_empty();
+            self.ready.push_back(Output { frame, follows_loss });
+        }
+    }
+}
+
+fn insert_bounded(serials: &mut BTreeSet<u64>, serial: u64) {
+    serials.insert(serial);
+    if serials.len() > MOST_FAULTS {
+        serials.pop_first();
+    }
+}

@@ -1,0 +1,82 @@
+//! Loading NVDEC, and asking what the GPU can decode.
+
+use std::sync::OnceLock;
+
+use cuvid_sys::{CUVID_LIBRARY, CUVIDDECODECAPS, CuvidApi, cudaVideoChromaFormat, cudaVideoCodec};
+
+use crate::demux::Codec;
+use crate::{Context, Error, Result};
+
+/// NVDEC's functions, and a context of the driver that they belong to.
+#[derive(Clone)]
+pub(super) struct Nvdec {
+    pub(super) api: &'static CuvidApi,
+    pub(super) context: Context,
+}
+
+impl Nvdec {
+    pub(super) fn load(context: &Context) -> Result<Self> {
+        static API: OnceLock<CuvidApi> = OnceLock::new();
+        let api = match API.get() {
+            Some(api) => api,
+            None => {
+                // SAFETY: the library of that name is NVIDIA's.
+                let api = unsafe { CuvidApi::open(CUVID_LIBRARY) }.map_err(|error| {
+                    Error::unsupported(format!(
+                        "decoding needs NVDEC, a part of NVIDIA's driver: {error}. Install it; in \
+                         a container, put `video` in NVIDIA_DRIVER_CAPABILITIES"
+                    ))
+                })?;
+                API.get_or_init(|| api)
+            }
+        };
+        if !context.driver().is_system() {
+            return Err(Error::unsupported("decoding needs NVDEC, which is not emulated"));
+        }
+        Ok(Self { api, context: context.clone() })
+    }
+
+    /// The GPU's limits for a kind of video, which is `what` in the error if it has none.
+    pub(super) fn limits(
+        &self,
+        codec: Codec,
+        chroma: cudaVideoChromaFormat,
+        depth: u32,
+        what: &str,
+    ) -> Result<CUVIDDECODECAPS> {
+        let mut limits = CUVIDDECODECAPS {
+            eCodecType: self.raw_codec(codec)?,
+            eChromaFormat: chroma,
+            nBitDepthMinus8: depth - 8,
+            ..Default::default()
+        };
+        // SAFETY: the call only fills in the struct.
+        self.context.make_room_for(|| unsafe {
+            cuvid!(self.context.enter()?, self.api, cuvidGetDecoderCaps(&mut limits))
+        })?;
+        if limits.bIsSupported == 0 { Err(self.cannot_decode(what)) } else { Ok(limits) }
+    }
+
+    pub(super) fn raw_codec(&self, codec: Codec) -> Result<cudaVideoCodec> {
+        Ok(match codec {
+            Codec::H264 => cudaVideoCodec::cudaVideoCodec_H264,
+            Codec::Hevc => cudaVideoCodec::cudaVideoCodec_HEVC,
+            Codec::Vp8 => cudaVideoCodec::cudaVideoCodec_VP8,
+            Codec::Vp9 => cudaVideoCodec::cudaVideoCodec_VP9,
+            Codec::Av1 => cudaVideoCodec::cudaVideoCodec_AV1,
+            Codec::Mpeg1 => cudaVideoCodec::cudaVideoCodec_MPEG1,
+            Codec::Mpeg2 => cudaVideoCodec::cudaVideoCodec_MPEG2,
+            Codec::Mpeg4 => cudaVideoCodec::cudaVideoCodec_MPEG4,
+            Codec::Vc1 => cudaVideoCodec::cudaVideoCodec_VC1,
+            Codec::Mjpeg => cudaVideoCodec::cudaVideoCodec_JPEG,
+            Codec::Other(name) => return Err(self.cannot_decode(name)),
+        })
+    }
+
+    pub(super) fn cannot_decode(&self, what: &str) -> Error {
+        match self.context.device().name() {
+            Ok(name) => Error::unsupported(format!("the {name} cannot decode {what}")),
+            Err(error) => error,
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Turns the parser's three events into frames.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use cuvid_sys::{CUVIDEOFORMAT, CUVIDPARSERDISPINFO, CUVIDPICPARAMS};
+
+use super::library::Nvdec;
+use super::sequence::Sequence;
+use super::surfaces::Surfaces;
+use crate::decode::Supply;
+use crate::decode::engine::{Coded, Event, Stated};
+use crate::demux::Codec;
+use crate::demux::headers::{self, vp9};
+use crate::{Error, ErrorKind, FieldOrder, Result, Stream};
+
+/// How many pictures are left to decode while an earlier one is copied out, so that the engine does
+/// not idle. Each costs a surface.
+const LOOKAHEAD: u32 = 4;
+/// To the parser a count of one means "unchanged".
+const FEWEST_SURFACES: u32 = 2;
+const MOST_SURFACES: u32 = 32;
+
+pub(super) struct Session {
+    nvdec: Nvdec,
+    codec: Codec,
+    lookahead: u32,
+    stream: Stream,
+    supply: Supply,
+    /// None before the first header, and after one that was refused.
+    surfaces: Option<Surfaces>,
+    current: Current,
+    /// The serial of the picture in each surface. The parser could carry it as a timestamp, but it sorts those.
+    serials: BTreeMap<i32, u64>,
+    /// Likewise, for pictures that yield no frame and whose status has not been asked for.
+    unshown: BTreeMap<i32, u64>,
+    vp9: Vp9,
+    /// In display order, and still in their surfaces.
+    due: VecDeque<(CUVIDPARSERDISPINFO, u64)>,
+    events: VecDeque<Event>,
+}
+
+/// The picture that is being parsed.
+#[derive(Default)]
+struct Current {
+    serial: u64,
+    sequence: headers::Sequence,
+    is_unshown: bool,
+}
+
+/// The parser ignores a VP9 frame that only shows an earlier picture, so we follow where those are.
+#[derive(Default)]
+struct Vp9 {
+    /// Of the frame that is being parsed.
+    header: Option<vp9::Header>,
+    surfaces: [Option<i32>; vp9::SLOTS],
+}
+
+impl Session {
+    pub(super) fn new(nvdec: &Nvdec, codec: Codec, low_latency: bool) -> Result<Self> {
+        Ok(Self {
+            nvdec: nvdec.clone(),
+            codec,
+            lookahead: if low_latency { 0 } else { LOOKAHEAD },
+            stream: Stream::new(&nvdec.context)?,
+            supply: Supply::new(&nvdec.context),
+            surfaces: None,
+            current: Current::default(),
+            serials: BTreeMap::new(),
+            unshown: BTreeMap::new(),
+            vp9: Vp9::default(),
+            due: VecDeque::new(),
+            events: VecDeque::new(),
+        })
+    }
+
+    pub(super) fn stated(&self) -> Stated {
+        self.surfaces.as_ref().map(|surfaces| surfaces.sequence().stated).unwrap_or_default()
+    }
+
+    /// Takes note of a picture, and returns whether the parser must see it.
+    pub(super) fn expect(&mut self, picture: &Coded<'_>) -> Result<bool> {
+        let Coded { data, serial, sequence, is_unshown, .. } = *picture;
+        self.current = Current { serial, sequence, is_unshown };
+        self.vp9.header = (self.codec == Codec::Vp9).then_some(data).and_then(vp9::Header::of);
+        let Some(vp9::Header::Shows(slot)) = self.vp9.header else {
+            return Ok(true);
+        };
+        if let Some(picture_index) = self.vp9.surfaces[slot] {
+            self.display(&CUVIDPARSERDISPINFO {
+                picture_index,
+                progressive_frame: 1,
+                ..Default::default()
+            })?;
+        }
+        Ok(false)
+    }
+
+    /// Returns how many surfaces the parser may use.
+    pub(super) fn begin_sequence(&mut self, header: &CUVIDEOFORMAT) -> Result<u32> {
+        let delivered = self.deliver_all();
+        self.due.clear();
+        let earlier = self.surfaces.take();
+        delivered?;
+        let sequence = Sequence::new(&self.nvdec, self.codec, header, &self.current.sequence)?;
+        let count = (sequence.surfaces + self.lookahead).clamp(FEWEST_SURFACES, MOST_SURFACES);
+        let is_between_keys =
+            earlier.is_some() && matches!(self.vp9.header, Some(vp9::Header::Replaces { .. }));
+        let surfaces = match earlier.filter(|it| it.can_hold(&sequence, count)) {
+            Some(mut surfaces) => surfaces.switch_to(sequence).map(|()| surfaces)?,
+            None if is_between_keys => {
+                return Err(self
+                    .nvdec
+                    .cannot_decode("VP9 that outgrows its first size between key frames"));
+            }
+            None => {
+                (self.vp9.surfaces, self.unshown) = Default::default();
+                Surfaces::new(&self.nvdec, &self.stream, sequence, count)?
+            }
+        };
+        Ok(self.surfaces.insert(surfaces).count())
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Surfaces::decode`].
+    pub(super) unsafe fn decode(&mut self, picture: &mut CUVIDPICPARAMS) -> Result<()> {
+        let written @ [surface, _] =
+            self.surfaces.as_ref().ok_or_else(no_header)?.written_by(picture);
+        // The parser reuses a surface as soon as it has announced its picture.
+        while self.due.iter().any(|(due, _)| written.contains(&due.picture_index)) {
+            self.deliver()?;
+        }
+        if picture.second_field == 0 {
+            self.serials.insert(surface, self.current.serial);
+            self.unshown.remove(&surface);
+            self.unshown.extend(self.current.is_unshown.then_some((surface, self.current.serial)));
+        }
+        for slot in
+            (0..vp9::SLOTS).filter(|&slot| self.vp9.header.is_some_and(|it| it.replaces(slot)))
+        {
+            self.vp9.surfaces[slot] = Some(surface);
+        }
+        // SAFETY: by this function's contract.
+        unsafe { self.surfaces.as_mut().ok_or_else(no_header)?.decode(picture) }
+    }
+
+    pub(super) fn display(&mut self, picture: &CUVIDPARSERDISPINFO) -> Result<()> {
+        let own = self.serials.get(&picture.picture_index).filter(|_| self.codec.reorders());
+        self.due.push_back((*picture, *own.unwrap_or(&self.current.serial)));
+        while self.due.len() > self.lookahead as usize {
+            self.deliver()?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn deliver_all(&mut self) -> Result<()> {
+        (0..self.due.len()).try_for_each(|_| self.deliver())
+    }
+
+    /// Comes with each new parser, which knows of no earlier pictures.
+    pub(super) fn begin_stream(&mut self) {
+        (self.serials, self.unshown, self.vp9) = Default::default();
+    }
+
+    pub(super) fn take_event(&mut self) -> Option<Event> {
+        self.events.pop_front()
+    }
+
+    pub(super) fn discard(&mut self) {
+        self.due.clear();
+        self.events.clear();
+    }
+
+    /// Makes a frame of the first picture that is due.
+    fn deliver(&mut self) -> Result<()> {
+        let Some((picture, serial)) = self.due.pop_front() else { return Ok(()) };
+        let surfaces = self.surfaces.as_mut().ok_or_else(no_header)?;
+        let Sequence { info, mut colour, is_progressive, .. } = *surfaces.sequence();
+        colour.tags.field_order = Some(match picture.top_field_first {
+            // The parser's word on a single frame is not always right.
+            _ if is_progressive || picture.progressive_frame != 0 => FieldOrder::Progressive,
+            0 => FieldOrder::BottomFirst,
+            _ => FieldOrder::TopFirst,
+        });
+        let mut frame = self.supply.acquire(info)?;
+        surfaces.copy_out(&picture, &mut frame)?;
+
+        let (decoded, later): (BTreeMap<_, _>, _) =
+            self.unshown.iter().partition(|(_, it)| **it < serial);
+        self.unshown = later;
+        for (surface, serial) in decoded.into_iter().chain([(picture.picture_index, serial)]) {
+            if surfaces.is_damaged(surface)? {
+                self.events.push_back(Event::Damaged { serial });
+            }
+        }
+        self.events.push_back(Event::Frame { serial, frame, colour });
+        Ok(())
+    }
+}
+
+fn no_header() -> Error {
+    Error::new(ErrorKind::InvalidData, "a picture follows a header that was refused")
+}

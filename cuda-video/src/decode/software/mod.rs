@@ -1,0 +1,227 @@
+//! Decoding on the CPU, by libavcodec.
+
+mod pixels;
+
+use std::collections::VecDeque;
+use std::ffi::{CString, c_int};
+use std::ptr;
+
+use ffmpeg_sys_next as av;
+
+use super::engine::{Coded, Engine, Event, Stated};
+use crate::demux::colour::Colour;
+use crate::demux::{Codec, Demuxer, Track};
+use crate::libav::{self, Owned, Parameters};
+use crate::{Context, Error, ErrorKind, FieldOrder, Range, Result};
+use pixels::Uploader;
+
+const CANNOT_DECODE: &str = "libavcodec cannot decode it";
+
+/// What a container says to a codec whose stream does not say all.
+#[derive(Default)]
+pub(super) struct Setup(Option<Owned<Parameters>>);
+
+impl Setup {
+    pub(super) fn of(demuxer: &Demuxer) -> Result<Self> {
+        let Track { codec, width, height, .. } = *demuxer.track();
+        // The other codecs' packets have been given their headers, perhaps in another framing than the container's.
+        if !matches!(codec, Codec::Mpeg4 | Codec::Vc1 | Codec::Mjpeg | Codec::Other(_)) {
+            return Ok(Self(None));
+        }
+        // SAFETY: the two functions are a pair.
+        let mut copy =
+            unsafe { Owned::new(av::avcodec_parameters_alloc(), av::avcodec_parameters_free) }?;
+        // By the height, MJPEG's decoder knows that its pictures are fields.
+        copy.codec_type = av::AVMediaType::AVMEDIA_TYPE_VIDEO;
+        (copy.width, copy.height) = (width.cast_signed(), height.cast_signed());
+        if let Some(parameters) = demuxer.parameters() {
+            // SAFETY: it makes a deep copy.
+            let status = unsafe { av::avcodec_parameters_copy(copy.as_mut_ptr(), parameters) };
+            libav::check(status, CANNOT_DECODE)?;
+        }
+        Ok(Self(Some(copy)))
+    }
+}
+
+pub(super) struct Software {
+    codec: Codec,
+    decoder: Owned<av::AVCodecContext>,
+    uploader: Uploader,
+    stated: Stated,
+    events: VecDeque<Event>,
+}
+
+impl Software {
+    pub(super) fn new(
+        context: &Context,
+        codec: Codec,
+        low_latency: bool,
+        setup: &Setup,
+    ) -> Result<Self> {
+        // SAFETY: the two functions are a pair, and the codec is one of libavcodec's constants.
+        let mut decoder = unsafe {
+            Owned::new(av::avcodec_alloc_context3(find(codec)?), av::avcodec_free_context)
+        }?;
+        if let Some(parameters) = &setup.0 {
+            let id = decoder.codec_id;
+            // SAFETY: it makes a deep copy.
+            let status =
+                unsafe { av::avcodec_parameters_to_context(decoder.as_mut_ptr(), &**parameters) };
+            libav::check(status, CANNOT_DECODE)?;
+            decoder.codec_id = id;
+        }
+        // Crops are exact, and it is we who decide which pictures are whole.
+        decoder.flags |= (av::AV_CODEC_FLAG_UNALIGNED | av::AV_CODEC_FLAG_OUTPUT_CORRUPT) as c_int;
+        decoder.flags2 |= av::AV_CODEC_FLAG2_SHOW_ALL;
+        // With threads, these decoders lose their reports of damage.
+        let loses_reports = codec == Codec::Mpeg4 || (codec == Codec::H264 && !cfg!(ffmpeg_6_1));
+        decoder.thread_count = (low_latency || loses_reports).into();
+        if codec == Codec::H264 && !low_latency {
+            // Otherwise it guesses how far pictures are reordered, and drops one each time that it was wrong.
+            decoder.strict_std_compliance = av::FF_COMPLIANCE_STRICT;
+        }
+        // SAFETY: the context was made for its codec.
+        let status =
+            unsafe { av::avcodec_open2(decoder.as_mut_ptr(), ptr::null(), ptr::null_mut()) };
+        libav::check(status, CANNOT_DECODE)?;
+        Ok(Self {
+            codec,
+            decoder,
+            uploader: Uploader::new(context)?,
+            stated: Stated::default(),
+            events: VecDeque::new(),
+        })
+    }
+
+    /// Sends a packet, or else the stream's end, and takes every frame that is ready.
+    fn exchange(&mut self, packet: Option<&av::AVPacket>) -> Result<()> {
+        // SAFETY: the decoder is open, and takes its own reference to the packet's data.
+        let status = unsafe {
+            av::avcodec_send_packet(
+                self.decoder.as_mut_ptr(),
+                packet.map_or(ptr::null(), ptr::from_ref),
+            )
+        };
+        self.note(status)?;
+        loop {
+            let mut picture = libav::new_frame()?;
+            // SAFETY: the decoder is open, and the frame is empty.
+            match unsafe {
+                av::avcodec_receive_frame(self.decoder.as_mut_ptr(), picture.as_mut_ptr())
+            } {
+                0 => self.deliver(&mut picture)?,
+                libav::AGAIN | av::AVERROR_EOF => return Ok(()),
+                failure => self.note(failure)?,
+            }
+        }
+    }
+
+    /// Bad data is damage, and no error.
+    fn note(&mut self, status: c_int) -> Result<()> {
+        match libav::check(status, CANNOT_DECODE) {
+            Err(error) if error.kind() == ErrorKind::InvalidData => {
+                self.events.push_back(Event::Failed);
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn deliver(&mut self, picture: &mut av::AVFrame) -> Result<()> {
+        let serial = picture.pts.cast_unsigned();
+        // H.264's flag means only that libavcodec has seen no recovery point.
+        let is_flagged =
+            picture.flags & av::AV_FRAME_FLAG_CORRUPT != 0 && self.codec != Codec::H264;
+        if is_flagged || picture.decode_error_flags != 0 {
+            self.events.push_back(Event::Damaged { serial });
+        }
+        self.stated = Stated {
+            frame_rate: libav::ratio_of(self.decoder.framerate),
+            pixel_aspect: libav::ratio_of(picture.sample_aspect_ratio).or(Some((1, 1))),
+        };
+        let frame = self.uploader.upload(picture)?;
+        self.events.push_back(Event::Frame { serial, frame, colour: self.colour_of(picture) });
+        Ok(())
+    }
+
+    /// A codec that NVDEC also has gets the tags that it would get there.
+    fn colour_of(&self, picture: &av::AVFrame) -> Colour {
+        let codes = (picture.color_primaries, picture.color_trc, picture.colorspace);
+        let mut colour = libav::colour_of(codes, picture.color_range, picture.chroma_location);
+        colour.tags.field_order = Some(field_order(picture));
+        if matches!(self.codec, Codec::Other(_)) {
+            return colour;
+        }
+        colour.tags.range.get_or_insert(Range::Limited);
+        colour.with_siting(None)
+    }
+}
+
+impl Engine for Software {
+    fn send(&mut self, picture: &Coded<'_>) -> Result<()> {
+        let (mut packet, Coded { data, palette, .. }) = (libav::new_packet()?, *picture);
+        // SAFETY: each copy goes to memory that was just made for that many bytes. No packet has 2 GiB.
+        unsafe {
+            libav::check(
+                av::av_new_packet(packet.as_mut_ptr(), data.len() as c_int),
+                CANNOT_DECODE,
+            )?;
+            packet.data.copy_from_nonoverlapping(data.as_ptr(), data.len());
+            if !palette.is_empty() {
+                let kind = av::AVPacketSideDataType::AV_PKT_DATA_PALETTE;
+                let room = av::av_packet_new_side_data(packet.as_mut_ptr(), kind, palette.len());
+                let room = ptr::NonNull::new(room).ok_or_else(libav::no_memory)?;
+                room.as_ptr().copy_from_nonoverlapping(palette.as_ptr(), palette.len());
+            }
+        }
+        packet.pts = picture.serial.cast_signed();
+        self.exchange(Some(&packet))
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let outcome = self.exchange(None);
+        // SAFETY: the decoder is open.
+        unsafe { av::avcodec_flush_buffers(self.decoder.as_mut_ptr()) };
+        outcome
+    }
+
+    fn reset(&mut self) {
+        // SAFETY: the decoder is open.
+        unsafe { av::avcodec_flush_buffers(self.decoder.as_mut_ptr()) };
+        self.events.clear();
+    }
+
+    fn receive(&mut self) -> Option<Event> {
+        self.events.pop_front()
+    }
+
+    fn stated(&self) -> Stated {
+        self.stated
+    }
+}
+
+fn find(codec: Codec) -> Result<*const av::AVCodec> {
+    let name = CString::new(libav::name_of(codec)).unwrap_or_default();
+    // SAFETY: both functions give a constant or null.
+    let found = unsafe {
+        let known = av::avcodec_descriptor_get_by_name(name.as_ptr()).as_ref();
+        let video = known.filter(|it| it.type_ == av::AVMediaType::AVMEDIA_TYPE_VIDEO);
+        video.map(|it| av::avcodec_find_decoder(it.id)).filter(|it| !it.is_null())
+    };
+    found.ok_or_else(|| {
+        Error::unsupported(format!("this build of libavcodec has no decoder for {codec}"))
+    })
+}
+
+fn field_order(picture: &av::AVFrame) -> FieldOrder {
+    #[cfg(ffmpeg_6_1)]
+    let flags = [av::AV_FRAME_FLAG_INTERLACED, av::AV_FRAME_FLAG_TOP_FIELD_FIRST]
+        .map(|it| picture.flags & it);
+    #[cfg(not(ffmpeg_6_1))]
+    let flags = [picture.interlaced_frame, picture.top_field_first];
+    match flags {
+        [0, _] => FieldOrder::Progressive,
+        [_, 0] => FieldOrder::BottomFirst,
+        _ => FieldOrder::TopFirst,
+    }
+}

@@ -1,0 +1,105 @@
+//! What a container or a stream says about colour, including what we have no tag for.
+
+use crate::error::{Error, Result};
+use crate::video::{Cicp, Component, Format, Range, Tags};
+
+/// A missing matrix or siting is guessed, so one that is stated and that we lack must not look missing.
+/// Primaries and transfer are never guessed, and need no such care.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Colour {
+    pub(crate) tags: Tags,
+    pub(crate) unknown: Unknown,
+}
+
+/// As ITU-T H.273 numbers them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Unknown {
+    matrix: Option<u8>,
+    siting: Option<u8>,
+}
+
+/// H.273's matrix for Dolby Vision's own colour space.
+pub(crate) const IPT_C2: u8 = 15;
+const UNKNOWN_MATRICES: [(u8, &str); 9] = [
+    (8, "YCgCo"),
+    (10, "BT.2020 constant luminance"),
+    (11, "SMPTE ST 2085"),
+    (12, "chromaticity-derived"),
+    (13, "chromaticity-derived constant luminance"),
+    (14, "ICtCp"),
+    (IPT_C2, "IPT-C2 (Dolby Vision profile 5)"),
+    (16, "YCgCo-Re"),
+    (17, "YCgCo-Ro"),
+];
+const UNKNOWN_SITINGS: [(u8, &str); 3] = [(3, "top"), (4, "bottom-left"), (5, "bottom")];
+
+fn name_in(names: &[(u8, &'static str)], code: u8) -> Option<&'static str> {
+    names.iter().find(|(known, _)| *known == code).map(|(_, name)| *name)
+}
+
+impl Colour {
+    /// From H.273's numbers.
+    pub(crate) fn from_codes<Code: TryInto<u8>>(
+        primaries: Code,
+        transfer: Code,
+        matrix: Code,
+    ) -> Self {
+        let [primaries, transfer, matrix] =
+            [primaries, transfer, matrix].map(|it| it.try_into().ok());
+        let tags = Tags {
+            primaries: primaries.and_then(Cicp::from_code),
+            transfer: transfer.and_then(Cicp::from_code),
+            matrix: matrix.and_then(Cicp::from_code),
+            ..Tags::default()
+        };
+        let matrix = matrix.filter(|&code| name_in(&UNKNOWN_MATRICES, code).is_some());
+        Self { tags, unknown: Unknown { matrix, siting: None } }
+    }
+
+    pub(crate) fn with_range(mut self, is_full: Option<bool>) -> Self {
+        self.tags.range = is_full.map(|is_full| if is_full { Range::Full } else { Range::Limited });
+        self
+    }
+
+    /// From H.273's number.
+    pub(crate) fn with_siting(mut self, code: Option<u32>) -> Self {
+        let code = code.and_then(|code| u8::try_from(code).ok());
+        self.tags.siting = code.and_then(Cicp::from_code);
+        self.unknown.siting = code.filter(|&code| name_in(&UNKNOWN_SITINGS, code).is_some());
+        self
+    }
+
+    /// What this states, and for the rest what `other` does.
+    pub(crate) fn or(self, other: Self) -> Self {
+        let mut both = Self { tags: self.tags.or(other.tags), unknown: other.unknown };
+        if self.tags.matrix.is_some() || self.unknown.matrix.is_some() {
+            (both.tags.matrix, both.unknown.matrix) = (self.tags.matrix, self.unknown.matrix);
+        }
+        if self.tags.siting.is_some() || self.unknown.siting.is_some() {
+            (both.tags.siting, both.unknown.siting) = (self.tags.siting, self.unknown.siting);
+        }
+        both
+    }
+
+    /// The tags of a frame in `format`. Fails if one that it needs is unknown.
+    pub(crate) fn tags_for(self, format: Format) -> Result<Tags> {
+        let matrix = self.unknown.matrix.filter(|_| format.has(Component::Cb));
+        let siting = self.unknown.siting.filter(|_| format.subsampling().1 > 1);
+        let unknown =
+            (matrix.and_then(|code| name_in(&UNKNOWN_MATRICES, code)).zip(Some("matrix")))
+                .or(siting.and_then(|code| name_in(&UNKNOWN_SITINGS, code)).zip(Some("siting")));
+        if let Some((name, tag)) = unknown {
+            return Err(Error::unsupported(format!(
+                "the {name} {tag} is not supported; to take the samples for another, override the {tag}"
+            )));
+        }
+        // Writers put YUV's usual range on RGB, whose codecs use all the codes.
+        Ok(Tags { range: self.tags.range.filter(|_| !format.is_rgb()), ..self.tags })
+    }
+}
+
+impl From<Tags> for Colour {
+    fn from(tags: Tags) -> Self {
+        Self { tags, ..Self::default() }
+    }
+}

@@ -1,0 +1,223 @@
+//! Finds out what a file is, and gives its packets.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::path::Path;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use super::rate::{MOST_REORDERED, RateMeter};
+use super::{
+    Container, Entry, ForFfmpeg, Input, Opened, Packet, Parsed, Reader, Showing, TOO_LATE, Track,
+    annex_b, explain, headers, ivf, matroska, mp4,
+};
+use crate::error::Result;
+use crate::video::Rotation;
+
+/// Opening reads this many packets, for the first frame's time, the rate, and a turn in the stream.
+const PACKETS_AHEAD: usize = 2 * MOST_REORDERED;
+/// Large pictures are seldom reordered, and their containers state the rate.
+const MOST_BYTES_AHEAD: usize = 16 << 20;
+
+/// The packets of one of a file's video tracks, in decoding order. It needs no GPU, and its memory does
+/// not grow with the file's length.
+pub struct Demuxer {
+    input: Input,
+    tracks: Vec<Track>,
+    chosen: usize,
+    container: Box<dyn Container>,
+    /// Whether the container has given its last packet, or an error.
+    has_ended: bool,
+    /// What was read while opening. An error waits its turn.
+    ahead: VecDeque<Result<(Entry, Vec<u8>)>>,
+    current: (Entry, Vec<u8>),
+    /// The time that counts as zero, in nanoseconds: the earliest frame's, if that is negative.
+    origin: i128,
+    /// What the container's header gives as the rate.
+    stated_rate: Option<(u32, u32)>,
+    whole_rate: OnceLock<Option<(u32, u32)>>,
+}
+
+impl Demuxer {
+    /// Opens a file at its default track. The contents say what it is, and not the name.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::new(Input::open(path)?, None)
+    }
+
+    /// Opens `input` at the video track with this [index](Track::index). With `None`, that is the track that
+    /// is marked to be played, or else the first; but a still is taken only if there is nothing else.
+    pub fn new(input: Input, track: Option<usize>) -> Result<Self> {
+        let (mut opened, ahead) = open(&input, track).map_err(explain)?;
+        let chosen = &mut opened.tracks[opened.chosen];
+        let stated_rate = chosen.frame_rate;
+        let (mut meter, mut origin) = (RateMeter::new(stated_rate), 0);
+        for (entry, _) in ahead.packets.iter().flatten() {
+            if let Showing::At(time) = entry.showing {
+                meter.add(time);
+                origin = time.min(origin);
+            }
+        }
+        chosen.frame_rate = meter.finish(ahead.has_ended);
+        let mut packets = ahead.packets.iter().flatten();
+        if (chosen.rotation, chosen.flip) == (Rotation::None, None)
+            && let Some(matrix) =
+                packets.find_map(|(_, data)| headers::orientation(chosen.codec, data))
+        {
+            *chosen = chosen.with_matrix(matrix).map_err(explain)?;
+        }
+        let (Opened { tracks, chosen, container }, Ahead { packets, has_ended }) = (opened, ahead);
+        Ok(Self {
+            input,
+            tracks,
+            chosen,
+            container,
+            has_ended,
+            ahead: packets,
+            current: Default::default(),
+            origin,
+            stated_rate,
+            whole_rate: OnceLock::new(),
+        })
+    }
+
+    /// What the container says about the track that is read.
+    pub fn track(&self) -> &Track {
+        &self.tracks[self.chosen]
+    }
+
+    /// All the file's video tracks.
+    pub fn tracks(&self) -> &[Track] {
+        &self.tracks
+    }
+
+    /// So many frames in so many seconds, by all the frames' times: the stated rate or a usual one if each
+    /// time fits that within a millisecond, and otherwise the mean.
+    ///
+    /// The first call goes through the whole index, or through the file if it has none. A
+    /// [stream](Input::stream) has only [the rate at its start](Track::frame_rate).
+    pub fn frame_rate(&self) -> Option<(u32, u32)> {
+        let measure = || {
+            let mut container = open(&self.input, Some(self.chosen)).ok()?;
+            let mut meter = RateMeter::new(self.stated_rate);
+            let early = container.1.packets.drain(..).flatten().map(|(entry, _)| entry);
+            let rest = std::iter::from_fn(|| container.0.container.next().ok()?);
+            let mut times = early.chain(rest).map(|entry| entry.showing).peekable();
+            // A bare stream has no times to go through.
+            times.peek().filter(|first| !matches!(first, Showing::Untimed))?;
+            for showing in times {
+                match showing {
+                    Showing::At(time) => meter.add(time),
+                    Showing::Untimed => return None,
+                    Showing::Hidden => {}
+                }
+            }
+            meter.finish(true)
+        };
+        let whole =
+            self.whole_rate.get_or_init(|| self.input.is_seekable().then(measure).flatten());
+        whole.or(self.track().frame_rate)
+    }
+
+    /// Reads the next packet. There is none after an error.
+    pub fn next_packet(&mut self) -> Result<Option<Packet<'_>>> {
+        match self.ahead.pop_front() {
+            Some(packet) => self.current = packet?,
+            None if self.has_ended => return Ok(None),
+            None => {
+                self.has_ended = true;
+                let entry = read(&mut *self.container, &mut self.current.1).map_err(explain)?;
+                let Some(entry) = entry else { return Ok(None) };
+                (self.current.0, self.has_ended) = (entry, false);
+            }
+        }
+        let (Entry { showing, is_key, is_damaged, follows_loss, palette, has_decoding_time }, data) =
+            &self.current;
+        let timestamp = match *showing {
+            Showing::At(time) => Some(duration_of(time - self.origin).map_err(explain)?),
+            Showing::Untimed | Showing::Hidden => None,
+        };
+        Ok(Some(Packet {
+            data,
+            timestamp: timestamp.filter(|_| !has_decoding_time),
+            decoding_time: timestamp.filter(|_| *has_decoding_time),
+            is_hidden: matches!(showing, Showing::Hidden),
+            is_key: *is_key,
+            is_damaged: *is_damaged,
+            follows_loss: *follows_loss,
+            palette,
+        }))
+    }
+
+    #[cfg(feature = "ffmpeg")]
+    pub(crate) fn parameters(&self) -> Option<&crate::libav::Parameters> {
+        self.container.parameters()
+    }
+}
+
+impl fmt::Debug for Demuxer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Demuxer").field(self.track()).finish()
+    }
+}
+
+/// A file's first packets.
+#[derive(Default)]
+struct Ahead {
+    packets: VecDeque<Result<(Entry, Vec<u8>)>>,
+    has_ended: bool,
+}
+
+/// With one of our own demuxers if it will do, and otherwise with libavformat.
+fn open(input: &Input, track: Option<usize>) -> Parsed<(Opened, Ahead)> {
+    let ours = open_ours(Reader::new(input), track).and_then(read_ahead);
+    #[cfg(feature = "ffmpeg")]
+    if ours.as_ref().is_err_and(|error| error.is::<ForFfmpeg>()) {
+        return super::libav::open(input, track).and_then(read_ahead);
+    }
+    ours
+}
+
+fn open_ours(mut reader: Reader, track: Option<usize>) -> Parsed<Opened> {
+    let start = reader.first_bytes::<8>()?;
+    let is_box = |kind: &[u8; 4]| start.get(4..8) == Some(kind);
+    match start[..] {
+        [] => Err("it is empty".into()),
+        [b'D', b'K', b'I', b'F', ..] => ivf::open(reader, track),
+        [0x1a, 0x45, 0xdf, 0xa3, ..] => matroska::open(reader, track),
+        _ if mp4::FIRST_BOXES.into_iter().any(is_box) => mp4::open(reader, track),
+        _ => annex_b::open(reader, track),
+    }
+}
+
+fn read_ahead(mut opened: Opened) -> Parsed<(Opened, Ahead)> {
+    let (mut ahead, mut bytes) = (Ahead::default(), 0);
+    while !ahead.has_ended && ahead.packets.len() < PACKETS_AHEAD && bytes < MOST_BYTES_AHEAD {
+        let mut data = Vec::new();
+        let entry = match read(&mut *opened.container, &mut data) {
+            Err(error) if error.is::<ForFfmpeg>() => return Err(error),
+            entry => entry.map_err(explain),
+        };
+        bytes += data.len();
+        ahead.has_ended = !matches!(entry, Ok(Some(_)));
+        ahead.packets.extend(entry.map(|entry| entry.map(|it| (it, data))).transpose());
+        // Without times, only the first packet has anything to tell, and a live stream should not wait for more.
+        if matches!(ahead.packets.back(), Some(Ok((Entry { showing: Showing::Untimed, .. }, _)))) {
+            break;
+        }
+    }
+    Ok((opened, ahead))
+}
+
+fn read(container: &mut dyn Container, data: &mut Vec<u8>) -> Parsed<Option<Entry>> {
+    data.clear();
+    let Some(mut entry) = container.next()? else { return Ok(None) };
+    container.load(&mut entry, data).map(|()| Some(entry))
+}
+
+/// Times before zero are zero.
+fn duration_of(nanoseconds: i128) -> Parsed<Duration> {
+    const SECOND: i128 = 1_000_000_000;
+    let nanoseconds = nanoseconds.max(0);
+    let seconds = (nanoseconds / SECOND).try_into().map_err(|_| TOO_LATE)?;
+    Ok(Duration::new(seconds, (nanoseconds % SECOND) as u32))
+}

@@ -1,0 +1,199 @@
+//! Reads codecs' headers, for what no decoder tells us: where decoding can start, what each picture needs, and
+//! whether one of those is missing. NVDEC's parser also leaves out chroma siting, VP9's colours, a crop on the
+//! left or the top, and the odd sizes of VP8.
+//!
+//! `h264-reader` reads the bits, the escapes and the SEI messages. Its parameter sets are not used, as it refuses
+//! a whole set for a fault that decoders overlook, such as a picture too large for its level.
+
+mod av1;
+mod bits;
+mod h264;
+mod hevc;
+mod jpeg;
+mod mpeg;
+pub(super) mod nal;
+mod sei;
+mod shared;
+mod vp8;
+pub(crate) mod vp9;
+
+use std::collections::BTreeMap;
+
+pub(super) use sei::orientation;
+
+use super::Codec;
+use super::colour::Colour;
+use crate::video::{Matrix, Range, Rect, Siting, Tags};
+
+/// What a stream's latest headers say about the pictures that follow them.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Sequence {
+    pub(crate) visible: Option<Rect>,
+    /// This overrides what the decoder says.
+    pub(crate) colour: Colour,
+    /// The size to which pictures may grow without new headers.
+    pub(crate) largest: Option<(u32, u32)>,
+    /// What kind of stream it is, if NVDEC would take it and not decode it rightly.
+    pub(crate) beyond_nvdec: Option<&'static str>,
+}
+
+/// What one picture's own header says.
+#[derive(Clone, Copy)]
+pub(crate) struct Picture {
+    pub(crate) start: Start,
+    /// If it begins a new stream, how many of the old one's last frames the standard leaves unshown.
+    pub(crate) restart: Option<u32>,
+    /// Pictures that follow a [`Start::Recovery`] with a lower order than that one's may refer to what came
+    /// before it.
+    pub(crate) order: i64,
+    /// How far it advances a [`Start::Recovery`].
+    pub(crate) frames_on: u32,
+    /// Whether later pictures may refer to it.
+    pub(crate) is_reference: bool,
+    /// Whether a picture that it refers to never came.
+    pub(crate) lacks_reference: bool,
+    /// Whether a decoder gives a frame for it, if the header tells.
+    pub(crate) yields_frame: Option<bool>,
+}
+
+/// Whether decoding can start at a picture.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Start {
+    No,
+    /// Nothing after it refers to anything before it.
+    Clean,
+    /// Pictures are right from so many frames on: none in an open group, and some in a gradual refresh.
+    Recovery(u32),
+}
+
+impl Picture {
+    /// One that is shown, that may be referred to, and of which nothing else is known.
+    const PLAIN: Self = Self {
+        start: Start::No,
+        restart: None,
+        order: 0,
+        frames_on: 0,
+        is_reference: true,
+        lacks_reference: false,
+        yields_frame: Some(true),
+    };
+
+    fn key_if(is_key: bool) -> Self {
+        Self { start: if is_key { Start::Clean } else { Start::No }, ..Self::PLAIN }
+    }
+}
+
+/// What outlasts a picture, in every codec.
+#[derive(Default)]
+struct Headers {
+    sequence: Sequence,
+    /// The latest of each header, as it stood in the stream. They are in the order that a decoder needs: by
+    /// kind, and then by ID.
+    stored: BTreeMap<(u8, u32), Vec<u8>>,
+}
+
+impl Headers {
+    /// No real one is longer, and a stream may have hundreds.
+    const MAX_BYTES: usize = 1 << 16;
+
+    fn store(&mut self, key: (u8, u32), parts: [&[u8]; 2]) {
+        if parts[1].len() <= Self::MAX_BYTES {
+            self.stored.insert(key, parts.concat());
+        }
+    }
+}
+
+/// Follows one stream.
+pub(crate) struct Scanner {
+    codec: Codec,
+    headers: Headers,
+    state: State,
+}
+
+enum State {
+    H264(h264::Stream),
+    Hevc(hevc::Stream),
+    Av1(av1::Stream),
+    Mpeg(mpeg::Stream),
+    None,
+}
+
+impl Scanner {
+    pub(crate) fn new(codec: Codec) -> Self {
+        let state = match codec {
+            Codec::H264 => State::H264(Default::default()),
+            Codec::Hevc => State::Hevc(Default::default()),
+            Codec::Av1 => State::Av1(Default::default()),
+            Codec::Mpeg1 | Codec::Mpeg2 | Codec::Mpeg4 | Codec::Vc1 => {
+                State::Mpeg(Default::default())
+            }
+            Codec::Vp8 | Codec::Vp9 | Codec::Mjpeg | Codec::Other(_) => State::None,
+        };
+        let sited = |siting| Tags { siting: Some(siting), ..Tags::default() };
+        let implied = match codec {
+            Codec::Mpeg2 | Codec::Mpeg4 | Codec::Vc1 => sited(Siting::Left),
+            Codec::Mpeg1 => sited(Siting::Center),
+            Codec::Mjpeg => Tags {
+                matrix: Some(Matrix::Bt601),
+                range: Some(Range::Full),
+                ..sited(Siting::Center)
+            },
+            _ => Tags::default(),
+        };
+        let sequence = Sequence { colour: implied.into(), ..Sequence::default() };
+        Self { codec, headers: Headers { sequence, ..Headers::default() }, state }
+    }
+
+    /// Cuts a packet into parts that have at most one picture each. None if it does not start as a packet must.
+    pub(crate) fn split<'a>(&self, packet: &'a [u8]) -> Option<Vec<&'a [u8]>> {
+        match self.codec {
+            Codec::H264 | Codec::Hevc => nal::pictures(self.codec, packet),
+            Codec::Vp9 => Some(vp9::frames(packet)),
+            _ => Some(vec![packet]),
+        }
+    }
+
+    /// Reads the next part. None if it has no picture. `is_key` is the container's word.
+    pub(crate) fn scan(&mut self, data: &[u8], is_key: bool) -> Option<Picture> {
+        let headers = &mut self.headers;
+        match (&mut self.state, self.codec) {
+            _ if data.is_empty() => None,
+            (State::H264(stream), _) => stream.scan(headers, data),
+            (State::Hevc(stream), _) => stream.scan(headers, data),
+            (State::Av1(stream), _) => stream.scan(headers, data),
+            (State::Mpeg(stream), codec) => stream.scan(codec, headers, data, is_key),
+            (State::None, Codec::Vp8) => Some(vp8::scan(headers, data)),
+            (State::None, Codec::Vp9) => Some(vp9::scan(headers, data)),
+            (State::None, Codec::Mjpeg) => Some(jpeg::scan(headers, data)),
+            // Its groups may be open or closed, and it may have packets that change nothing.
+            (State::None, _) => Some(Picture { yields_frame: None, ..Picture::key_if(is_key) }),
+        }
+    }
+
+    pub(crate) fn sequence(&self) -> Sequence {
+        self.headers.sequence
+    }
+
+    /// A made-up picture that lets a decoder start at the latest one, if that begins a gradual refresh. It
+    /// replaces one of the stream's headers.
+    pub(crate) fn lead_in(&self) -> Option<Vec<u8>> {
+        match &self.state {
+            State::H264(stream) => stream.lead_in(),
+            _ => None,
+        }
+    }
+
+    /// The latest headers, for a decoder that has not seen them.
+    pub(crate) fn stored_headers(&self) -> impl Iterator<Item = &u8> {
+        self.headers.stored.values().flatten()
+    }
+}
+
+/// The part of the pictures that is shown, if `unit` is a valid sequence parameter set of H.264 or HEVC.
+pub(super) fn visible_in_parameter_set(codec: Codec, unit: &[u8]) -> Option<Rect> {
+    match (codec, nal::Kind::of(codec, unit)) {
+        (Codec::H264, nal::Kind::SequenceParameters) => h264::Sps::parse(unit)?.sequence.visible,
+        (Codec::Hevc, nal::Kind::SequenceParameters) => hevc::Sps::parse(unit)?.sequence.visible,
+        _ => None,
+    }
+}

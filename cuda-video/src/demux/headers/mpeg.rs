@@ -1,0 +1,122 @@
+//! MPEG-1, MPEG-2, MPEG-4 part 2 and VC-1, in which a byte after each start code says what follows.
+
+use memchr::memmem;
+
+use super::bits::Bits;
+use super::nal::START_CODE;
+use super::{Headers, Picture, Start};
+use crate::demux::Codec;
+use crate::demux::colour::Colour;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Type {
+    Intra,
+    Predicted,
+    Bidirectional,
+}
+
+enum Part {
+    /// What a decoder needs before any picture.
+    Sequence,
+    Group {
+        is_closed: bool,
+    },
+    /// MPEG-4's visual object.
+    Colour(Colour),
+    Picture(Type),
+    Other,
+}
+
+#[derive(Default)]
+pub(super) struct Stream {
+    /// How many pictures there have been that others refer to.
+    anchors: i64,
+    /// Whether the B pictures after the last anchor refer to that one alone.
+    is_closed: bool,
+}
+
+impl Stream {
+    pub(super) fn scan(
+        &mut self,
+        codec: Codec,
+        headers: &mut Headers,
+        data: &[u8],
+        is_key: bool,
+    ) -> Option<Picture> {
+        let (mut has_sequence, mut group) = (false, None);
+        let mut starts = memmem::find_iter(data, &START_CODE);
+        let picture = starts.find_map(|start| {
+            match part_of(codec, &data[start + START_CODE.len()..], is_key) {
+                Part::Sequence => has_sequence = true,
+                Part::Group { is_closed } => group = Some((start, is_closed)),
+                Part::Picture(kind) => return Some((start, kind)),
+                Part::Colour(colour) => headers.sequence.colour = colour,
+                Part::Other => {}
+            }
+            None
+        });
+        if has_sequence {
+            let end = group.map(|it| it.0).or(picture.map(|it| it.0)).unwrap_or(data.len());
+            headers.store((0, 0), [&[], &data[..end]]);
+        }
+        let (_, kind) = picture?;
+        let is_reference = kind != Type::Bidirectional;
+        if is_reference {
+            self.anchors += 1;
+            self.is_closed = group.is_some_and(|(_, is_closed)| is_closed);
+        }
+        let can_start = kind == Type::Intra && !headers.stored.is_empty();
+        Some(Picture {
+            start: if can_start { Start::Recovery(0) } else { Start::No },
+            order: 2 * self.anchors - i64::from(!is_reference && !self.is_closed),
+            is_reference,
+            // A picture may be one field of a frame, or only repeat the last.
+            yields_frame: None,
+            ..Picture::PLAIN
+        })
+    }
+}
+
+/// `after` follows a start code. VC-1's pictures are not read, so the container says which `is_key`.
+fn part_of(codec: Codec, after: &[u8], is_key: bool) -> Part {
+    use Type::{Bidirectional, Intra, Predicted};
+
+    match (codec, after) {
+        (Codec::Mpeg1 | Codec::Mpeg2, [0xb3, ..]) => Part::Sequence,
+        (Codec::Mpeg1 | Codec::Mpeg2, [0xb8, _, _, _, flags, ..]) => {
+            Part::Group { is_closed: flags & 0x40 != 0 }
+        }
+        (Codec::Mpeg1 | Codec::Mpeg2, [0x00, _, bits, ..]) => Part::Picture(match bits >> 3 & 7 {
+            1 => Intra,
+            3 => Bidirectional,
+            _ => Predicted,
+        }),
+        (Codec::Mpeg4, [0x20..=0x2f, ..]) => Part::Sequence,
+        (Codec::Mpeg4, [0xb3, _, _, flags, ..]) => Part::Group { is_closed: flags & 0x20 != 0 },
+        (Codec::Mpeg4, [0xb5, object @ ..]) => {
+            Part::Colour(visual_colour(object).unwrap_or_default().with_siting(Some(0)))
+        }
+        (Codec::Mpeg4, [0xb6, bits, ..]) => {
+            Part::Picture([Intra, Predicted, Bidirectional, Predicted][usize::from(bits >> 6)])
+        }
+        (Codec::Vc1, [0x0f, ..]) => Part::Sequence,
+        (Codec::Vc1, [0x0d, ..]) => Part::Picture(if is_key { Intra } else { Predicted }),
+        _ => Part::Other,
+    }
+}
+
+/// ISO/IEC 14496-2, 6.2.2. None if it says nothing of colour.
+fn visual_colour(object: &[u8]) -> Option<Colour> {
+    let mut bits = Bits::new(object);
+    let has_version = bits.flag()?;
+    bits.skip(7 * u32::from(has_version) + 4)?;
+    bits.flag().filter(|&has_signal_type| has_signal_type)?;
+    bits.skip(3)?;
+    let (is_full, has_codes) = (bits.flag()?, bits.flag()?);
+    let colour = if has_codes {
+        Colour::from_codes(bits.number(8)?, bits.number(8)?, bits.number(8)?)
+    } else {
+        Colour::default()
+    };
+    Some(colour.with_range(Some(is_full)))
+}

@@ -1,0 +1,48 @@
+//! The two supplemental messages of H.264 and HEVC that we need (annex D of each).
+
+use h264_reader::nal::sei::{HeaderType, SeiReader};
+
+use super::bits::Bits;
+use super::nal::{self, Kind};
+use crate::demux::Codec;
+
+/// How many frames after its picture decoding is right, if the H.264 `unit` marks a recovery point.
+pub(super) fn recovery_frames(unit: &[u8]) -> Option<u32> {
+    find(Codec::H264, unit, HeaderType::RecoveryPoint, |bits| bits.code())
+}
+
+/// The turn that a packet asks for, as MP4's matrix would have it.
+pub(crate) fn orientation(codec: Codec, packet: &[u8]) -> Option<[i32; 4]> {
+    let mut messages = nal::units(packet).filter(|unit| Kind::of(codec, unit) == Kind::Sei);
+    messages.find_map(|unit| find(codec, unit, HeaderType::DisplayOrientation, read_orientation))
+}
+
+/// The picture is mirrored, and then turned anticlockwise.
+fn read_orientation(bits: &mut Bits<'_>) -> Option<[i32; 4]> {
+    const QUARTER: u32 = 1 << 14;
+    let (is_cancelled, mut sign) = (bits.flag()?, || Some(if bits.flag()? { -1 } else { 1 }));
+    let (across, down) = (sign()?, sign()?);
+    let (cos, sin) = match bits.number(16).filter(|_| !is_cancelled)? {
+        turn if turn % QUARTER == 0 => {
+            [(1, 0), (0, 1), (-1, 0), (0, -1)][(turn / QUARTER) as usize]
+        }
+        _ => (1, 1),
+    };
+    Some([across * cos, -across * sin, down * sin, down * cos])
+}
+
+fn find<T>(
+    codec: Codec,
+    unit: &[u8],
+    wanted: HeaderType,
+    read: impl FnOnce(&mut Bits<'_>) -> Option<T>,
+) -> Option<T> {
+    let (payload, mut scratch) = (nal::payload(codec, unit)?, Vec::new());
+    let mut messages = SeiReader::from_rbsp_bytes(&payload[..], &mut scratch);
+    loop {
+        let message = messages.next().ok()??;
+        if message.payload_type == wanted {
+            return read(&mut Bits::new(message.payload));
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Where a video's bytes come from.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::sync::Mutex;
+
+/// A stream's first bytes are kept, as they hold the index and are read again by each demuxer that is tried.
+pub(super) const KEPT_AT_START: usize = 40 << 20;
+/// So are its latest, as a demuxer steps back within a fragment's header.
+const KEPT_AT_END: usize = 4 << 20;
+
+/// The bytes of a video: a file, memory, or any reader.
+pub struct Input {
+    source: Arc<Mutex<Box<dyn Source>>>,
+    position: u64,
+    is_seekable: bool,
+}
+
+trait Source: Send {
+    fn read_at(&mut self, position: u64, bytes: &mut [u8]) -> io::Result<usize>;
+
+    fn len(&mut self) -> io::Result<u64>;
+}
+
+impl Input {
+    /// The file of that name, which may be a pipe. A name is never taken for a URL.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let opened = File::open(path).and_then(|file| Ok((file.metadata()?.is_file(), file)));
+        match opened.map_err(|error| Error::io(&error, error.to_string()))? {
+            (true, file) => Ok(Self::seekable(file)),
+            (false, pipe) => Ok(Self::stream(pipe)),
+        }
+    }
+
+    /// A file's contents, in memory.
+    pub fn bytes(bytes: impl AsRef<[u8]> + Send + 'static) -> Self {
+        Self::seekable(Cursor::new(bytes))
+    }
+
+    /// All that `reader` holds, from its start.
+    pub fn seekable(reader: impl Read + Seek + Send + 'static) -> Self {
+        Self::of(Box::new(Seekable { reader, position: None }), true)
+    }
+
+    /// What `reader` yields from now on. Its container must not need to go back, as an MP4 file does whose
+    /// index follows more than 40 MiB of video.
+    pub fn stream(reader: impl Read + Send + 'static) -> Self {
+        let stream = Stream { reader, start: Vec::new(), latest: VecDeque::new(), end: 0 };
+        Self::of(Box::new(stream), false)
+    }
+
+    fn of(source: Box<dyn Source>, is_seekable: bool) -> Self {
+        Self { source: Arc::new(Mutex::new(source)), position: 0, is_seekable }
+    }
+
+    pub(super) fn is_seekable(&self) -> bool {
+        self.is_seekable
+    }
+
+    /// Another reader of the same bytes, at their start.
+    pub(super) fn cursor(&self) -> InputCursor {
+        InputCursor(Self { source: Arc::clone(&self.source), position: 0, ..*self })
+    }
+}
+
+impl fmt::Debug for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Input").field("is_seekable", &self.is_seekable).finish_non_exhaustive()
+    }
+}
+
+/// A position in an [`Input`]. Seeking only moves that, so it is a read that finds a stream cannot go back.
+pub(super) struct InputCursor(Input);
+
+impl Read for InputCursor {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let count = loop {
+            match self.0.source.lock().read_at(self.0.position, bytes) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                outcome => break outcome?,
+            }
+        };
+        self.0.position += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for InputCursor {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::Current(distance) => self.0.position.checked_add_signed(distance),
+            SeekFrom::End(distance) => self.0.source.lock().len()?.checked_add_signed(distance),
+        };
+        self.0.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.0.position)
+    }
+}
+
+struct Seekable<R> {
+    reader: R,
+    /// The reader's, if it is known.
+    position: Option<u64>,
+}
+
+impl<R: Read + Seek + Send> Source for Seekable<R> {
+    fn read_at(&mut self, position: u64, bytes: &mut [u8]) -> io::Result<usize> {
+        if self.position.take() != Some(position) {
+            self.reader.seek(SeekFrom::Start(position))?;
+        }
+        self.reader.read(bytes).inspect(|&count| self.position = Some(position + count as u64))
+    }
+
+    fn len(&mut self) -> io::Result<u64> {
+        self.position = None;
+        self.reader.seek(SeekFrom::End(0))
+    }
+}
+
+struct Stream<R> {
+    reader: R,
+    start: Vec<u8>,
+    /// The bytes just before `end`, once `start` is full.
+    latest: VecDeque<u8>,
+    /// How many bytes the reader has given.
+    end: u64,
+}
+
+impl<R: Read + Send> Source for Stream<R> {
+    fn read_at(&mut self, position: u64, bytes: &mut [u8]) -> io::Result<usize> {
+        while position >= self.end {
+            let count = self.reader.read(bytes)?;
+            if count == 0 {
+                return Ok(0);
+            }
+            let (early, late) =
+                bytes[..count].split_at(count.min(KEPT_AT_START - self.start.len()));
+            self.start.extend(early);
+            self.latest.drain(..self.latest.len().saturating_sub(KEPT_AT_END));
+            self.latest.extend(late);
+            self.end += count as u64;
+        }
+        if position < self.start.len() as u64 {
+            return (&self.start[position as usize..]).read(bytes);
+        }
+        let Some(offset) = (self.latest.len() as u64).checked_sub(self.end - position) else {
+            return Err(cannot_go_back());
+        };
+        let ((front, back), offset) = (self.latest.as_slices(), offset as usize);
+        let mut kept =
+            if offset < front.len() { &front[offset..] } else { &back[offset - front.len()..] };
+        kept.read(bytes)
+    }
+
+    fn len(&mut self) -> io::Result<u64> {
+        Err(cannot_go_back())
+    }
+}
+
+pub(super) fn cannot_go_back() -> io::Error {
+    let why = "its parts are not in the order in which they are needed, and a pipe cannot go back; \
+               read it from a file";
+    io::Error::new(io::ErrorKind::NotSeekable, why)
+}

@@ -1,0 +1,182 @@
+//! Every other container, through libavformat.
+
+mod description;
+mod file;
+
+use std::collections::VecDeque;
+use std::ptr;
+
+use ffmpeg_sys_next::{self as av, AVPacketSideDataType as SideData};
+
+use super::framing::Framing;
+use super::{Codec, Container, Entry, Input, NO_VIDEO, Opened, Parsed, Showing, track};
+use crate::libav::{self, Owned};
+use file::File;
+
+const CANNOT_READ: &str = "libavformat cannot read it";
+/// How many packets before the place of a break in a transport stream the mark for it may come.
+const MARK_LEAD: usize = 2;
+
+struct Libav {
+    file: File,
+    stream: i32,
+    codec: Codec,
+    time_base: av::AVRational,
+    /// Undoes DivX's packing of two pictures in one packet, and otherwise changes nothing.
+    filter: Owned<av::AVBSFContext>,
+    framing: Framing,
+    needs_headers: bool,
+    /// Whether the first packet had only a time of decoding.
+    has_decoding_times: Option<bool>,
+    /// The current packet, and any that were looked at after it.
+    packets: VecDeque<Owned<av::AVPacket>>,
+}
+
+pub(super) fn open(input: &Input, wanted: Option<usize>) -> Parsed<Opened> {
+    let mut file = File::open(input)?;
+    // The next call mixes in the first frame's colours, which must not override those of later frames.
+    let colours: Vec<_> = file.streams().map(|stream| description::colour(stream)).collect();
+    // SAFETY: the file is open.
+    let status =
+        file.call(|format| unsafe { av::avformat_find_stream_info(format, ptr::null_mut()) })?;
+    libav::check(status, CANNOT_READ)?;
+
+    file.streams().for_each(|stream| stream.discard = av::AVDiscard::AVDISCARD_ALL);
+    let mut videos: Vec<_> =
+        file.streams().filter(|stream| description::is_video(stream)).collect();
+    let describe = |stream: &&mut av::AVStream| {
+        description::track(stream)
+            .with_colour(colours.get(stream.index as usize).copied().unwrap_or_default())
+    };
+    let mut tracks: Vec<_> = videos.iter().map(describe).collect();
+    let chosen = track::choose(&mut tracks, wanted)?;
+    let stream = videos.get_mut(chosen).ok_or(NO_VIDEO)?;
+    stream.discard = av::AVDiscard::AVDISCARD_DEFAULT;
+    tracks[chosen] = description::turned(tracks[chosen], stream)?;
+
+    let (codec, parameters) = (tracks[chosen].codec, description::parameters(stream));
+    // SAFETY: the parameters own their extra data.
+    let framing = Framing::new(codec, unsafe {
+        libav::bytes(parameters.extradata, parameters.extradata_size)
+    })?;
+    let (filter, time_base, stream) = (filter(codec, parameters)?, stream.time_base, stream.index);
+    // libavformat infers missing times by a rule that does not hold for these two.
+    if !matches!(codec, Codec::H264 | Codec::Hevc) {
+        file.format.flags |= av::AVFMT_FLAG_GENPTS;
+    }
+    let container = Libav {
+        file,
+        stream,
+        codec,
+        time_base,
+        filter,
+        framing,
+        needs_headers: true,
+        has_decoding_times: None,
+        packets: VecDeque::new(),
+    };
+    Ok(Opened { tracks, chosen, container: Box::new(container) })
+}
+
+fn filter(codec: Codec, parameters: &av::AVCodecParameters) -> Parsed<Owned<av::AVBSFContext>> {
+    let name = if codec == Codec::Mpeg4 { c"mpeg4_unpack_bframes".as_ptr() } else { ptr::null() };
+    let mut filter = ptr::null_mut();
+    // SAFETY: the first call makes the filter, which owns its parameters.
+    unsafe {
+        libav::check(av::av_bsf_list_parse_str(name, &mut filter), CANNOT_READ)?;
+        let mut filter = Owned::new(filter, av::av_bsf_free)?;
+        libav::check(av::avcodec_parameters_copy(filter.par_in, parameters), CANNOT_READ)?;
+        libav::check(av::av_bsf_init(filter.as_mut_ptr()), CANNOT_READ)?;
+        Ok(filter)
+    }
+}
+
+impl Libav {
+    /// Reads until there are `count` packets, or no more.
+    fn fill(&mut self, count: usize) -> Parsed<()> {
+        while self.packets.len() < count {
+            let mut packet = libav::new_packet()?;
+            let (filter, raw) = (self.filter.as_mut_ptr(), packet.as_mut_ptr());
+            // SAFETY: the filter is ready, and the packet is empty.
+            match unsafe { av::av_bsf_receive_packet(filter, raw) } {
+                av::AVERROR_EOF => break,
+                libav::AGAIN => {}
+                status => {
+                    libav::check(status, CANNOT_READ)?;
+                    self.packets.push_back(packet);
+                    continue;
+                }
+            }
+            // SAFETY: the file is open, and the packet is empty.
+            let status = match self.file.call(|format| unsafe { av::av_read_frame(format, raw) })? {
+                libav::AGAIN => continue,
+                0 if packet.stream_index != self.stream || packet.size == 0 => continue,
+                // SAFETY: the filter takes the packet's contents. An empty one ends its stream.
+                0 | av::AVERROR_EOF => unsafe {
+                    av::av_bsf_send_packet(filter, packet.as_mut_ptr())
+                },
+                failure => failure,
+            };
+            libav::check(status, CANNOT_READ)?;
+        }
+        Ok(())
+    }
+}
+
+impl Container for Libav {
+    fn next(&mut self) -> Parsed<Option<Entry>> {
+        self.packets.pop_front();
+        self.fill(1)?;
+        let Some(&av::AVPacket { flags, pts, dts, .. }) = self.packets.front().map(|it| &**it)
+        else {
+            return Ok(None);
+        };
+        let is_key = |flags| flags & av::AV_PKT_FLAG_KEY != 0;
+        let mut is_damaged = flags & av::AV_PKT_FLAG_CORRUPT != 0;
+        // Where two transport streams were joined, there is such a mark and nothing is lost.
+        if is_damaged && self.file.is_transport_stream() {
+            self.fill(1 + MARK_LEAD)?;
+            is_damaged = !self.packets.iter().skip(1).any(|packet| is_key(packet.flags));
+        }
+        let has_decoding_time = *self.has_decoding_times.get_or_insert(pts == av::AV_NOPTS_VALUE);
+        let showing = match if has_decoding_time { dts } else { pts } {
+            _ if flags & av::AV_PKT_FLAG_DISCARD != 0 => Showing::Hidden,
+            av::AV_NOPTS_VALUE => Showing::Untimed,
+            ticks => {
+                let av::AVRational { num, den } = self.time_base;
+                Showing::after(i128::from(ticks) * i128::from(num), den.try_into()?)?
+            }
+        };
+        Ok(Some(Entry {
+            showing,
+            is_key: is_key(flags),
+            is_damaged,
+            follows_loss: is_damaged,
+            has_decoding_time,
+            ..Entry::default()
+        }))
+    }
+
+    fn load(&mut self, entry: &mut Entry, data: &mut Vec<u8>) -> Parsed<()> {
+        let Some(packet) = self.packets.front() else { return Ok(()) };
+        let side_data = |kind| {
+            let mut len = 0;
+            // SAFETY: the packet owns the data.
+            unsafe { libav::bytes(av::av_packet_get_side_data(&**packet, kind, &mut len), len) }
+        };
+        if let config @ [_, ..] = side_data(SideData::AV_PKT_DATA_NEW_EXTRADATA) {
+            (self.framing, self.needs_headers) = (Framing::new(self.codec, config)?, true);
+        }
+        entry.palette = side_data(SideData::AV_PKT_DATA_PALETTE).to_vec();
+        // SAFETY: the packet owns its data.
+        let sample = unsafe { libav::bytes(packet.data, packet.size) };
+        entry.is_damaged |=
+            !self.framing.apply(sample, std::mem::take(&mut self.needs_headers), data);
+        Ok(())
+    }
+
+    fn parameters(&self) -> Option<&libav::Parameters> {
+        // SAFETY: the filter owns them.
+        Some(unsafe { &*self.filter.par_out })
+    }
+}

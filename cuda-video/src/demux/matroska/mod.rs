@@ -1,0 +1,125 @@
+//! Matroska and WebM, read from front to back with no use of the index.
+
+mod description;
+mod elements;
+mod encoding;
+
+use mkv_element::io::blocking_impl::ReadFrom;
+use mkv_element::prelude::{Block, Cluster, Element, SimpleBlock, TrackEntry, VInt64};
+
+use super::framing::Framing;
+use super::{Container, Entry, Opened, Parsed, Reader, Showing, for_ffmpeg, track};
+use description::NANOSECONDS;
+use elements::Elements;
+use encoding::{BLOCKS, CODEC_PRIVATE, Encoding};
+
+const VIDEO_TRACK: u64 = 1;
+/// The bits of a block's flags.
+const KEY: u8 = 0x80;
+const INVISIBLE: u8 = 0x08;
+const LACING: u8 = 0x06;
+
+struct Matroska {
+    elements: Elements,
+    track: u64,
+    encoding: Encoding,
+    framing: Framing,
+    is_first: bool,
+    sample: Vec<u8>,
+}
+
+pub(super) fn open(reader: Reader, wanted: Option<usize>) -> Parsed<Opened> {
+    let mut elements = Elements::new(reader);
+    let entries = video_entries(&mut elements)?;
+    let mut tracks = entries.iter().map(description::track).collect::<Parsed<Vec<_>>>()?;
+    let chosen = track::choose(&mut tracks, wanted)?;
+    let entry = &entries[chosen];
+    (tracks[chosen].rotation, tracks[chosen].flip) = description::orientation(entry)?;
+
+    let mut private = entry.codec_private.as_ref().map(|it| it.to_vec()).unwrap_or_default();
+    Encoding::of(entry, CODEC_PRIVATE)?.undo(&mut private);
+    let file = Matroska {
+        elements,
+        track: *entry.track_number,
+        encoding: Encoding::of(entry, BLOCKS)?,
+        framing: description::framing(entry, &private)?,
+        is_first: true,
+        sample: Vec::new(),
+    };
+    Ok(Opened { tracks, chosen, container: Box::new(file) })
+}
+
+/// Leaves `elements` at the first cluster. A tool that edits the tracks may move them behind the clusters.
+fn video_entries(elements: &mut Elements) -> Parsed<Vec<TrackEntry>> {
+    let (mut entries, mut has_tracks, mut first_cluster) = (Vec::new(), false, None);
+    loop {
+        match elements.next() {
+            Ok(Some(TrackEntry::ID)) => {
+                has_tracks = true;
+                match elements.body::<TrackEntry>() {
+                    Ok(entry) if *entry.track_type == VIDEO_TRACK => entries.push(entry),
+                    Err(error) if entries.is_empty() => return Err(error),
+                    _ => {}
+                }
+            }
+            Ok(Some(Cluster::ID)) => {
+                first_cluster.get_or_insert((elements.start(), elements.has_skipped));
+                if has_tracks {
+                    break;
+                }
+                elements.leave_cluster();
+            }
+            Ok(Some(_)) => {}
+            Err(error) if !has_tracks => return Err(error),
+            // Reading the packets will come to the same error.
+            Ok(None) | Err(_) => break,
+        }
+    }
+    let (start, has_skipped) = first_cluster.unwrap_or((elements.start(), false));
+    elements.resume_at(start);
+    elements.has_skipped = has_skipped;
+    Ok(entries)
+}
+
+impl Container for Matroska {
+    fn next(&mut self) -> Parsed<Option<Entry>> {
+        let elements = &mut self.elements;
+        loop {
+            let Some(id) = elements.next()? else {
+                return if elements.has_skipped {
+                    Err("its last part is damaged".into())
+                } else {
+                    Ok(None)
+                };
+            };
+            if [SimpleBlock::ID, Block::ID].contains(&id)
+                && *VInt64::read_from(&mut elements.reader)? == self.track
+            {
+                break;
+            }
+        }
+        let [high, low, flags] = elements.reader.array()?;
+        if flags & LACING != 0 {
+            return Err(for_ffmpeg("video in laced blocks"));
+        }
+        let ticks =
+            i128::from(elements.cluster_ticks) + i128::from(i16::from_be_bytes([high, low]));
+        let time =
+            Showing::after(ticks.saturating_mul(elements.tick_nanoseconds.into()), NANOSECONDS)?;
+        Ok(Some(Entry {
+            showing: if flags & INVISIBLE == 0 { time } else { Showing::Hidden },
+            is_key: flags & KEY != 0,
+            follows_loss: std::mem::take(&mut elements.has_skipped),
+            ..Entry::default()
+        }))
+    }
+
+    fn load(&mut self, entry: &mut Entry, data: &mut Vec<u8>) -> Parsed<()> {
+        self.sample.clear();
+        self.elements.rest(&mut self.sample)?;
+        let is_sound = self.encoding.undo(&mut self.sample);
+        let is_whole = self.framing.apply(&self.sample, std::mem::take(&mut self.is_first), data);
+        entry.is_damaged = !(is_sound && is_whole);
+        Ok(())
+    }
+}

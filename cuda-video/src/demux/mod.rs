@@ -1,0 +1,154 @@
+//! Containers and codecs' headers: files in, packets out. Nothing here needs a GPU.
+
+mod annex_b;
+pub(crate) mod colour;
+mod demuxer;
+mod framing;
+pub(crate) mod headers;
+mod input;
+mod ivf;
+#[cfg(feature = "ffmpeg")]
+mod libav;
+mod matroska;
+mod mp4;
+mod packet;
+mod rate;
+mod reader;
+mod track;
+
+use std::{fmt, io};
+
+pub use demuxer::Demuxer;
+pub use input::Input;
+pub use packet::{Codec, Packet};
+use reader::Reader;
+pub use track::Track;
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// The errors of several parsers, which [`explain`] turns into ours.
+type Parsed<T> = Result<T, Box<dyn std::error::Error>>;
+
+/// One kind of file, opened at one of its video tracks.
+trait Container: Send + Sync {
+    /// Moves to the next packet.
+    fn next(&mut self) -> Parsed<Option<Entry>>;
+
+    /// Puts that packet's bytes in `data`, which is empty, and notes in `entry` what they show. It need
+    /// not be called.
+    fn load(&mut self, entry: &mut Entry, data: &mut Vec<u8>) -> Parsed<()>;
+
+    /// What libavcodec must know of a codec whose stream does not describe itself.
+    #[cfg(feature = "ffmpeg")]
+    fn parameters(&self) -> Option<&crate::libav::Parameters> {
+        None
+    }
+}
+
+struct Opened {
+    tracks: Vec<Track>,
+    chosen: usize,
+    container: Box<dyn Container>,
+}
+
+impl Opened {
+    /// For a kind of file that has one track.
+    fn single(
+        track: Track,
+        wanted: Option<usize>,
+        container: impl Container + 'static,
+    ) -> Parsed<Self> {
+        let mut tracks = vec![track];
+        let chosen = track::choose(&mut tracks, wanted)?;
+        Ok(Self { tracks, chosen, container: Box::new(container) })
+    }
+}
+
+/// What a container says about a packet. The fields are those of [`Packet`].
+#[derive(Default)]
+struct Entry {
+    showing: Showing,
+    is_key: bool,
+    is_damaged: bool,
+    follows_loss: bool,
+    palette: Vec<u8>,
+    /// Whether `showing` has the time of decoding, for want of the other.
+    has_decoding_time: bool,
+}
+
+/// Whether and when a packet's picture is shown.
+#[derive(Clone, Copy, Default)]
+enum Showing {
+    /// In nanoseconds, which may be negative.
+    At(i128),
+    #[default]
+    Untimed,
+    Hidden,
+}
+
+impl Showing {
+    /// After `ticks`, of which `per_second` make a second.
+    fn after(ticks: i128, per_second: u32) -> Parsed<Self> {
+        let nanoseconds =
+            ticks.checked_mul(1_000_000_000).filter(|it| it.unsigned_abs() < 1 << 120);
+        let time = nanoseconds.ok_or(TOO_LATE)?.checked_div(per_second.into());
+        Ok(Self::At(time.ok_or("its clock has a rate of zero")?))
+    }
+}
+
+const CUT_OFF: &str = "it is cut off";
+const NO_VIDEO: &str = "it has no video track";
+const TOO_LATE: &str = "a timestamp is too large";
+
+/// Something that our own demuxers do not read, and that libavformat may.
+#[derive(Debug, thiserror::Error)]
+enum ForFfmpeg {
+    #[error("it is not MP4, Matroska, WebM, IVF, or H.264 or HEVC in Annex B")]
+    Container,
+    #[error("{0} is not supported")]
+    Feature(String),
+}
+
+fn for_ffmpeg(what: impl fmt::Display) -> Box<dyn std::error::Error> {
+    ForFfmpeg::Feature(what.to_string()).into()
+}
+
+fn unsupported(what: impl fmt::Display) -> Box<dyn std::error::Error> {
+    Error::unsupported(format!("{what} is not supported")).into()
+}
+
+fn explain(error: Box<dyn std::error::Error>) -> Error {
+    let causes = || std::iter::successors(Some(&*error), |error| error.source());
+    if let Some(ours) = error.downcast_ref::<Error>() {
+        return ours.clone();
+    }
+    if let Some(reason) = error.downcast_ref::<ForFfmpeg>() {
+        let kind = match reason {
+            ForFfmpeg::Container => ErrorKind::InvalidData,
+            ForFfmpeg::Feature(_) => ErrorKind::Unsupported,
+        };
+        let cure = if cfg!(feature = "ffmpeg") {
+            ""
+        } else {
+            ". To read more, build with the `ffmpeg` feature"
+        };
+        return Error::new(kind, format!("{reason}{cure}"));
+    }
+    match causes().find_map(|cause| cause.downcast_ref::<io::Error>()) {
+        Some(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+            Error::new(ErrorKind::InvalidData, CUT_OFF)
+        }
+        Some(cause) => Error::io(cause, cause.to_string()),
+        None => Error::new(ErrorKind::InvalidData, error.to_string()),
+    }
+}
+
+/// In lowest terms. None if a term is zero, as files say "unknown", or is too large.
+pub(crate) fn ratio(top: u64, bottom: u64) -> Option<(u32, u32)> {
+    let (mut divisor, mut rest) = (top, bottom);
+    while rest != 0 {
+        (divisor, rest) = (rest, divisor % rest);
+    }
+    let term = |term: u64| term.checked_div(divisor)?.try_into().ok().filter(|&it| it != 0);
+    term(top).zip(term(bottom))
+}

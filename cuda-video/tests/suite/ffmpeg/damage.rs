@@ -1,0 +1,172 @@
+//! Frames that are damaged or missing are never passed off as right.
+
+use cuda_video::Frame;
+use cuda_video::decode::{Damage, FileOptions, VideoFile};
+
+use super::frames::*;
+use super::*;
+use crate::support::{Rig, with_rig};
+
+/// Three groups of ten, each in a cluster of its own.
+const GROUPS: &str = "-g 10 -keyint_min 10 -sc_threshold 0 -cluster_time_limit 390";
+
+fn read_as(rig: &Rig, bytes: &[u8], damage: Damage) -> (Vec<Frame>, Option<String>) {
+    let options = FileOptions { damage, backend: Some(backend()), ..Default::default() };
+    read(rig, Input::bytes(bytes.to_vec()), options)
+}
+
+/// Only the middle group of `bytes` differs from the clip at `clean`.
+fn check(rig: &Rig, clean: &Path, bytes: &[u8], what: &str) {
+    let pixels = pixels_of(clean);
+    let right: Vec<_> = pixels.chunks(pixels.len() / FRAMES).collect();
+    let place = |frame: &Frame| (frame.timestamp().unwrap().as_millis() / 40) as usize;
+    let is_right = |frame: &Frame| {
+        planar(frame).iter().zip(right[place(frame)]).all(|(a, b)| a.abs_diff(*b) <= 4)
+    };
+
+    let (before, error) = read_as(rig, bytes, Damage::Fail);
+    let error = error.unwrap_or_else(|| panic!("{what} is not noticed"));
+    assert!(error.contains(&format!("frame {}", before.len() + 1)), "{what}: {error}");
+    assert!(before.len() >= 8 && before.iter().all(is_right), "{what}: {} frames", before.len());
+
+    let (skipping, error) = read_as(rig, bytes, Damage::Skip);
+    assert!(error.is_none() && skipping.iter().all(is_right), "{what}: {error:?}");
+    assert!(skipping.iter().rev().take(10).map(place).eq((20..30).rev()), "{what}");
+
+    let (concealing, error) = read_as(rig, bytes, Damage::Conceal);
+    let sound = concealing.iter().filter(|frame| !frame.is_damaged());
+    assert!(
+        error.is_none() && sound.map(place).eq(skipping.iter().map(place)),
+        "{what}: {error:?}"
+    );
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_lost_reference_is_reported() {
+    let studio = Studio::new();
+    let hevc = "-c:v libx265 -x265-params log-level=none:keyint=10:min-keyint=10:open-gop=0";
+    with_rig(|rig| {
+        for encoder in ["-c:v libx264 -bf 0", "-c:v libx264 -bf 2 -b_strategy 0", hevc] {
+            let clean = studio.clip(SIZE, &format!("{encoder} {GROUPS}"), "clean.mkv");
+            for lost in [10, 11] {
+                let path = studio.ffmpeg(
+                    &format!("-i clean.mkv -c copy -bsf:v noise=drop=eq(n\\,{lost})"),
+                    "a.mkv",
+                );
+                check(
+                    rig,
+                    &clean,
+                    &fs::read(path).unwrap(),
+                    &format!("{encoder} without packet {lost}"),
+                );
+            }
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_damaged_picture_is_reported_with_those_that_refer_to_it() {
+    let studio = Studio::new();
+    with_rig(|rig| {
+        for encoder in ["-c:v libx264 -bf 0", "-c:v libx264 -bf 2 -b_strategy 0"] {
+            let clean = studio.clip(SIZE, &format!("{encoder} {GROUPS}"), "clean.mkv");
+            for packet in &packets_of(&clean).unwrap()[10..12] {
+                let (mut bytes, half) =
+                    (fs::read(&clean).unwrap(), &packet.data[packet.data.len() / 2..]);
+                let start = bytes.windows(half.len()).position(|it| it == half).unwrap();
+                bytes[start..][..half.len()].fill(0xff);
+                check(
+                    rig,
+                    &clean,
+                    &bytes,
+                    &format!("{encoder} with damage at {:?}", packet.timestamp),
+                );
+            }
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_lost_cluster_is_reported() {
+    let studio = Studio::new();
+    with_rig(|rig| {
+        for encoder in ["-c:v libx264 -bf 0", "-c:v libvpx-vp9 -deadline realtime"] {
+            let clean = studio.clip(SIZE, &format!("{encoder} {GROUPS}"), "clean.mkv");
+            let whole = fs::read(&clean).unwrap();
+            let mut clusters =
+                (0..whole.len()).filter(|&at| whole[at..].starts_with(&[0x1f, 0x43, 0xb6, 0x75]));
+            let second = clusters.nth(1).unwrap();
+            for bit in [0, 5, 7, 12, 23, 31] {
+                let mut bytes = whole.clone();
+                bytes[second + bit / 8] ^= 1 << (bit % 8);
+                check(rig, &clean, &bytes, &format!("{encoder} with bit {bit} flipped"));
+            }
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_hole_in_a_transport_stream_is_reported_and_a_joint_is_not() {
+    const TRANSPORT_PACKET: usize = 188;
+    let studio = Studio::new();
+    let bytes = fs::read(studio.clip(SIZE, "-c:v mpeg2video -g 30 -q:v 3", "a.ts")).unwrap();
+    let (mut holed, middle) =
+        (bytes.clone(), bytes.len() / 2 / TRANSPORT_PACKET * TRANSPORT_PACKET);
+    holed.drain(middle..middle + 5 * TRANSPORT_PACKET);
+    with_rig(|rig| {
+        assert!(
+            read_as(rig, &holed, Damage::Fail).1.is_some_and(|error| error.contains("is damaged"))
+        );
+        let (frames, error) = read_as(rig, &bytes.repeat(2), Damage::Fail);
+        assert_eq!((frames.len(), error), (2 * FRAMES, None));
+    });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn noise_anywhere_is_survived() {
+    let (studio, random) = (Studio::new(), &mut fastrand::Rng::with_seed(16));
+    with_rig(|rig| {
+        for (encoder, name) in [
+            (H264, "a.ts"),
+            (HEVC, "a.mkv"),
+            (VP8, "a.ivf"),
+            (VP9, "a.webm"),
+            (MPEG4, "a.avi"),
+            (MPEG2, "a.mpg"),
+        ] {
+            let clean =
+                fs::read(studio.clip(SIZE, &format!("{encoder} -frames:v 14"), name)).unwrap();
+            let frames = (0..12).map(|_| {
+                let mut bytes = clean.clone();
+                (0..6).for_each(|_| bytes[random.usize(..clean.len())] = random.u8(..));
+                read_as(rig, &bytes, Damage::Conceal).0.len()
+            });
+            assert!(frames.sum::<usize>() > 0, "{name}");
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn every_failure_of_the_driver_is_an_error() {
+    let studio = Studio::new();
+    let path = studio.clip("32x16", &format!("{H264} -frames:v 3"), "a.mp4");
+    let expected = pixels_of(&path);
+    // The frames are kept, as dropping one waits for its upload and can only log a failure.
+    crate::faults::sweep(
+        |_| Vec::new(),
+        |rig, frames: &mut Vec<Frame>| {
+            let earlier = frames.len();
+            VideoFile::open(&rig.gpu, &path)?
+                .try_for_each(|frame| frame.map(|it| frames.push(it)))?;
+            frames[earlier..].iter().try_for_each(|frame| frame.map_read().map(drop))?;
+            assert_pixels(&frames[earlier..], &expected, 0, "frames");
+            Ok(())
+        },
+    );
+}

@@ -1,0 +1,93 @@
+//! Files as other tools write them, or leave them after an edit.
+
+use cuda_video::Rotation;
+use cuda_video::decode::Codec;
+
+use super::*;
+
+fn data_in(bytes: Vec<u8>) -> Vec<Vec<u8>> {
+    packets_in(Input::bytes(bytes)).unwrap().into_iter().map(|it| it.data).collect()
+}
+
+fn find(bytes: &[u8], part: &[u8]) -> usize {
+    bytes.windows(part.len()).rposition(|it| it == part).unwrap()
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_rate_is_found_in_times_that_are_rounded_to_milliseconds() {
+    let studio = Studio::new();
+    for rate @ (frames, seconds) in [(60, 1), (30, 1), (24000, 1001), (60000, 1001)] {
+        let pattern = format!("-f lavfi -i testsrc2=s=32x32:r={frames}/{seconds}:d=4 -c:v libx264");
+        for (options, name) in [("-video_track_timescale 1000", "a.mp4"), ("", "a.mkv")] {
+            let path = studio.ffmpeg(&format!("{pattern} {options}"), name);
+            assert_eq!(Demuxer::open(path).unwrap().frame_rate(), Some(rate), "{name}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn negative_times_keep_their_spacing() {
+    let options = format!("{H264} -output_ts_offset -0.2 -avoid_negative_ts disabled");
+    let studio = Studio::new();
+    let packets = packets_of(&studio.clip(SIZE, &options, "a.mkv")).unwrap();
+    let mut times: Vec<_> = packets.iter().map(|it| it.timestamp.unwrap().as_millis()).collect();
+    times.sort_unstable();
+    assert!(times.iter().copied().eq((0..30).map(|it| 40 * it)), "{times:?}");
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_turn_in_the_stream_is_found() {
+    let studio = Studio::new();
+    // FFmpeg's option turns anticlockwise.
+    let options = format!("{H264} -bsf:v h264_metadata=display_orientation=insert:rotate=90");
+    for name in ["a.mp4", "a.h264"] {
+        let demuxer = Demuxer::open(studio.clip(SIZE, &options, name)).unwrap();
+        assert_eq!(demuxer.track().rotation, Rotation::ThreeQuarters, "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn other_entries_and_padding_change_nothing() {
+    let studio = Studio::new();
+    let read = |options, name| fs::read(studio.clip(SIZE, options, name)).unwrap();
+    let (mut dolby, mut padded) = (read(HEVC, "a.mov"), read(H264, "a.mkv"));
+    let expected = [&dolby, &padded, &read(H264, "a.mp4")].map(|it| data_in(it.clone()));
+    let entry = find(&dolby, b"hev1");
+    dolby[entry..][..4].copy_from_slice(b"dvhe");
+    padded.extend([0; 5000]);
+    assert!([dolby, padded, read(H264, "a.3gp")].map(data_in) == expected);
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_clean_aperture_is_a_crop() {
+    let studio = Studio::new();
+    let mut bytes = fs::read(studio.clip(SIZE, H264, "a.mp4")).unwrap();
+    // The index is last, so no sample moves. The entry's boxes follow its 78 bytes of fields.
+    let mut start = 0;
+    for kind in [b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"] {
+        start = find(&bytes, kind) - 4;
+        let size = bytes[start..].first_chunk_mut().unwrap();
+        *size = (u32::from_be_bytes(*size) + 40).to_be_bytes();
+    }
+    let words = [40, i32::from_be_bytes(*b"clap"), 180, 1, 280, 2, -4, 1, 0, 1];
+    bytes.splice(start + 86..start + 86, words.into_iter().flat_map(i32::to_be_bytes));
+    let crop = Demuxer::new(Input::bytes(bytes), None).unwrap().track().crop;
+    assert_eq!(crop.unwrap().to_string(), "180x140+6+4");
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_bare_stream_may_start_inside_a_unit() {
+    let studio = Studio::new();
+    for (codec, options, name) in [(Codec::H264, H264, "a.h264"), (Codec::Hevc, HEVC, "a.h265")] {
+        let whole = fs::read(studio.clip(SIZE, options, name)).unwrap();
+        let cut = whole[whole.len() / 4..].to_vec();
+        assert_eq!(Demuxer::new(Input::bytes(cut.clone()), None).unwrap().track().codec, codec);
+        assert!(data_in(cut).ends_with(&data_in(whole)[13..]), "{name}");
+    }
+}

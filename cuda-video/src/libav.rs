@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::ops::{Deref, DerefMut};
-use std::ptr::NonNull;
+use std::ptr::{NonNull, from_ref};
 
 use ffmpeg_sys_next as av;
 
@@ -152,15 +152,19 @@ pub(crate) fn ratio_of(value: av::AVRational) -> Option<(u32, u32)> {
 /// FFmpeg numbers the first three as H.273 does.
 pub(crate) fn colour_of(
     (primaries, transfer, matrix): (
-        av::AVColorPrimaries,
-        av::AVColorTransferCharacteristic,
-        av::AVColorSpace,
+        &av::AVColorPrimaries,
+        &av::AVColorTransferCharacteristic,
+        &av::AVColorSpace,
     ),
     range: av::AVColorRange,
     siting: av::AVChromaLocation,
 ) -> Colour {
+    let codes: [*const u32; 3] =
+        [from_ref(primaries).cast(), from_ref(transfer).cast(), from_ref(matrix).cast()];
+    // SAFETY: each is a C enum. They are read as numbers, as a file can put any there.
+    let [primaries, transfer, matrix] = codes.map(|code| unsafe { code.read() });
     let is_stated = range != av::AVColorRange::AVCOL_RANGE_UNSPECIFIED;
-    Colour::from_codes(primaries as u32, transfer as u32, matrix as u32)
+    Colour::from_codes(primaries, transfer, matrix)
         .with_range(is_stated.then_some(range == av::AVColorRange::AVCOL_RANGE_JPEG))
         .with_siting((siting as u32).checked_sub(1))
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::engine::{Coded, Engine, Event, Stated};
 use super::gate::{Gate, Verdict};
-use super::ledger::{Ledger, Output, Record};
+use super::ledger::{Ledger, MOST_OVERTAKEN, Output, Record, SERIAL_STEP};
 use super::nvdec::Hardware;
 #[cfg(feature = "ffmpeg")]
 use super::software::{Setup, Software};
@@ -68,6 +68,9 @@ pub struct Decoder {
     scanner: Scanner,
     gate: Gate,
     ledger: Ledger,
+    /// The latest references of a gradual refresh, each with its serial and order. Those that are shown after the picture
+    /// which completes it are right too.
+    refreshing: Vec<(u64, i64, Record)>,
     /// That of the latest picture, or of the latest that was lost.
     serial: u64,
     /// Whether the engine may not have seen the latest headers.
@@ -137,6 +140,7 @@ impl Decoder {
             scanner: Scanner::new(codec),
             gate: Gate::default(),
             ledger: Ledger::new(codec.reorders(), options.low_latency),
+            refreshing: Vec::new(),
             serial: 0,
             needs_headers: false,
         })
@@ -219,36 +223,44 @@ impl Decoder {
 
     fn note_loss(&mut self) {
         self.serial += 1;
-        self.ledger.add_loss(self.serial);
+        self.ledger.add_loss(self.serial, self.serial);
     }
 
     fn send_picture(&mut self, packet: &Packet<'_>, picture: &Picture) -> Result<()> {
         if let Some(unshown) = picture.restart.filter(|_| self.gate.is_open()) {
             self.end_sequence(unshown)?;
         }
-        // This leaves a serial free for a reference that is missing or made up.
-        self.serial += 2;
+        self.serial += SERIAL_STEP;
         let (serial, was_open) = (self.serial, self.gate.is_open());
-        match self.gate.admit(picture, serial) {
+        let verdict = self.gate.admit(picture, serial);
+        let blame = self.gate.start_led_by(picture).map_or(serial, |start| start - 1);
+        let record = Record {
+            since: serial,
+            blame,
+            timestamp: packet.timestamp.or(packet.decoding_time),
+            has_decoding_time: packet.timestamp.is_none() && picture.yields_frame != Some(false),
+            colour: self.colour.or(self.scanner.sequence().colour),
+            is_hidden: packet.is_hidden || picture.yields_frame == Some(false),
+            is_reference: picture.is_reference,
+            must_yield: picture.yields_frame == Some(true),
+            is_damaged: packet.is_damaged,
+        };
+        self.refreshing
+            .retain(|it| was_open && it.1 > picture.order && serial - it.0 <= MOST_OVERTAKEN);
+        match verdict {
             Verdict::Complete { since } => {
                 if picture.lacks_reference && was_open {
-                    self.ledger.add_loss(serial - 1);
+                    self.ledger.add_loss(serial - 1, blame.min(serial - 1));
                 }
-                let record = Record {
-                    since,
-                    timestamp: packet.timestamp.or(packet.decoding_time),
-                    has_decoding_time: packet.timestamp.is_none()
-                        && picture.yields_frame != Some(false),
-                    colour: self.colour.or(self.scanner.sequence().colour),
-                    is_hidden: packet.is_hidden || picture.yields_frame == Some(false),
-                    is_reference: picture.is_reference,
-                    must_yield: picture.yields_frame == Some(true),
-                    is_damaged: packet.is_damaged,
-                };
-                self.ledger.expect(serial, record);
+                let earlier = self.refreshing.drain(..).filter(|it| it.0 >= since);
+                for (serial, _, record) in earlier.chain([(serial, picture.order, record)]) {
+                    self.ledger.expect(serial, Record { since, ..record });
+                }
             }
             // H.264 numbers its references, and a gradual refresh builds on them, right or not.
-            Verdict::Incomplete if self.recipe.codec == Codec::H264 && picture.is_reference => {}
+            Verdict::Incomplete if self.recipe.codec == Codec::H264 && picture.is_reference => {
+                self.refreshing.push((serial, picture.order, record));
+            }
             Verdict::Incomplete | Verdict::Closed => {
                 self.needs_headers = true;
                 return Ok(());
@@ -280,6 +292,8 @@ impl Decoder {
             serial,
             sequence: self.scanner.sequence(),
             is_unshown,
+            #[cfg(feature = "ffmpeg")]
+            is_key: packet.is_key,
             #[cfg(feature = "ffmpeg")]
             palette: packet.palette,
         })

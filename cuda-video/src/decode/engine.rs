@@ -30,6 +30,8 @@ pub(super) struct Coded<'a> {
     /// Whether it is known to yield no frame of its own.
     pub(super) is_unshown: bool,
     #[cfg(feature = "ffmpeg")]
+    pub(super) is_key: bool,
+    #[cfg(feature = "ffmpeg")]
     pub(super) palette: &'a [u8],
 }
 

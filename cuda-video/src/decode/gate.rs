@@ -36,6 +36,15 @@ impl Gate {
         self.settled.is_some() || self.recovery.is_some()
     }
 
+    /// If the picture just admitted is shown before the latest start but decoded after it, that start's serial. Pictures
+    /// that are shown later do not refer to it.
+    pub(super) fn start_led_by(&self, picture: &Picture) -> Option<u64> {
+        self.recovery
+            .as_ref()
+            .filter(|it| it.frames_left == 0 && picture.order < it.order)
+            .map(|it| it.serial)
+    }
+
     pub(super) fn admit(&mut self, picture: &Picture, serial: u64) -> Verdict {
         match (picture.start, &mut self.recovery) {
             (Start::Clean | Start::Recovery(0), Some(recovery)) if recovery.frames_left > 0 => {

@@ -10,8 +10,10 @@ use super::engine::Event;
 use crate::demux::colour::Colour;
 use crate::{Frame, Result};
 
-/// A picture is given up when one that was decoded this much later is shown. Encoders reorder by up to 32.
-const MOST_OVERTAKEN: u64 = 48;
+/// From one picture's serial to the next. That leaves one free for a reference that is missing or made up.
+pub(super) const SERIAL_STEP: u64 = 2;
+/// A picture is given up when one that was decoded this much later is shown. Encoders reorder by up to 32 pictures.
+pub(super) const MOST_OVERTAKEN: u64 = 48 * SERIAL_STEP;
 /// Only the latest faults can still reach a picture that is on its way.
 const MOST_FAULTS: usize = 256;
 
@@ -19,6 +21,8 @@ const MOST_FAULTS: usize = 256;
 pub(super) struct Record {
     /// It refers to no picture with a lower serial.
     pub(super) since: u64,
+    /// The serial under which a fault of its own is noted, which decides the pictures that it spoils.
+    pub(super) blame: u64,
     pub(super) timestamp: Option<Duration>,
     /// Whether `timestamp` is the time of decoding, so that the earliest goes to the first frame.
     pub(super) has_decoding_time: bool,
@@ -62,7 +66,7 @@ impl Ledger {
 
     pub(super) fn expect(&mut self, serial: u64, record: Record) {
         if record.is_damaged && record.is_reference {
-            self.add_fault(serial);
+            self.add_fault(record.blame);
         }
         self.in_flight.insert(serial, record);
         // An engine that yields nothing must not make this grow.
@@ -78,8 +82,9 @@ impl Ledger {
         insert_bounded(&mut self.faults, serial);
     }
 
-    pub(super) fn add_loss(&mut self, serial: u64) {
-        self.add_fault(serial);
+    /// `blame` is as in a [`Record`].
+    pub(super) fn add_loss(&mut self, serial: u64, blame: u64) {
+        self.add_fault(blame);
         insert_bounded(&mut self.losses, serial);
     }
 
@@ -100,7 +105,7 @@ impl Ledger {
                 if let Some(record) = self.in_flight.get_mut(&serial) {
                     record.is_damaged = true;
                     if record.is_reference {
-                        self.add_fault(serial);
+                        insert_bounded(&mut self.faults, record.blame);
                     }
                 }
             }
@@ -152,7 +157,7 @@ impl Ledger {
             let (serial, record) = entry.remove_entry();
             if record.must_yield || self.failed_by >= Some(serial) {
                 if record.is_reference {
-                    self.add_fault(serial);
+                    self.add_fault(record.blame);
                 }
                 if !record.is_hidden {
                     insert_bounded(&mut self.losses, serial);

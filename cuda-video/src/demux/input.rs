@@ -112,7 +112,11 @@ struct Seekable<R> {
 impl<R: Read + Seek + Send> Source for Seekable<R> {
     fn read_at(&mut self, position: u64, bytes: &mut [u8]) -> io::Result<usize> {
         if self.position.take() != Some(position) {
-            self.reader.seek(SeekFrom::Start(position))?;
+            match self.reader.seek(SeekFrom::Start(position)) {
+                // A damaged index may point further than any file can reach.
+                Err(error) if error.kind() == io::ErrorKind::InvalidInput => return Ok(0),
+                outcome => outcome?,
+            };
         }
         self.reader.read(bytes).inspect(|&count| self.position = Some(position + count as u64))
     }

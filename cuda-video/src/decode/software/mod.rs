@@ -146,7 +146,7 @@ impl Software {
 
     /// A codec that NVDEC also has gets the tags that it would get there.
     fn colour_of(&self, picture: &av::AVFrame) -> Colour {
-        let codes = (picture.color_primaries, picture.color_trc, picture.colorspace);
+        let codes = (&picture.color_primaries, &picture.color_trc, &picture.colorspace);
         let mut colour = libav::colour_of(codes, picture.color_range, picture.chroma_location);
         colour.tags.field_order = Some(field_order(picture));
         if matches!(self.codec, Codec::Other(_)) {
@@ -174,6 +174,8 @@ impl Engine for Software {
                 room.as_ptr().copy_from_nonoverlapping(palette.as_ptr(), palette.len());
             }
         }
+        // Some decoders, such as PNG's, add any other picture to the one before.
+        packet.flags = if picture.is_key { av::AV_PKT_FLAG_KEY } else { 0 };
         packet.pts = picture.serial.cast_signed();
         self.exchange(Some(&packet))
     }

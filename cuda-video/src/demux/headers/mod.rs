@@ -23,7 +23,7 @@ pub(super) use sei::orientation;
 
 use super::Codec;
 use super::colour::Colour;
-use crate::video::{Matrix, Range, Rect, Siting, Tags};
+use crate::video::{Matrix, Rect, Siting, Tags};
 
 /// What a stream's latest headers say about the pictures that follow them.
 #[derive(Clone, Copy, Default)]
@@ -133,11 +133,7 @@ impl Scanner {
         let implied = match codec {
             Codec::Mpeg2 | Codec::Mpeg4 | Codec::Vc1 => sited(Siting::Left),
             Codec::Mpeg1 => sited(Siting::Center),
-            Codec::Mjpeg => Tags {
-                matrix: Some(Matrix::Bt601),
-                range: Some(Range::Full),
-                ..sited(Siting::Center)
-            },
+            Codec::Mjpeg => Tags { matrix: Some(Matrix::Bt601), ..sited(Siting::Center) },
             _ => Tags::default(),
         };
         let sequence = Sequence { colour: implied.into(), ..Sequence::default() };

@@ -20,7 +20,7 @@ pub(super) fn is_video(stream: &av::AVStream) -> bool {
 pub(super) fn colour(stream: &av::AVStream) -> Colour {
     let it = parameters(stream);
     libav::colour_of(
-        (it.color_primaries, it.color_trc, it.color_space),
+        (&it.color_primaries, &it.color_trc, &it.color_space),
         it.color_range,
         it.chroma_location,
     )

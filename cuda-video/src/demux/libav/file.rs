@@ -41,14 +41,22 @@ impl File {
         let source =
             Arc::new(Mutex::new(Source { cursor: input.cursor(), scratch, failure: None }));
         let opaque = Arc::as_ptr(&source).cast_mut().cast();
-        let seeker = if input.is_seekable() { Some(seek as _) } else { None };
         // SAFETY: the source outlives the I/O context, and that the format context, which is freed by a failed
         // `avformat_open_input`. The lists are copied.
         unsafe {
             let buffer = av::av_malloc(BUFFER_BYTES as usize).cast::<u8>();
-            let io =
-                av::avio_alloc_context(buffer, BUFFER_BYTES, 0, opaque, Some(read), None, seeker);
+            let io = av::avio_alloc_context(
+                buffer,
+                BUFFER_BYTES,
+                0,
+                opaque,
+                Some(read),
+                None,
+                Some(seek),
+            );
             let mut io = Owned::new(io, free_io).inspect_err(|_| av::av_free(buffer.cast()))?;
+            // A demuxer then seeks only where it must, which works as far as a stream's bytes are kept.
+            io.seekable = if input.is_seekable() { av::AVIO_SEEKABLE_NORMAL } else { 0 };
             let mut format = av::avformat_alloc_context();
             let mut status = av::AVERROR(av::ENOMEM);
             if !format.is_null() && !buffer.is_null() {
@@ -92,9 +100,10 @@ impl File {
         self.source.lock().take_failure().map(|()| status)
     }
 
-    pub(super) fn is_transport_stream(&self) -> bool {
+    /// libavformat's name for its demuxer.
+    pub(super) fn kind(&self) -> &'static str {
         // SAFETY: an open file has a demuxer, which is a constant.
-        unsafe { libav::static_name((*self.format.iformat).name) == "mpegts" }
+        unsafe { libav::static_name((*self.format.iformat).name) }
     }
 
     pub(super) fn streams(&mut self) -> impl Iterator<Item = &mut av::AVStream> {
@@ -150,7 +159,7 @@ unsafe extern "C" fn seek(source: *mut c_void, offset: i64, whence: c_int) -> i6
         let position = match (whence, u64::try_from(offset)) {
             (av::AVSEEK_SIZE, _) => {
                 let here = cursor.stream_position()?;
-                let len = cursor.seek(SeekFrom::End(0))?;
+                let Ok(len) = cursor.seek(SeekFrom::End(0)) else { return Ok(FAILED.into()) };
                 cursor.seek(SeekFrom::Start(here)).map(|_| len)?
             }
             // libavformat turns every other seek into one from the start.

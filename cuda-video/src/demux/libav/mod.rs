@@ -9,7 +9,8 @@ use std::ptr;
 use ffmpeg_sys_next::{self as av, AVPacketSideDataType as SideData};
 
 use super::framing::Framing;
-use super::{Codec, Container, Entry, Input, NO_VIDEO, Opened, Parsed, Showing, track};
+use super::matroska::Watch;
+use super::{Codec, Container, Entry, Input, NO_VIDEO, Opened, Parsed, Reader, Showing, track};
 use crate::libav::{self, Owned};
 use file::File;
 
@@ -28,6 +29,9 @@ struct Libav {
     needs_headers: bool,
     /// Whether the first packet had only a time of decoding.
     has_decoding_times: Option<bool>,
+    /// libavformat passes over damage in Matroska without a word.
+    watch: Option<Watch>,
+    last_dts: Option<i64>,
     /// The current packet, and any that were looked at after it.
     packets: VecDeque<Owned<av::AVPacket>>,
 }
@@ -64,7 +68,10 @@ pub(super) fn open(input: &Input, wanted: Option<usize>) -> Parsed<Opened> {
     if !matches!(codec, Codec::H264 | Codec::Hevc) {
         file.format.flags |= av::AVFMT_FLAG_GENPTS;
     }
+    let is_watched = file.kind().starts_with("matroska") && input.is_seekable();
     let container = Libav {
+        watch: is_watched.then(|| Watch::new(Reader::new(input))),
+        last_dts: None,
         file,
         stream,
         codec,
@@ -92,6 +99,24 @@ fn filter(codec: Codec, parameters: &av::AVCodecParameters) -> Parsed<Owned<av::
 }
 
 impl Libav {
+    /// Where two transport streams were joined, a packet is marked as corrupt and nothing is lost. A key frame
+    /// follows, and the times do not leap ahead.
+    fn is_at_joint(&mut self) -> Parsed<bool> {
+        if self.file.kind() != "mpegts" {
+            return Ok(false);
+        }
+        self.fill(1 + MARK_LEAD)?;
+        let times = self.last_dts.into_iter().chain(self.packets.iter().map(|packet| packet.dts));
+        let times: Vec<_> = times.filter(|&time| time != av::AV_NOPTS_VALUE).collect();
+        let steps =
+            times.windows(2).map(|pair| pair[1].saturating_sub(pair[0])).filter(|&step| step > 0);
+        let (shortest, longest) = (steps.clone().min().unwrap_or(1), steps.max().unwrap_or(0));
+        let has_key =
+            self.packets.iter().skip(1).any(|packet| packet.flags & av::AV_PKT_FLAG_KEY != 0);
+        // Pulldown makes some frames half as long again as others, and a lost frame doubles a step.
+        Ok(has_key && (longest as f64) < 1.75 * shortest as f64)
+    }
+
     /// Reads until there are `count` packets, or no more.
     fn fill(&mut self, count: usize) -> Parsed<()> {
         while self.packets.len() < count {
@@ -125,19 +150,15 @@ impl Libav {
 
 impl Container for Libav {
     fn next(&mut self) -> Parsed<Option<Entry>> {
-        self.packets.pop_front();
+        self.last_dts = self.packets.pop_front().map(|packet| packet.dts);
         self.fill(1)?;
-        let Some(&av::AVPacket { flags, pts, dts, .. }) = self.packets.front().map(|it| &**it)
+        let Some(&av::AVPacket { flags, pts, dts, pos, .. }) = self.packets.front().map(|it| &**it)
         else {
-            return Ok(None);
+            return self.watch.take().map_or(Ok(()), Watch::finish).map(|()| None);
         };
-        let is_key = |flags| flags & av::AV_PKT_FLAG_KEY != 0;
-        let mut is_damaged = flags & av::AV_PKT_FLAG_CORRUPT != 0;
-        // Where two transport streams were joined, there is such a mark and nothing is lost.
-        if is_damaged && self.file.is_transport_stream() {
-            self.fill(1 + MARK_LEAD)?;
-            is_damaged = !self.packets.iter().skip(1).any(|packet| is_key(packet.flags));
-        }
+        let is_damaged = flags & av::AV_PKT_FLAG_CORRUPT != 0 && !self.is_at_joint()?;
+        let has_skipped = (self.watch.as_mut().zip(pos.try_into().ok()))
+            .is_some_and(|(watch, pos)| watch.skips_before(pos));
         let has_decoding_time = *self.has_decoding_times.get_or_insert(pts == av::AV_NOPTS_VALUE);
         let showing = match if has_decoding_time { dts } else { pts } {
             _ if flags & av::AV_PKT_FLAG_DISCARD != 0 => Showing::Hidden,
@@ -149,9 +170,9 @@ impl Container for Libav {
         };
         Ok(Some(Entry {
             showing,
-            is_key: is_key(flags),
+            is_key: flags & av::AV_PKT_FLAG_KEY != 0,
             is_damaged,
-            follows_loss: is_damaged,
+            follows_loss: is_damaged || has_skipped,
             has_decoding_time,
             ..Entry::default()
         }))

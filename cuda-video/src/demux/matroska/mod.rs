@@ -3,6 +3,8 @@
 mod description;
 mod elements;
 mod encoding;
+#[cfg(feature = "ffmpeg")]
+mod watch;
 
 use mkv_element::io::blocking_impl::ReadFrom;
 use mkv_element::prelude::{Block, Cluster, Element, SimpleBlock, TrackEntry, VInt64};
@@ -12,12 +14,15 @@ use super::{Container, Entry, Opened, Parsed, Reader, Showing, for_ffmpeg, track
 use description::NANOSECONDS;
 use elements::Elements;
 use encoding::{BLOCKS, CODEC_PRIVATE, Encoding};
+#[cfg(feature = "ffmpeg")]
+pub(super) use watch::Watch;
 
 const VIDEO_TRACK: u64 = 1;
 /// The bits of a block's flags.
 const KEY: u8 = 0x80;
 const INVISIBLE: u8 = 0x08;
 const LACING: u8 = 0x06;
+const DAMAGED_END: &str = "its last part is damaged";
 
 struct Matroska {
     elements: Elements,
@@ -86,11 +91,7 @@ impl Container for Matroska {
         let elements = &mut self.elements;
         loop {
             let Some(id) = elements.next()? else {
-                return if elements.has_skipped {
-                    Err("its last part is damaged".into())
-                } else {
-                    Ok(None)
-                };
+                return if elements.has_skipped { Err(DAMAGED_END.into()) } else { Ok(None) };
             };
             if [SimpleBlock::ID, Block::ID].contains(&id)
                 && *VInt64::read_from(&mut elements.reader)? == self.track

@@ -126,9 +126,16 @@ fn mpeg() {
 fn a_gradual_refresh_gives_only_frames_that_it_has_finished() {
     let studio = Studio::new();
     with_rig(|rig| {
-        for (options, cut) in
-            [("", 1), ("", 8), ("", 11), ("", 16), ("-flags +ildct", 8), ("-pix_fmt yuv444p", 16)]
-        {
+        for (options, cut) in [
+            ("", 1),
+            ("-bf 2 -b_strategy 0", 3),
+            ("", 8),
+            ("", 11),
+            ("", 16),
+            ("-bf 3 -b_strategy 0 -refs 3", 5),
+            ("-flags +ildct", 8),
+            ("-pix_fmt yuv444p", 16),
+        ] {
             let options = format!("-c:v libx264 -g 8 -intra-refresh 1 -bf 0 -refs 1 {options}");
             let pixels = pixels_of(&studio.clip(SIZE, &options, "whole.mp4"));
             let path = studio.ffmpeg(
@@ -136,7 +143,13 @@ fn a_gradual_refresh_gives_only_frames_that_it_has_finished() {
                 "cut.mkv",
             );
             let (frames, error) = read(rig, Input::open(&path).unwrap(), FileOptions::default());
-            assert_eq!((frames.len(), error), (probe(&path, "frame=pts_time").len(), None));
+            // With B-frames, FFmpeg 5.1 is late to see that it has recovered.
+            let least = probe(&path, "frame=pts_time").len();
+            assert!(
+                error.is_none() && frames.len() >= least.max(7),
+                "{options}: {}, {error:?}",
+                frames.len()
+            );
             assert_pixels(
                 &frames,
                 &pixels[(FRAMES - frames.len()) * pixels.len() / FRAMES..],

@@ -93,7 +93,9 @@ fn a_damaged_picture_is_reported_with_those_that_refer_to_it() {
 fn a_lost_cluster_is_reported() {
     let studio = Studio::new();
     with_rig(|rig| {
-        for encoder in ["-c:v libx264 -bf 0", "-c:v libvpx-vp9 -deadline realtime"] {
+        for encoder in
+            ["-c:v libx264 -bf 0", "-c:v libvpx-vp9 -deadline realtime", "-c:v mpeg4 -q:v 3"]
+        {
             let clean = studio.clip(SIZE, &format!("{encoder} {GROUPS}"), "clean.mkv");
             let whole = fs::read(&clean).unwrap();
             let mut clusters =
@@ -121,6 +123,14 @@ fn a_hole_in_a_transport_stream_is_reported_and_a_joint_is_not() {
         assert!(
             read_as(rig, &holed, Damage::Fail).1.is_some_and(|error| error.contains("is damaged"))
         );
+        let segment = |start| {
+            let options = format!("-c:v libx264 -bf 0 -output_ts_offset {start}");
+            fs::read(studio.clip(SIZE, &options, "b.ts")).unwrap()
+        };
+        let has_error = |later| {
+            read_as(rig, &[segment(0.0), segment(later)].concat(), Damage::Fail).1.is_some()
+        };
+        assert_eq!([1.2, 2.4].map(has_error), [false, true]);
         let (frames, error) = read_as(rig, &bytes.repeat(2), Damage::Fail);
         assert_eq!((frames.len(), error), (2 * FRAMES, None));
     });
@@ -169,4 +179,37 @@ fn every_failure_of_the_driver_is_an_error() {
             Ok(())
         },
     );
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn leading_pictures_that_lack_references_spoil_no_others() {
+    let studio = Studio::new();
+    let first = studio.clip(SIZE, &format!("{HEVC}:open-gop=1:b-adapt=0:bframes=4"), "a.h265");
+    let second = studio.ffmpeg("-i a.h265 -c copy -bsf:v noise=drop=lt(n\\,11)", "b.h265");
+    let start = studio.ffmpeg("-i a.h265 -c copy -frames:v 6", "c.h265");
+    let joined = [&start, &second].map(|it| fs::read(it).unwrap()).concat();
+    let whole = pixels_of(&first);
+    let frame = whole.len() / FRAMES;
+    with_rig(|rig| {
+        let frames = read_as(rig, &joined, Damage::Skip).0;
+        assert_pixels(&frames, &[&whole[..6 * frame], &whole[12 * frame..]].concat(), 0, "joined");
+    });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_file_that_is_cut_off_gives_its_first_frames() {
+    let studio = Studio::new();
+    with_rig(|rig| {
+        for name in ["a.mkv", "a.nut", "a.avi"] {
+            let whole = fs::read(studio.clip(SIZE, MPEG4, name)).unwrap();
+            let half = studio.write(name, &whole[..whole.len() / 2]);
+            let (frames, error) = read(rig, Input::open(half).unwrap(), FileOptions::default());
+            assert!(
+                (5..20).contains(&frames.len()) && (error.is_some() || name != "a.mkv"),
+                "{name}: {error:?}"
+            );
+        }
+    });
 }

@@ -266,6 +266,7 @@ fn what_no_gpu_decodes_goes_to_the_cpu() {
         for (size, options, name, format) in [
             (SIZE, "-c:v prores -profile:v 1", "a.mov", Format::I422P10),
             (SIZE, "-c:v ffv1 -pix_fmt yuva420p", "a.mkv", Format::A420),
+            (SIZE, "-c:v png -pix_fmt gray", "a.mov", Format::Gray8),
             (SIZE, "-c:v wmv2", "a.asf", Format::I420),
             (SIZE, "-c:v flv", "a.flv", Format::I420),
             (SIZE, "-c:v libx264 -pix_fmt yuv444p", "a.mp4", Format::Y444),
@@ -329,6 +330,21 @@ fn formats_that_we_lack_are_widened() {
                 &format!("-pix_fmt {} -f rawvideo", format.ffmpeg_name().unwrap()),
             );
             assert!(frames[0].info().format() == format && ours == theirs, "{options}");
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn mjpeg_has_the_range_that_its_comment_gives() {
+    let studio = Studio::new();
+    with_rig(|rig| {
+        for (options, range) in [
+            ("yuvj420p", Range::Full),
+            ("yuv420p -strict unofficial -color_range tv", Range::Limited),
+        ] {
+            let path = studio.clip(SIZE, &format!("{MJPEG} -pix_fmt {options}"), "a.avi");
+            assert_eq!(open(rig, &path, backend()).info().tags().range, Some(range));
         }
     });
 }

@@ -36,6 +36,15 @@ fn bytes_and_streams_give_the_same_frames_as_a_file() {
 
 #[test]
 #[ignore = "needs FFmpeg"]
+fn libavformat_can_go_back_in_a_stream() {
+    let studio = Studio::new();
+    let bytes = fs::read(studio.clip(SIZE, "-c:v prores", "a.mov")).unwrap();
+    assert!(bytes.len() > 1 << 17);
+    assert_eq!(packets_in(Input::stream(Cursor::new(bytes))).unwrap().len(), FRAMES);
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
 fn a_readers_error_or_panic_comes_out_through_libavformat() {
     struct Failing(fn() -> io::Error);
 

@@ -5,7 +5,7 @@ use cuda_video::{Frame, Matrix, Tags};
 
 use super::frames::*;
 use super::*;
-use crate::support::with_rig;
+use crate::support::{on_real_gpu, with_rig};
 
 fn folder() -> PathBuf {
     std::env::var_os("CUDA_VIDEO_MEDIA").unwrap().into()
@@ -90,6 +90,10 @@ fn awkward_clips_give_their_right_answers() {
                 // FFmpeg moves chroma samples without regard to their siting, so only luma can agree.
                 "turn-in-stream.mp4" => {
                     assert!(planar(&frames[0])[..240 * 320] == pixels_of(&path)[..240 * 320])
+                }
+                // NVDEC rounds the inverse transform otherwise, as these standards allow, and that adds up over a group.
+                "mpeg2.mpg" | "xvid.avi" if on_real_gpu() => {
+                    assert_pixels(&frames, &pixels_of(&path), 6, name)
                 }
                 _ => assert_pixels(&frames, &pixels_of(&path), 3, name),
             }

@@ -5,9 +5,9 @@ use std::fmt;
 use super::engine::{Coded, Engine, Event, Stated};
 use super::gate::{Gate, Verdict};
 use super::ledger::{Ledger, MOST_OVERTAKEN, Output, Record, SERIAL_STEP};
-use super::nvdec::Hardware;
+use super::recipe::Recipe;
 #[cfg(feature = "ffmpeg")]
-use super::software::{Setup, Software};
+use super::software::Setup;
 use crate::demux::colour::Colour;
 use crate::demux::headers::{Picture, Scanner};
 use crate::demux::{Codec, Demuxer, Packet};
@@ -75,17 +75,6 @@ pub struct Decoder {
     serial: u64,
     /// Whether the engine may not have seen the latest headers.
     needs_headers: bool,
-}
-
-/// What an engine is made from.
-struct Recipe {
-    context: Context,
-    codec: Codec,
-    options: DecoderOptions,
-    /// The only one that may be used.
-    forced: Option<Backend>,
-    #[cfg(feature = "ffmpeg")]
-    setup: Setup,
 }
 
 impl Decoder {
@@ -331,51 +320,5 @@ impl fmt::Debug for Decoder {
             .field("backend", &self.backend)
             .field("context", &self.recipe.context)
             .finish()
-    }
-}
-
-impl Recipe {
-    fn new(
-        context: &Context,
-        codec: Codec,
-        options: DecoderOptions,
-        forced: Option<Backend>,
-    ) -> Self {
-        Self {
-            context: context.clone(),
-            codec,
-            options,
-            forced,
-            #[cfg(feature = "ffmpeg")]
-            setup: Setup::default(),
-        }
-    }
-
-    fn engine(&self, backend: Backend) -> Result<Box<dyn Engine>> {
-        let Self { context, codec, options: DecoderOptions { low_latency, .. }, .. } = self;
-        match backend {
-            Backend::Gpu => Ok(Box::new(Hardware::new(context, *codec, *low_latency)?)),
-            #[cfg(feature = "ffmpeg")]
-            Backend::Cpu => {
-                Ok(Box::new(Software::new(context, *codec, *low_latency, &self.setup)?))
-            }
-            #[cfg(not(feature = "ffmpeg"))]
-            Backend::Cpu => {
-                Err(Error::unsupported("to decode on the CPU, build with the `ffmpeg` feature"))
-            }
-        }
-    }
-
-    /// The CPU's engine, if it may take over after the `refusal` of `backend`.
-    fn fallback(&self, backend: Backend, refusal: Error) -> Result<Box<dyn Engine>> {
-        if backend == Backend::Cpu
-            || self.forced.is_some()
-            || refusal.kind() != ErrorKind::Unsupported
-        {
-            return Err(refusal);
-        }
-        tracing::debug!("decoding on the CPU, as {refusal}");
-        self.engine(Backend::Cpu)
-            .map_err(|error| Error::new(error.kind(), format!("{refusal}; {error}")))
     }
 }

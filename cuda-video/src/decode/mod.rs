@@ -21,6 +21,7 @@ mod engine;
 mod gate;
 mod ledger;
 mod nvdec;
+mod recipe;
 #[cfg(feature = "ffmpeg")]
 mod software;
 mod supply;

@@ -91,10 +91,8 @@ fn awkward_clips_give_their_right_answers() {
                 "turn-in-stream.mp4" => {
                     assert!(planar(&frames[0])[..240 * 320] == pixels_of(&path)[..240 * 320])
                 }
-                // NVDEC rounds the inverse transform otherwise, as these standards allow, and that adds up over a group.
-                "mpeg2.mpg" | "xvid.avi" if on_real_gpu() => {
-                    assert_pixels(&frames, &pixels_of(&path), 6, name)
-                }
+                // NVDEC rounds the inverse transform otherwise, as the standard allows, and that adds up over a group.
+                "mpeg2.mpg" if on_real_gpu() => assert_pixels(&frames, &pixels_of(&path), 6, name),
                 _ => assert_pixels(&frames, &pixels_of(&path), 3, name),
             }
         }

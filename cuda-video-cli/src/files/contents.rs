@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{Cursor, Read, Seek};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use cuda_video::decode::{self, Backend, Damage, Demuxer};
@@ -82,9 +83,9 @@ fn open(
     originals: &mut Originals,
 ) -> Result<Contents<Demuxer>> {
     let (raw, path) = (&given.raw, location.path.as_deref());
-    let pictures = |originals: &mut Originals| {
+    let pictures = |name: Option<&Path>, originals: &mut Originals| {
         raw.check(Kind::Png)?;
-        let name = path.context("a PNG is read from a file, and not from a pipe")?;
+        let name = name.context("a PNG is read from a file, and not from a pipe")?;
         let pictures = Pictures::open(name, raw.rate(), given.tags(), frames)?;
         // One that cannot be opened is reported when its turn comes.
         for picture in pictures.files().flat_map(Handle::from_path) {
@@ -93,7 +94,7 @@ fn open(
         Ok(Contents::Pixels(Box::new(pictures)))
     };
     if location.kind == Kind::Png && path.is_some_and(|name| !name.exists()) {
-        return pictures(originals);
+        return pictures(path, originals);
     }
     let handle = path.map_or_else(Handle::stdin, Handle::from_path)?;
     originals.add(&handle)?;
@@ -107,10 +108,7 @@ fn open(
     raw.check(kind)?;
     match kind {
         Kind::Npy => bail!("arrays are written, but not read"),
-        Kind::Png if source.length.is_none() => {
-            bail!("a PNG is read from a file, and not from a pipe")
-        }
-        Kind::Png => pictures(originals),
+        Kind::Png => pictures(path.filter(|_| source.length.is_some()), originals),
         Kind::Y4m | Kind::Raw => {
             let length = source.length;
             Ok(Contents::Pixels(Box::new(Packed::open(

@@ -23,6 +23,7 @@ fn gstreamers_names_for_colours_are_understood() {
         ("bt2020-10", Matrix::Bt2020, Range::Limited, Some(P::Bt2020), Some(T::Bt709)),
         ("bt2100-pq", Matrix::Bt2020, Range::Limited, Some(P::Bt2020), Some(T::Pq)),
         ("bt2100-hlg", Matrix::Bt2020, Range::Limited, Some(P::Bt2020), Some(T::Hlg)),
+        ("smpte240m", Matrix::Smpte240m, Range::Limited, Some(P::Bt601Ntsc), None),
         ("1:4:0:0", Matrix::Bt601, Range::Full, None, None),
     ] {
         let tags = parse(&format!("format=NV12,width=8,height=8,colorimetry=(string){name}"))

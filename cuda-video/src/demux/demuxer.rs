@@ -97,14 +97,11 @@ impl Demuxer {
     /// [stream](Input::stream) has only [the rate at its start](Track::frame_rate).
     pub fn frame_rate(&self) -> Option<(u32, u32)> {
         let measure = || {
-            let mut container = open(&self.input, Some(self.chosen)).ok()?;
+            let (mut opened, ahead) = open(&self.input, Some(self.chosen)).ok()?;
             let mut meter = RateMeter::new(self.stated_rate);
-            let early = container.1.packets.drain(..).flatten().map(|(entry, _)| entry);
-            let rest = std::iter::from_fn(|| container.0.container.next().ok()?);
-            let mut times = early.chain(rest).map(|entry| entry.showing).peekable();
-            // A bare stream has no times to go through.
-            times.peek().filter(|first| !matches!(first, Showing::Untimed))?;
-            for showing in times {
+            let early = ahead.packets.into_iter().flatten().map(|(entry, _)| entry);
+            let rest = std::iter::from_fn(|| opened.container.next().ok()?);
+            for Entry { showing, .. } in early.chain(rest) {
                 match showing {
                     Showing::At(time) => meter.add(time),
                     Showing::Untimed => return None,

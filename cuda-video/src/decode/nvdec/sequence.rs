@@ -52,10 +52,9 @@ impl Sequence {
     ) -> Result<Self> {
         let (chroma, depth) = (header.chroma_format, u32::from(header.bit_depth_luma_minus8) + 8);
         let signal = &header.video_signal_description;
-        // For other codecs the parser leaves a zero where the stream says nothing.
-        let has_colour = matches!(codec, Codec::H264 | Codec::Hevc | Codec::Av1)
-            || signal.matrix_coefficients != 0;
-        let is_rgb = has_colour && signal.matrix_coefficients == IDENTITY_MATRIX;
+        // Only these codecs can hold RGB.
+        let is_rgb = matches!(codec, Codec::H264 | Codec::Hevc | Codec::Av1)
+            && signal.matrix_coefficients == IDENTITY_MATRIX;
         let (sampling, format) = match (chroma, depth) {
             (Chroma::cudaVideoChromaFormat_Monochrome, 8) => ("grey", Some(Format::Gray8)),
             (Chroma::cudaVideoChromaFormat_Monochrome, _) => ("grey", None),

@@ -211,9 +211,15 @@ fn what_cannot_be_read_is_named() {
         (studio.ffmpeg(SOUND, "e.mp4"), ErrorKind::InvalidData, "no video"),
         (studio.ffmpeg(&format!("{SOUND} -c:a flac"), "f.mkv"), ErrorKind::InvalidData, "no video"),
         #[cfg(not(feature = "ffmpeg"))]
-        (studio.clip(SIZE, "-c:v ffv1", "g.mkv"), ErrorKind::Unsupported, "the `ffmpeg` feature"),
+        (studio.clip(SIZE, "-c:v ffv1", "g.mkv"), ErrorKind::Unsupported, "the codec `V_"),
         #[cfg(not(feature = "ffmpeg"))]
-        (studio.clip(SIZE, MPEG2, "i.mpg"), ErrorKind::InvalidData, "the `ffmpeg` feature"),
+        (
+            studio.clip(SIZE, "-c:v mpeg4", "h.mp4"),
+            ErrorKind::Unsupported,
+            "the codec `mp4v` is not supported. To read more, build with the `ffmpeg` feature",
+        ),
+        #[cfg(not(feature = "ffmpeg"))]
+        (studio.clip(SIZE, MPEG2, "i.mpg"), ErrorKind::InvalidData, "it is not MP4"),
     ] {
         let error = packets_of(&path).err().unwrap();
         assert!(error.kind() == kind && error.to_string().contains(cause), "{path:?}: {error:?}");

@@ -19,10 +19,15 @@ mod error {
 #[path = "../../cuda-video/src/demux"]
 mod demux {
     pub(crate) mod colour;
+    pub(crate) mod gate;
     pub(crate) mod headers;
     mod packet;
 
     pub(crate) use packet::Codec;
+
+    fn ratio(_: u64, _: u64) -> Option<(u32, u32)> {
+        None
+    }
 
     pub(crate) fn read_while_opening(codec: Codec, packet: &[u8]) {
         headers::orientation(codec, packet);
@@ -30,17 +35,14 @@ mod demux {
     }
 }
 
-#[path = "../../cuda-video/src/decode/gate.rs"]
-mod gate;
-
 use demux::Codec::{Av1, H264, Hevc, Mjpeg, Mpeg2, Mpeg4, Vc1, Vp8, Vp9};
 
 libfuzzer_sys::fuzz_target!(|packet: &[u8]| {
     for codec in [H264, Hevc, Vp8, Vp9, Av1, Mpeg2, Mpeg4, Vc1, Mjpeg] {
         demux::read_while_opening(codec, packet);
-        let (mut scanner, mut gate) = (demux::headers::Scanner::new(codec), gate::Gate::default());
+        let (mut scanner, mut gate) = (demux::headers::Scanner::new(codec), demux::gate::Gate::default());
         for (serial, part) in (0..).zip(scanner.split(packet).unwrap_or_default()) {
-            scanner.scan(part, true).map(|picture| gate.admit(&picture, serial));
+            scanner.scan(part, true).map(|picture| gate.admit(codec, &picture, (serial, ()), |_, _, ()| ()));
         }
         scanner.lead_in();
     }

@@ -4,6 +4,7 @@ mod conversions;
 mod decoding;
 mod opengl;
 mod overheads;
+mod reading;
 #[cfg(unix)]
 mod sharing;
 mod transfers;
@@ -45,6 +46,12 @@ pub(crate) struct Options {
     /// Time only the decoding of this file, alone and 14 times at once
     #[arg(long, value_name = "FILE", conflicts_with_all = ["cases", "pairs"])]
     decode: Option<std::path::PathBuf>,
+    /// Time only the fetching of frames into a tensor: three ways from one file, or a clip from each of several
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["cases", "pairs", "decode"])]
+    read: Vec<std::path::PathBuf>,
+    /// With --read, lend so many CPU cores to decode beside the GPU
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "read")]
+    cpu_cores: usize,
     /// Be the other process of `sharing`
     #[arg(long, hide = true)]
     subscribe: Option<std::path::PathBuf>,
@@ -72,6 +79,9 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     let gpu = chosen.device.primary_context()?;
     if let Some(path) = &options.decode {
         return decoding::run(&gpu, path, options.json);
+    }
+    if !options.read.is_empty() {
+        return reading::run(&gpu, &options.read, options.cpu_cores, options.json);
     }
     #[cfg(unix)]
     if let Some(path) = &options.subscribe {

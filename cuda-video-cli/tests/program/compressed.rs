@@ -78,10 +78,8 @@ mod ffmpeg {
         fn the_player_shows_what_the_converter_writes() {
             let folder = Folder::new();
             ffmpeg(&folder, &format!("{PATTERN} a.mkv"));
-            let (facts, expected) = (
-                described(&folder, "a.mkv"),
-                if on_real_gpu() { ["gpu", "NV12"] } else { ["cpu", "I420"] },
-            );
+            let (facts, expected) =
+                (described(&folder, "a.mkv"), [if on_real_gpu() { "gpu" } else { "cpu" }, "NV12"]);
             assert_eq!(json!([facts["decoder"], facts["format"]]), json!(expected));
             folder.succeed("play a.mkv --screenshot shown.png --frames 3");
             folder.succeed("convert a.mkv %d.png");

@@ -116,7 +116,7 @@ impl Converter {
         options: &ConvertOptions,
     ) -> Result<Vec<Mapping>> {
         let mut written = Vec::new();
-        let tasks = collect(pairs, |_, (source, destination)| {
+        let tasks = collect(pairs, |(source, destination)| {
             let (source, destination) = (source.into(), destination.into());
             let task =
                 self.task(source.frame, &destination, &source.cropping(options), [false; 2])?;
@@ -155,7 +155,7 @@ impl Converter {
     ) -> Result<Vec<Mapping>> {
         let destination = destination.into();
         let whole = Rect::all_of(destination.info());
-        let tasks = collect(tiles, |_, (source, options)| {
+        let tasks = collect(tiles, |(source, options)| {
             let options = ConvertOptions { target: options.target.or(Some(whole)), ..options };
             self.task(source.into(), &destination, &options, [false; 2])
         })?;
@@ -189,29 +189,41 @@ impl Converter {
         tensor: &mut Tensor,
         options: &ConvertOptions,
     ) -> Result<Vec<Mapping>> {
+        let pictures = sources.into_iter().map(Into::into).enumerate();
+        self.convert_to_places(
+            stream,
+            pictures.map(|(place, it)| (place, it.frame, it.cropping(options))),
+            tensor,
+        )
+    }
+
+    /// Makes each source the picture of `tensor` that has its number. No number comes twice.
+    pub(crate) fn convert_to_places<'a>(
+        &self,
+        stream: &Stream,
+        sources: impl IntoIterator<Item = (usize, FrameRef<'a>, ConvertOptions)>,
+        tensor: &mut Tensor,
+    ) -> Result<Vec<Mapping>> {
         let (tensor, info, picture) = (&*tensor, tensor.info(), tensor.picture);
         let finish = Finish {
             swapped: info.order == ChannelOrder::Bgr,
             normalisation: picture.format().is_float().then(|| info.normalisation()),
         };
-        let tasks = collect(sources, |index, source| {
-            if index == info.batch {
+        let tasks = collect(sources, |(place, source, options)| {
+            if place >= info.batch {
                 return Err(Error::invalid(format!(
                     "the tensor has room for only {} pictures",
                     info.batch
                 )));
             }
-            let source: Region<'_> = source.into();
-            let src = side_of(source.frame, false);
+            let src = side_of(source, false);
             let dst = Side::new(
                 &tensor.storage,
                 picture.or_sdr(src.info).converted_from(src.info)?,
-                tensor.planes(index),
+                tensor.planes(place),
                 false,
             );
-            Task::new(src, dst, &source.cropping(options), finish, |palette| {
-                self.0.colours(palette)
-            })
+            Task::new(src, dst, &options, finish, |palette| self.0.colours(palette))
         })?;
         self.run(stream, tasks)
     }
@@ -261,7 +273,7 @@ fn side_of(frame: FrameRef<'_>, bottom_first: bool) -> Side<'_> {
 /// An error says which source it is about.
 fn collect<'a, T>(
     sources: impl IntoIterator<Item = T>,
-    mut task: impl FnMut(usize, T) -> Result<Task<'a>>,
+    mut task: impl FnMut(T) -> Result<Task<'a>>,
 ) -> Result<Vec<Task<'a>>> {
     let sources = sources.into_iter().enumerate();
     let mut tasks = Vec::with_capacity(sources.size_hint().0.min(MAX_BATCH));
@@ -270,8 +282,7 @@ fn collect<'a, T>(
             return Err(Error::invalid(format!("a batch has at most {MAX_BATCH} frames")));
         }
         tasks.push(
-            task(index, source)
-                .map_err(|error| error.with_detail(&format!("That is source {index}.")))?,
+            task(source).map_err(|error| error.with_detail(&format!("That is source {index}.")))?,
         );
     }
     Ok(tasks)

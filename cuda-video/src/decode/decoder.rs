@@ -3,14 +3,11 @@
 use std::fmt;
 
 use super::engine::{Coded, Engine, Event, Stated};
-use super::gate::{Gate, Verdict};
-use super::ledger::{Ledger, MOST_OVERTAKEN, Output, Record, SERIAL_STEP};
-use super::recipe::Recipe;
-#[cfg(feature = "ffmpeg")]
-use super::software::Setup;
-use crate::demux::colour::Colour;
+use super::ledger::{Ledger, Output, Record, SERIAL_STEP};
+use super::recipe::{Recipe, Resources, Spares};
+use crate::demux::gate::{Gate, Verdict};
 use crate::demux::headers::{Picture, Scanner};
-use crate::demux::{Codec, Demuxer, Packet};
+use crate::demux::{Codec, Demuxer, Packet, PictureId};
 use crate::video::tag;
 use crate::{Context, Error, ErrorKind, Frame, Result, Tags};
 
@@ -38,7 +35,7 @@ pub struct DecoderOptions {
 /// refuses.
 ///
 /// Frames come in display order, at their visible size, with their packet's timestamp and the
-/// stream's tags. The GPU gives NV12, P010 or P012 for 4:2:0, and the CPU planar formats such as I420; the
+/// stream's tags. They are NV12, P010 or P012 for 4:2:0, on either backend; the
 /// size and format may change from one frame to the next. They are ordinary frames: hold any
 /// number, for longer than the decoder if you like. Their memory is reused once they are dropped.
 ///
@@ -61,16 +58,13 @@ pub struct DecoderOptions {
 #[doc(alias = "NVDEC", alias = "CUvideodecoder")]
 pub struct Decoder {
     recipe: Recipe,
-    /// The caller's and then the container's.
-    colour: Colour,
+    resources: Resources,
     backend: Backend,
     engine: Box<dyn Engine>,
+    spares: Spares,
     scanner: Scanner,
-    gate: Gate,
+    gate: Gate<Record>,
     ledger: Ledger,
-    /// The latest references of a gradual refresh, each with its serial and order. Those that are shown after the picture
-    /// which completes it are right too.
-    refreshing: Vec<(u64, i64, Record)>,
     /// That of the latest picture, or of the latest that was lost.
     serial: u64,
     /// Whether the engine may not have seen the latest headers.
@@ -86,7 +80,10 @@ impl Decoder {
 
     /// As [`new`](Self::new), with options.
     pub fn with_options(context: &Context, codec: Codec, options: DecoderOptions) -> Result<Self> {
-        Self::start(Recipe::new(context, codec, options, None), Colour::default())
+        Self::start(
+            Recipe::new(codec, options.tags, None),
+            Resources::new(context, options.low_latency),
+        )
     }
 
     /// As [`with_options`](Self::with_options), but it never uses another backend than this.
@@ -96,7 +93,10 @@ impl Decoder {
         options: DecoderOptions,
         backend: Backend,
     ) -> Result<Self> {
-        Self::start(Recipe::new(context, codec, options, Some(backend)), Colour::default())
+        Self::start(
+            Recipe::new(codec, options.tags, Some(backend)),
+            Resources::new(context, options.low_latency),
+        )
     }
 
     /// For the packets of `demuxer`, whose container may have tags, and settings that its codec needs. A `backend`
@@ -107,31 +107,39 @@ impl Decoder {
         options: DecoderOptions,
         backend: Option<Backend>,
     ) -> Result<Self> {
-        let track = demuxer.track();
-        let recipe = Recipe::new(context, track.codec, options, backend);
-        #[cfg(feature = "ffmpeg")]
-        let recipe = Recipe { setup: Setup::of(demuxer)?, ..recipe };
-        Self::start(recipe, track.colour())
+        Self::start(
+            Recipe::for_track(demuxer, options.tags, backend)?,
+            Resources::new(context, options.low_latency),
+        )
     }
 
-    fn start(recipe: Recipe, container: Colour) -> Result<Self> {
-        let Recipe { codec, options, forced, .. } = recipe;
-        let wanted = forced.unwrap_or(Backend::Gpu);
-        let (backend, engine) = match recipe.engine(wanted) {
-            Ok(engine) => (wanted, engine),
-            Err(refusal) => (Backend::Cpu, recipe.fallback(wanted, refusal)?),
-        };
+    pub(crate) fn start(recipe: Recipe, resources: Resources) -> Result<Self> {
+        Self::assemble(recipe, resources, Spares::default())
+    }
+
+    /// A decoder for another stream, with those of this one's engines that suit it.
+    pub(crate) fn restart(mut self, recipe: Recipe) -> Result<Self> {
+        self.engine.reset();
+        self.spares[self.backend as usize] = Some(self.engine);
+        for &backend in Backend::ALL.iter().filter(|&&it| !recipe.can_reuse(&self.recipe, it)) {
+            self.spares[backend as usize] = None;
+        }
+        Self::assemble(recipe, self.resources, self.spares)
+    }
+
+    fn assemble(recipe: Recipe, resources: Resources, mut spares: Spares) -> Result<Self> {
+        let (backend, engine) = recipe.engine(&resources, &mut spares)?;
         Ok(Self {
-            recipe,
-            colour: Colour::from(options.tags).or(container),
             backend,
             engine,
-            scanner: Scanner::new(codec),
+            spares,
+            scanner: Scanner::new(recipe.codec),
             gate: Gate::default(),
-            ledger: Ledger::new(codec.reorders(), options.low_latency),
-            refreshing: Vec::new(),
+            ledger: Ledger::new(recipe.codec.reorders(), resources.low_latency),
             serial: 0,
             needs_headers: false,
+            recipe,
+            resources,
         })
     }
 
@@ -159,16 +167,17 @@ impl Decoder {
         if packet.follows_loss {
             self.note_loss();
         }
-        let (mut rest, mut has_picture) = (packet, false);
+        let (mut rest, mut has_picture, mut part) = (packet, false, 0);
         for data in parts {
-            let Some(picture) = self.scanner.scan(data, packet.is_key) else {
-                self.needs_headers |= !data.is_empty();
-                continue;
-            };
+            let picture = self.scanner.scan(data, packet.is_key);
+            let has_new_headers = self.scanner.take_header_change();
+            let is_fed = picture
+                .map_or(Ok(false), |it| self.send_picture(&Packet { data, ..rest }, part, &it))?;
+            self.needs_headers |= has_new_headers && !is_fed;
+            let Some(picture) = picture else { continue };
             has_picture = true;
-            self.send_picture(&Packet { data, ..rest }, &picture)?;
             if picture.yields_frame != Some(false) {
-                (rest.timestamp, rest.decoding_time) = (None, None);
+                (rest.timestamp, rest.decoding_time, part) = (None, None, part + 1);
             }
         }
         if packet.is_damaged && !has_picture {
@@ -194,7 +203,7 @@ impl Decoder {
     pub fn reset(&mut self) {
         (self.scanner, self.gate) = (Scanner::new(self.recipe.codec), Gate::default());
         self.engine.reset();
-        self.ledger.clear();
+        self.ledger = Ledger::new(self.recipe.codec.reorders(), self.resources.low_latency);
     }
 
     pub(crate) fn receive_output(&mut self) -> Option<Output> {
@@ -206,6 +215,11 @@ impl Decoder {
         self.ledger.ends_in_loss()
     }
 
+    /// Whether it has had a picture at which it could start.
+    pub(crate) fn has_started(&self) -> bool {
+        self.gate.is_open()
+    }
+
     pub(crate) fn stated(&self) -> Stated {
         self.engine.stated()
     }
@@ -215,52 +229,57 @@ impl Decoder {
         self.ledger.add_loss(self.serial, self.serial);
     }
 
-    fn send_picture(&mut self, packet: &Packet<'_>, picture: &Picture) -> Result<()> {
+    /// Returns whether the engine was given it.
+    fn send_picture(&mut self, packet: &Packet<'_>, part: u32, picture: &Picture) -> Result<bool> {
         if let Some(unshown) = picture.restart.filter(|_| self.gate.is_open()) {
-            self.end_sequence(unshown)?;
+            self.end_sequence(if self.recipe.is_indexed { 0 } else { unshown })?;
         }
         self.serial += SERIAL_STEP;
         let (serial, was_open) = (self.serial, self.gate.is_open());
-        let verdict = self.gate.admit(picture, serial);
-        let blame = self.gate.start_led_by(picture).map_or(serial, |start| start - 1);
         let record = Record {
+            picture: PictureId { packet: packet.number, part },
             since: serial,
-            blame,
+            blame: serial,
             timestamp: packet.timestamp.or(packet.decoding_time),
             has_decoding_time: packet.timestamp.is_none() && picture.yields_frame != Some(false),
-            colour: self.colour.or(self.scanner.sequence().colour),
+            colour: self.recipe.colour.or(self.scanner.sequence().colour),
             is_hidden: packet.is_hidden || picture.yields_frame == Some(false),
             is_reference: picture.is_reference,
             must_yield: picture.yields_frame == Some(true),
             is_damaged: packet.is_damaged,
         };
-        self.refreshing
-            .retain(|it| was_open && it.1 > picture.order && serial - it.0 <= MOST_OVERTAKEN);
-        match verdict {
-            Verdict::Complete { since } => {
-                if picture.lacks_reference && was_open {
-                    self.ledger.add_loss(serial - 1, blame.min(serial - 1));
-                }
-                let earlier = self.refreshing.drain(..).filter(|it| it.0 >= since);
-                for (serial, _, record) in earlier.chain([(serial, picture.order, record)]) {
-                    self.ledger.expect(serial, Record { since, ..record });
-                }
-            }
-            // H.264 numbers its references, and a gradual refresh builds on them, right or not.
-            Verdict::Incomplete if self.recipe.codec == Codec::H264 && picture.is_reference => {
-                self.refreshing.push((serial, picture.order, record));
-            }
-            Verdict::Incomplete | Verdict::Closed => {
-                self.needs_headers = true;
-                return Ok(());
+        let mut admitted = Vec::new();
+        let accept = |serial, since, record| admitted.push((serial, Record { since, ..record }));
+        let verdict = self.gate.admit(self.recipe.codec, picture, (serial, record), accept);
+        let blame = self.gate.start_led_by(picture).map_or(serial, |start| start - 1);
+        if matches!(verdict, Verdict::Complete { .. }) && picture.lacks_reference && was_open {
+            self.ledger.add_loss(serial - 1, blame.min(serial - 1));
+        }
+        let is_left_out =
+            packet.is_hidden && picture.is_disposable() && was_open && !picture.lacks_key;
+        for (its_serial, record) in admitted {
+            match its_serial == serial {
+                true if is_left_out => {}
+                true => self.ledger.expect(serial, Record { blame, ..record }),
+                false => self.ledger.expect(its_serial, record),
             }
         }
-        let led_in = if was_open { Ok(()) } else { self.lead_in() };
+        if is_left_out || matches!(verdict, Verdict::Incomplete | Verdict::Closed) {
+            return Ok(false);
+        }
+        let led_in = match picture.lacks_key && self.recipe.codec == Codec::H264 {
+            _ if !was_open => self.lead_in(),
+            // An engine would drop the pictures that seem to be long past, and each would drop others.
+            true => self.engine.flush().and_then(|()| self.lead_in()),
+            false => Ok(()),
+        };
         match led_in
             .and_then(|()| self.feed(self.serial, packet, picture.yields_frame == Some(false)))
         {
-            Ok(()) => self.ledger.note_all(std::iter::from_fn(|| self.engine.receive())),
-            Err(error) => self.recover(error, packet, picture),
+            Ok(()) => {
+                self.ledger.note_all(std::iter::from_fn(|| self.engine.receive())).map(|()| true)
+            }
+            Err(error) => self.recover(error, packet, part, picture),
         }
     }
 
@@ -268,7 +287,7 @@ impl Decoder {
     fn lead_in(&mut self) -> Result<()> {
         self.needs_headers = true;
         let Some(data) = self.scanner.lead_in() else { return Ok(()) };
-        self.feed(self.serial - 1, &Packet::new(&data, None), false)?;
+        self.feed(self.serial - 1, &Packet { is_hidden: true, ..Packet::new(&data, None) }, false)?;
         self.needs_headers = true;
         Ok(())
     }
@@ -281,6 +300,7 @@ impl Decoder {
             serial,
             sequence: self.scanner.sequence(),
             is_unshown,
+            is_hidden: packet.is_hidden,
             #[cfg(feature = "ffmpeg")]
             is_key: packet.is_key,
             #[cfg(feature = "ffmpeg")]
@@ -289,14 +309,24 @@ impl Decoder {
     }
 
     /// The engine has failed on the latest picture. It starts afresh, unless the CPU takes over here.
-    fn recover(&mut self, error: Error, packet: &Packet<'_>, picture: &Picture) -> Result<()> {
+    fn recover(
+        &mut self,
+        error: Error,
+        packet: &Packet<'_>,
+        part: u32,
+        picture: &Picture,
+    ) -> Result<bool> {
         self.ledger.withdraw(self.serial);
         // The first error is the cause.
         let _ = self.end_sequence(0);
-        let can_start = Gate::default().admit(picture, 0) != Verdict::Closed;
-        let engine = if can_start { self.recipe.fallback(self.backend, error) } else { Err(error) };
-        (self.engine, self.backend) = (engine.inspect_err(|_| self.note_loss())?, Backend::Cpu);
-        self.send_picture(packet, picture)
+        let engine = match Gate::<()>::default().judge(picture, 0) {
+            Verdict::Closed => Err(error),
+            _ => self.recipe.fallback(self.backend, error, &self.resources, &mut self.spares),
+        };
+        let engine = engine.inspect_err(|_| self.note_loss())?;
+        self.spares[self.backend as usize] = Some(std::mem::replace(&mut self.engine, engine));
+        self.backend = Backend::Cpu;
+        self.send_picture(packet, part, picture)
     }
 
     /// Its last `unshown` frames are dropped.
@@ -318,7 +348,7 @@ impl fmt::Debug for Decoder {
         f.debug_struct("Decoder")
             .field("codec", &self.recipe.codec)
             .field("backend", &self.backend)
-            .field("context", &self.recipe.context)
+            .field("context", &self.resources.context)
             .finish()
     }
 }

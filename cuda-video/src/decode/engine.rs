@@ -29,6 +29,8 @@ pub(super) struct Coded<'a> {
     pub(super) sequence: Sequence,
     /// Whether it is known to yield no frame of its own.
     pub(super) is_unshown: bool,
+    /// Whether its frame is not wanted, and so is never copied.
+    pub(super) is_hidden: bool,
     #[cfg(feature = "ffmpeg")]
     pub(super) is_key: bool,
     #[cfg(feature = "ffmpeg")]
@@ -36,8 +38,9 @@ pub(super) struct Coded<'a> {
 }
 
 pub(super) enum Event {
-    /// In display order. The frame has no tags, and `colour` is what the engine makes of the headers.
-    Frame { serial: u64, frame: Frame, colour: Colour },
+    /// In display order. The frame has no tags, and `colour` is what the engine makes of the headers. A hidden
+    /// picture comes without one.
+    Frame { serial: u64, frame: Option<Frame>, colour: Colour },
     /// It comes before any frame of that picture.
     Damaged { serial: u64 },
     /// Some recent picture could not be decoded at all.

@@ -8,17 +8,19 @@ use std::time::Duration;
 
 use super::engine::Event;
 use crate::demux::colour::Colour;
+use crate::demux::{PictureId, gate};
 use crate::{Frame, Result};
 
 /// From one picture's serial to the next. That leaves one free for a reference that is missing or made up.
 pub(super) const SERIAL_STEP: u64 = 2;
-/// A picture is given up when one that was decoded this much later is shown. Encoders reorder by up to 32 pictures.
-pub(super) const MOST_OVERTAKEN: u64 = 48 * SERIAL_STEP;
+/// In serials.
+const MOST_OVERTAKEN: u64 = gate::MOST_OVERTAKEN as u64 * SERIAL_STEP;
 /// Only the latest faults can still reach a picture that is on its way.
 const MOST_FAULTS: usize = 256;
 
 /// What is known of a picture when it is sent.
 pub(super) struct Record {
+    pub(super) picture: PictureId,
     /// It refers to no picture with a lower serial.
     pub(super) since: u64,
     /// The serial under which a fault of its own is noted, which decides the pictures that it spoils.
@@ -37,6 +39,7 @@ pub(super) struct Record {
 
 pub(crate) struct Output {
     pub(crate) frame: Frame,
+    pub(crate) picture: PictureId,
     /// Whether frames are missing before it.
     pub(crate) follows_loss: bool,
 }
@@ -114,7 +117,7 @@ impl Ledger {
         Ok(())
     }
 
-    fn arrive(&mut self, serial: u64, mut frame: Frame, colour: Colour) -> Result<()> {
+    fn arrive(&mut self, serial: u64, frame: Option<Frame>, colour: Colour) -> Result<()> {
         let Some(mut record) = self.in_flight.remove(&serial) else { return Ok(()) };
         self.give_up_before(serial.saturating_sub(self.reordering));
         let timed =
@@ -124,7 +127,7 @@ impl Ledger {
         {
             std::mem::swap(&mut earliest.timestamp, &mut record.timestamp);
         }
-        if !record.is_hidden {
+        if let Some(mut frame) = frame.filter(|_| !record.is_hidden) {
             frame.set_tags(record.colour.or(colour).tags_for(frame.info().format())?)?;
             frame.set_timestamp(record.timestamp);
             self.waiting.push_back((serial, record, frame));
@@ -146,10 +149,6 @@ impl Ledger {
     /// Whether frames are missing after the last one.
     pub(super) fn ends_in_loss(&self) -> bool {
         !self.losses.is_empty()
-    }
-
-    pub(super) fn clear(&mut self) {
-        *self = Self { reordering: self.reordering, is_hasty: self.is_hasty, ..Self::default() };
     }
 
     fn give_up_before(&mut self, serial: u64) {
@@ -182,7 +181,7 @@ impl Ledger {
             );
             let later = self.losses.split_off(&serial);
             let follows_loss = !std::mem::replace(&mut self.losses, later).is_empty();
-            self.ready.push_back(Output { frame, follows_loss });
+            self.ready.push_back(Output { frame, picture: record.picture, follows_loss });
         }
     }
 }

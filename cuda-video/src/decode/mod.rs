@@ -13,12 +13,15 @@
 //! # Ok::<(), cuda_video::Error>(())
 //! ```
 //!
-//! A [`VideoFile`] joins a [`Demuxer`], which needs no GPU, to a [`Decoder`], which takes packets
-//! from anywhere.
+//! | To | Use |
+//! |---|---|
+//! | Read a file or a pipe from start to end | [`VideoFile`] |
+//! | Fetch any frames of any files, as frames or into a tensor | [`Video`], which is an index, and a [`Reader`] |
+//! | Take packets from a file, with no GPU | [`Demuxer`] |
+//! | Decode packets from anywhere | [`Decoder`] |
 
 mod decoder;
 mod engine;
-mod gate;
 mod ledger;
 mod nvdec;
 mod recipe;
@@ -27,8 +30,13 @@ mod software;
 mod supply;
 
 pub use decoder::{Backend, Decoder, DecoderOptions};
+pub(crate) use engine::Stated;
 pub(crate) use ledger::Output;
+pub(crate) use nvdec::engine_count;
+pub(crate) use recipe::{Recipe, Resources};
 pub(crate) use supply::Supply;
 
 pub use crate::demux::{Codec, Demuxer, Input, Packet, Track};
-pub use crate::read::{Damage, FileOptions, VideoFile};
+pub use crate::read::{
+    Damage, FileOptions, Frames, Reader, ReaderOptions, Request, Video, VideoFile,
+};

@@ -1,26 +1,72 @@
-//! Frames for a stream whose size and format may change.
+//! Frames for streams whose size and format may change.
 
+use std::sync::Arc;
+
+use crate::sync::Mutex;
 use crate::{Context, Frame, FramePool, Result, VideoInfo};
 
-/// Its pool has no limit, since frames that the caller holds must not stop a decoder.
-pub(crate) struct Supply {
+/// Clones share it. Its pools have no limit, since frames that the caller holds must not stop a decoder.
+#[derive(Clone)]
+pub(crate) struct Supply(Arc<Shared>);
+
+struct Shared {
     context: Context,
-    pool: Option<FramePool>,
+    /// Pools for other shapes are kept while all the frames take no more than this.
+    room: u64,
+    /// One for each shape, and the latest used last.
+    pools: Mutex<Vec<FramePool>>,
 }
 
 impl Supply {
+    /// It keeps frames of one shape at a time.
     pub(crate) fn new(context: &Context) -> Self {
-        Self { context: context.clone(), pool: None }
+        Self::with_room(context, 0)
+    }
+
+    /// It keeps frames of any shapes, in up to so many bytes.
+    pub(crate) fn with_room(context: &Context, room: u64) -> Self {
+        Self(Arc::new(Shared { context: context.clone(), room, pools: Mutex::default() }))
     }
 
     /// A frame of this format and size, with no tags.
-    pub(crate) fn acquire(&mut self, info: VideoInfo) -> Result<Frame> {
-        match &mut self.pool {
-            Some(pool) if pool.info().same_shape(&info) => pool.acquire(),
-            other => {
+    pub(crate) fn acquire(&self, info: VideoInfo) -> Result<Frame> {
+        let mut pools = self.0.pools.lock();
+        let pool = match pools.iter().rposition(|pool| pool.info().same_shape(&info)) {
+            Some(position) => pools.remove(position),
+            None => {
                 let untagged = VideoInfo::new(info.format(), info.width(), info.height())?;
-                other.insert(FramePool::new(&self.context, untagged, usize::MAX)?).acquire()
+                FramePool::new(&self.0.context, untagged, usize::MAX)?
+            }
+        };
+        let mut evicted = Vec::new();
+        if pool.stats().idle == 0 {
+            let mut bytes =
+                pools.iter().chain([&pool]).map(bytes_of).sum::<u64>() + info.packed_size() as u64;
+            while bytes > self.0.room && !pools.is_empty() {
+                bytes = bytes.saturating_sub(bytes_of(&pools[0]));
+                evicted.push(pools.remove(0));
             }
         }
+        pools.push(pool.clone());
+        // Freeing and allocating may wait for the whole GPU.
+        drop(pools);
+        drop(evicted);
+        pool.acquire()
     }
+
+    /// Of its frames, held or not.
+    pub(crate) fn bytes(&self) -> u64 {
+        self.0.pools.lock().iter().map(bytes_of).sum()
+    }
+
+    /// Frees the idle frames, and each of the others when it is dropped.
+    pub(crate) fn clear(&self) {
+        let pools = std::mem::take(&mut *self.0.pools.lock());
+        drop(pools);
+    }
+}
+
+fn bytes_of(pool: &FramePool) -> u64 {
+    let stats = pool.stats();
+    (stats.idle + stats.held) as u64 * pool.info().packed_size() as u64
 }

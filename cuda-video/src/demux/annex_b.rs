@@ -5,7 +5,7 @@ use memchr::memmem;
 use super::headers::nal::{self, HEAD_BYTES, Kind, START_CODE};
 use super::headers::visible_in_parameter_set;
 use super::reader::check_size;
-use super::{Codec, Container, Entry, ForFfmpeg, Opened, Parsed, Reader, Track};
+use super::{Codec, Container, Entry, ForFfmpeg, Opened, Parsed, Place, Reader, Track, Unpacker};
 use crate::video::Rect;
 
 /// How far into the file the first sequence parameter set may be, as in a capture that starts between
@@ -104,12 +104,18 @@ impl AnnexB {
 impl Container for AnnexB {
     fn next(&mut self) -> Parsed<Option<Entry>> {
         self.length = self.packet_length()?;
+        let offset = self.reader.position() - (self.buffer.len() - self.taken) as u64;
+        let place = Place::new(offset, self.length as u64)?;
         self.taken += self.length;
-        Ok((self.length > 0).then(Entry::default))
+        Ok((self.length > 0).then(|| Entry { place, ..Entry::default() }))
     }
 
     fn load(&mut self, _: &mut Entry, data: &mut Vec<u8>) -> Parsed<()> {
         data.extend(&self.buffer[self.taken - self.length..self.taken]);
         Ok(())
+    }
+
+    fn unpacker(&self) -> Option<Unpacker> {
+        Unpacker::verbatim(self.codec)
     }
 }

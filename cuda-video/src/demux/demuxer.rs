@@ -97,11 +97,9 @@ impl Demuxer {
     /// [stream](Input::stream) has only [the rate at its start](Track::frame_rate).
     pub fn frame_rate(&self) -> Option<(u32, u32)> {
         let measure = || {
-            let (mut opened, ahead) = open(&self.input, Some(self.chosen)).ok()?;
-            let mut meter = RateMeter::new(self.stated_rate);
-            let early = ahead.packets.into_iter().flatten().map(|(entry, _)| entry);
-            let rest = std::iter::from_fn(|| opened.container.next().ok()?);
-            for Entry { showing, .. } in early.chain(rest) {
+            let (mut container, mut meter) =
+                (self.reopen().ok()?, RateMeter::new(self.stated_rate));
+            while let Ok(Some(Entry { showing, .. })) = container.next() {
                 match showing {
                     Showing::At(time) => meter.add(time),
                     Showing::Untimed => return None,
@@ -127,22 +125,57 @@ impl Demuxer {
                 (self.current.0, self.has_ended) = (entry, false);
             }
         }
-        let (Entry { showing, is_key, is_damaged, follows_loss, palette, has_decoding_time }, data) =
-            &self.current;
-        let timestamp = match *showing {
-            Showing::At(time) => Some(duration_of(time - self.origin).map_err(explain)?),
+        self.packet(&self.current.0, &self.current.1).map(Some).map_err(explain)
+    }
+
+    pub(crate) fn is_seekable(&self) -> bool {
+        self.input.is_seekable()
+    }
+
+    /// Whether a codec whose headers we do not read may show its pictures in another order than they are stored.
+    pub(super) fn may_reorder(&self) -> bool {
+        #[cfg(feature = "ffmpeg")]
+        if matches!(self.track().codec, super::Codec::Other(_)) {
+            return self.parameters().is_none_or(|it| it.video_delay > 0);
+        }
+        true
+    }
+
+    pub(super) fn input(&self) -> &Input {
+        &self.input
+    }
+
+    /// The same track, from its first packet.
+    pub(super) fn reopen(&self) -> Parsed<Box<dyn Container>> {
+        #[cfg(feature = "ffmpeg")]
+        if self.container.unpacker().is_none() {
+            return Ok(super::libav::open(&self.input, Some(self.chosen))?.container);
+        }
+        Ok(open_ours(Reader::new(&self.input), Some(self.chosen))?.container)
+    }
+
+    pub(super) fn stated_rate(&self) -> Option<(u32, u32)> {
+        self.stated_rate
+    }
+
+    /// What the container says in `entry`, with the packet's `data`.
+    pub(super) fn packet<'a>(&self, entry: &'a Entry, data: &'a [u8]) -> Parsed<Packet<'a>> {
+        let Entry { showing, is_key, is_damaged, follows_loss, has_decoding_time, .. } = *entry;
+        let timestamp = match showing {
+            Showing::At(time) => Some(duration_of(time - self.origin)?),
             Showing::Untimed | Showing::Hidden => None,
         };
-        Ok(Some(Packet {
+        Ok(Packet {
             data,
             timestamp: timestamp.filter(|_| !has_decoding_time),
-            decoding_time: timestamp.filter(|_| *has_decoding_time),
+            decoding_time: timestamp.filter(|_| has_decoding_time),
             is_hidden: matches!(showing, Showing::Hidden),
-            is_key: *is_key,
-            is_damaged: *is_damaged,
-            follows_loss: *follows_loss,
-            palette,
-        }))
+            is_key,
+            is_damaged,
+            follows_loss,
+            palette: &entry.palette,
+            number: 0,
+        })
     }
 
     #[cfg(feature = "ffmpeg")]

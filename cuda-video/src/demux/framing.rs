@@ -11,6 +11,7 @@ const LONG_START_CODE: [u8; 4] = [0, 0, 0, 1];
 /// Some containers leave this off VC-1's pictures.
 const VC1_FRAME_CODE: [u8; 4] = [0, 0, 1, 0x0d];
 
+#[derive(Clone)]
 pub(super) struct Framing {
     codec: Codec,
     headers: Vec<u8>,
@@ -74,6 +75,19 @@ impl Framing {
             length_bytes: Some(usize::from(lengths & 3) + 1),
             is_outdated: false,
         }
+    }
+
+    pub(super) fn codec(&self) -> Codec {
+        self.codec
+    }
+
+    pub(super) fn length_bytes(&self) -> Option<usize> {
+        self.length_bytes
+    }
+
+    /// After a seek, the stream may have brought headers that were not seen.
+    pub(super) fn withhold_headers(&mut self) {
+        self.is_outdated = true;
     }
 
     /// Appends the packet for `sample`. Key frames get the headers too, so that decoding can start at

@@ -15,10 +15,11 @@ pub(super) const KEPT_AT_START: usize = 40 << 20;
 /// So are its latest, as a demuxer steps back within a fragment's header.
 const KEPT_AT_END: usize = 4 << 20;
 
-/// The bytes of a video: a file, memory, or any reader.
+/// The bytes of a video: a file, memory, or any reader. Clones share it, and each is read from the start, which
+/// a stream can do only while it [keeps those bytes](Self::stream).
+#[derive(Clone)]
 pub struct Input {
     source: Arc<Mutex<Box<dyn Source>>>,
-    position: u64,
     is_seekable: bool,
 }
 
@@ -56,16 +57,20 @@ impl Input {
     }
 
     fn of(source: Box<dyn Source>, is_seekable: bool) -> Self {
-        Self { source: Arc::new(Mutex::new(source)), position: 0, is_seekable }
+        Self { source: Arc::new(Mutex::new(source)), is_seekable }
     }
 
     pub(super) fn is_seekable(&self) -> bool {
         self.is_seekable
     }
 
+    pub(super) fn len(&self) -> io::Result<u64> {
+        self.source.lock().len()
+    }
+
     /// Another reader of the same bytes, at their start.
     pub(super) fn cursor(&self) -> InputCursor {
-        InputCursor(Self { source: Arc::clone(&self.source), position: 0, ..*self })
+        InputCursor { input: self.clone(), position: 0 }
     }
 }
 
@@ -76,17 +81,20 @@ impl fmt::Debug for Input {
 }
 
 /// A position in an [`Input`]. Seeking only moves that, so it is a read that finds a stream cannot go back.
-pub(super) struct InputCursor(Input);
+pub(super) struct InputCursor {
+    input: Input,
+    position: u64,
+}
 
 impl Read for InputCursor {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         let count = loop {
-            match self.0.source.lock().read_at(self.0.position, bytes) {
+            match self.input.source.lock().read_at(self.position, bytes) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 outcome => break outcome?,
             }
         };
-        self.0.position += count as u64;
+        self.position += count as u64;
         Ok(count)
     }
 }
@@ -95,11 +103,11 @@ impl Seek for InputCursor {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let position = match to {
             SeekFrom::Start(position) => Some(position),
-            SeekFrom::Current(distance) => self.0.position.checked_add_signed(distance),
-            SeekFrom::End(distance) => self.0.source.lock().len()?.checked_add_signed(distance),
+            SeekFrom::Current(distance) => self.position.checked_add_signed(distance),
+            SeekFrom::End(distance) => self.input.source.lock().len()?.checked_add_signed(distance),
         };
-        self.0.position = position.ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.0.position)
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
     }
 }
 

@@ -1,9 +1,13 @@
 //! IVF: a header, then each packet after its size and time.
 
-use super::{Codec, Container, Entry, Opened, Parsed, Reader, Showing, Track, for_ffmpeg, ratio};
+use super::{
+    Codec, Container, Entry, Opened, Parsed, Place, Reader, Showing, Track, Unpacker, for_ffmpeg,
+    ratio,
+};
 
 struct Ivf {
     reader: Reader,
+    codec: Codec,
     /// So many ticks in so many seconds.
     clock: (u32, u32),
     /// Of the packet whose header was read last.
@@ -27,7 +31,7 @@ pub(super) fn open(mut reader: Reader, track: Option<usize>) -> Parsed<Opened> {
     // Most writers tick once a frame. For the others, the times tell.
     let frame_rate = ratio(clock.0.into(), clock.1.into());
     let described = Track { frame_rate, ..Track::new(codec, width.into(), height.into()) };
-    Opened::single(described, track, Ivf { reader, clock, end })
+    Opened::single(described, track, Ivf { reader, codec, clock, end })
 }
 
 impl Container for Ivf {
@@ -40,10 +44,15 @@ impl Container for Ivf {
         let ticks = i64::from_le_bytes(self.reader.array()?);
         self.end = self.reader.position() + u64::from(size);
         let showing = Showing::after(i128::from(ticks) * i128::from(self.clock.1), self.clock.0)?;
-        Ok(Some(Entry { showing, ..Entry::default() }))
+        let place = Place::new(self.reader.position(), size.into())?;
+        Ok(Some(Entry { showing, place, ..Entry::default() }))
     }
 
     fn load(&mut self, _: &mut Entry, data: &mut Vec<u8>) -> Parsed<()> {
         self.reader.append(self.end - self.reader.position(), data)
+    }
+
+    fn unpacker(&self) -> Option<Unpacker> {
+        Unpacker::verbatim(self.codec)
     }
 }

@@ -4,7 +4,9 @@ mod annex_b;
 pub(crate) mod colour;
 mod demuxer;
 mod framing;
+pub(crate) mod gate;
 pub(crate) mod headers;
+pub(crate) mod index;
 mod input;
 mod ivf;
 #[cfg(feature = "ffmpeg")]
@@ -14,15 +16,19 @@ mod mp4;
 mod packet;
 mod rate;
 mod reader;
+pub(crate) mod survey;
 mod track;
+mod unpacker;
 
 use std::{fmt, io};
 
 pub use demuxer::Demuxer;
 pub use input::Input;
+pub(crate) use packet::PictureId;
 pub use packet::{Codec, Packet};
 use reader::Reader;
 pub use track::Track;
+use unpacker::{Place, Unpacker};
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -37,6 +43,9 @@ trait Container: Send + Sync {
     /// Puts that packet's bytes in `data`, which is empty, and notes in `entry` what they show. It need
     /// not be called.
     fn load(&mut self, entry: &mut Entry, data: &mut Vec<u8>) -> Parsed<()>;
+
+    /// What reads any packet from its [`Place`]. Only our own demuxers have one.
+    fn unpacker(&self) -> Option<Unpacker>;
 
     /// What libavcodec must know of a codec whose stream does not describe itself.
     #[cfg(feature = "ffmpeg")]
@@ -74,6 +83,12 @@ struct Entry {
     palette: Vec<u8>,
     /// Whether `showing` has the time of decoding, for want of the other.
     has_decoding_time: bool,
+    place: Place,
+    /// Its order of display, from a table that lists one frame for each packet and marks the key frames.
+    listed_order: Option<i64>,
+    /// By which libavformat finds it again, in the track's ticks.
+    #[cfg(feature = "ffmpeg")]
+    seek_time: i64,
 }
 
 /// Whether and when a packet's picture is shown.

@@ -57,6 +57,14 @@ impl fmt::Display for Codec {
     }
 }
 
+/// Names a picture of a file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct PictureId {
+    pub(crate) packet: u32,
+    /// Among the packet's pictures that yield frames, of which there is usually one.
+    pub(crate) part: u32,
+}
+
 /// All the compressed data of one frame or field: an access unit, or AV1's temporal unit.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -79,6 +87,8 @@ pub struct Packet<'a> {
     /// In place of a timestamp, from a container that has only these, as AVI does. Frames take them in
     /// rising order.
     pub(crate) decoding_time: Option<Duration>,
+    /// Its place in its file, by which an index knows its frames.
+    pub(crate) number: u32,
 }
 
 impl<'a> Packet<'a> {
@@ -96,6 +106,7 @@ impl<'a> Packet<'a> {
             follows_loss: false,
             palette: &[],
             decoding_time: None,
+            number: 0,
         }
     }
 }

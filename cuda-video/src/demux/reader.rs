@@ -13,7 +13,12 @@ pub(super) struct Reader {
 
 impl Reader {
     pub(super) fn new(input: &Input) -> Self {
-        let file = BufReader::with_capacity(1 << 16, input.cursor());
+        Self::with_buffer(input, 1 << 16)
+    }
+
+    /// A small buffer suits reading a little here and there.
+    pub(super) fn with_buffer(input: &Input, bytes: usize) -> Self {
+        let file = BufReader::with_capacity(bytes, input.cursor());
         Self { file, position: 0, is_seekable: input.is_seekable() }
     }
 

@@ -23,7 +23,15 @@ use crate::{Error, ErrorKind, Result};
 /// No safe call changes which context is current on the thread, so other CUDA code is undisturbed.
 #[derive(Clone)]
 #[doc(alias = "GstCudaContext", alias = "CUcontext")]
-pub struct Context(Arc<Shared>);
+pub struct Context {
+    /// None in a [detached](Self::detached) one. It is dropped first, while the context can still be used.
+    #[cfg_attr(not(feature = "decode"), expect(dead_code))]
+    resident: Option<Arc<Resident>>,
+    shared: Arc<Shared>,
+}
+
+/// A value that lives as long as the caller has the context, and may itself use the context.
+type Resident = Mutex<Option<Arc<dyn Any + Send + Sync>>>;
 
 struct Shared {
     device: Device,
@@ -33,6 +41,7 @@ struct Shared {
     /// For copies and frees that no caller's stream is given for.
     own_stream: Mutex<Option<RawStream>>,
     worker: Worker,
+    resident: Mutex<Weak<Resident>>,
     ownership: Ownership,
 }
 
@@ -112,7 +121,7 @@ impl Context {
             .filter(|it| it.raw.0 == raw)
             .find_map(|it| it.shared.upgrade());
         if let Some(shared) = known {
-            return Ok(Some(Self(shared)));
+            return Ok(Some(Self::attached(shared)));
         }
         let device = driver.current_device()?;
         match device.primary_is_active()?.then(|| device.primary_context()).transpose()? {
@@ -142,6 +151,7 @@ impl Context {
             pending_frees: same().find_map(|it| it.pending_frees.upgrade()).unwrap_or_default(),
             own_stream,
             worker,
+            resident: Mutex::default(),
             ownership,
         });
         let is_primary = matches!(shared.ownership, Ownership::Primary);
@@ -150,7 +160,7 @@ impl Context {
         if let Some(earlier) = primaries.find_map(|it| it.shared.upgrade()) {
             // Dropping the new one calls the driver.
             drop(live);
-            return Self(earlier);
+            return Self::attached(earlier);
         }
         live.push(Live {
             raw: shared.raw,
@@ -158,28 +168,58 @@ impl Context {
             shared: Arc::downgrade(&shared),
             pending_frees: Arc::downgrade(&shared.pending_frees),
         });
-        Self(shared)
+        Self::attached(shared)
+    }
+
+    fn attached(shared: Arc<Shared>) -> Self {
+        let mut known = shared.resident.lock();
+        let resident = known.upgrade().unwrap_or_default();
+        *known = Arc::downgrade(&resident);
+        drop(known);
+        Self { resident: Some(resident), shared }
+    }
+
+    /// The same context, for what its resident may come to own. Otherwise the two would keep each
+    /// other alive.
+    pub(crate) fn detached(&self) -> Self {
+        Self { resident: None, shared: Arc::clone(&self.shared) }
+    }
+
+    /// The one value that the context keeps for this crate, which `make` makes the first time. It stays until the
+    /// context that is returned with it is dropped, and all the caller's.
+    #[cfg(feature = "decode")]
+    pub(crate) fn resident<T: Any + Send + Sync>(
+        &self,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<(Arc<T>, Self)> {
+        let keeper = Self::attached(Arc::clone(&self.shared));
+        let mut slot = keeper.resident.as_deref().expect("it is attached").lock();
+        let known = slot.clone().and_then(|it| it.downcast().ok());
+        let value = known.map_or_else(|| make().map(Arc::new), Ok)?;
+        *slot = Some(value.clone());
+        drop(slot);
+        Ok((value, keeper))
     }
 
     /// The device that it is on.
     #[doc(alias = "cuCtxGetDevice")]
     pub fn device(&self) -> &Device {
-        &self.0.device
+        &self.shared.device
     }
 
     /// The driver that it belongs to.
     pub fn driver(&self) -> &Driver {
-        self.0.device.driver()
+        self.shared.device.driver()
     }
 
     /// The driver's handle, valid while this context lives.
     #[doc(alias = "gst_cuda_context_get_handle")]
     pub fn as_raw(&self) -> CUcontext {
-        self.0.raw.0
+        self.shared.raw.0
     }
 
     pub(crate) fn enter(&self) -> Result<Current<'_>> {
-        self.0.enter()
+        self.shared.enter()
     }
 
     /// For a drop, which has nobody to give an error to.
@@ -188,15 +228,15 @@ impl Context {
     }
 
     pub(super) fn spare_events(&self) -> &SpareEvents {
-        &self.0.spare_events
+        &self.shared.spare_events
     }
 
     pub(super) fn pending_frees(&self) -> &PendingFrees {
-        &self.0.pending_frees
+        &self.shared.pending_frees
     }
 
     pub(super) fn worker(&self) -> &Worker {
-        &self.0.worker
+        &self.shared.worker
     }
 
     /// Nothing on this stream may wait for other work, or it would hold up unrelated frames.
@@ -208,7 +248,7 @@ impl Context {
 
     /// Makes it, the first time.
     pub(super) fn own_stream(&self, current: &Current<'_>) -> Result<RawStream> {
-        let mut stream = self.0.own_stream.lock();
+        let mut stream = self.shared.own_stream.lock();
         match *stream {
             Some(stream) => Ok(stream),
             None => Ok(*stream.insert(self.make_room_for(|| RawStream::create(self, current, 0))?)),
@@ -244,7 +284,7 @@ impl Context {
 
 impl PartialEq for Context {
     fn eq(&self, other: &Self) -> bool {
-        self.0.raw.0 == other.0.raw.0 && self.driver() == other.driver()
+        self.shared.raw.0 == other.shared.raw.0 && self.driver() == other.driver()
     }
 }
 

@@ -79,7 +79,7 @@ impl Fence {
         slot.known_done.store(false, Ordering::Relaxed);
         // Drawn after the work is queued and before the record: see `covers`.
         let ticket = TICKETS.fetch_add(1, Ordering::AcqRel);
-        let fence = Self { context: queue.context().clone(), slot, stream: queue.id(), ticket };
+        let fence = Self { context: queue.context().detached(), slot, stream: queue.id(), ticket };
         queue.record(fence.slot.event).map(|()| fence)
     }
 

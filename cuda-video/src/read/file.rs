@@ -1,68 +1,60 @@
-//! A file's frames, the right way up.
+//! A file's frames, from its start to its end.
 
 use std::fmt;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
-use super::frames::Frames;
-use crate::decode::{Backend, Decoder, DecoderOptions, Demuxer, Supply, Track};
-use crate::video::tag;
-use crate::{
-    Context, ConvertOptions, Converter, Error, ErrorKind, Frame, Result, Stream, Tags, VideoInfo,
-};
+use super::decoding::{Packets, Source, Step};
+use super::options::{damage_error, no_frames};
+use super::pipeline::Pipeline;
+use super::splitter::{Buffered, Splitter};
+use super::turner::Turner;
+use super::workers::Task;
+use super::{Damage, FileOptions, Reader};
+use crate::decode::{Backend, Demuxer, Output, Recipe, Stated, Track};
+use crate::{Context, Error, ErrorKind, Frame, Result, VideoInfo};
 
-tag! {
-    /// What reading a file does at frames that are damaged or missing.
-    #[derive(Default)]
-    Damage, "choice for damage" {
-        /// It ends, with an error that names the frame.
-        #[default]
-        Fail = "fail",
-        /// It leaves them out.
-        Skip = "skip",
-        /// It gives the decoder's guesses, [marked](Frame::is_damaged).
-        Conceal = "conceal",
-    }
-}
+/// One more run may be decoded ahead after each so many frames, while the caller spends over this share of its time
+/// waiting. So a short read, or a slow one such as a player's, starts no decoders that it does not need.
+const FRAMES_PER_STEP: u64 = 2;
+const WAITING_SHARE: f64 = 0.125;
 
-/// How a [`VideoFile`] is read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FileOptions {
-    /// By default it is an error.
-    pub damage: Damage,
-    /// By default the GPU, and the CPU for what the GPU refuses.
-    pub backend: Option<Backend>,
-    /// Tags that override the file's.
-    pub tags: Tags,
-    /// Whether frames are cropped and turned as the file says, as they are by default. If you convert them anyway,
-    /// [`Track::upright`] does that in the same pass, and resamples chroma only once.
-    pub upright: bool,
-}
-
-impl Default for FileOptions {
-    fn default() -> Self {
-        Self { damage: Damage::Fail, backend: None, tags: Tags::default(), upright: true }
-    }
-}
-
-/// The frames of one of a file's video tracks, as a [`Decoder`] gives them, with the container's tags,
-/// edit list, crop and orientation applied.
+/// The frames of one of a file's video tracks, as a [`Decoder`](crate::decode::Decoder) gives them, with the container's
+/// tags, edit list, crop and orientation applied. It needs no index, and its memory does not grow with the length.
+///
+/// If frames are taken faster than one engine makes them, later groups are decoded ahead on the others, within the
+/// [`Reader`]'s budget. A pipe has only one engine.
 ///
 /// If the file is cut off or damaged, the frames before that come first, and the error last.
 pub struct VideoFile {
-    frames: Frames,
-    turner: Option<Turner>,
+    frames: Sequential,
+    turner: Turner,
     first: Option<Frame>,
     info: VideoInfo,
-    /// The stream's, at its start.
-    frame_rate: Option<(u32, u32)>,
-    pixel_aspect: Option<(u32, u32)>,
+    /// At the stream's start.
+    stated: Stated,
 }
 
-struct Turner {
-    track: Track,
-    converter: Converter,
-    stream: Stream,
-    supply: Supply,
+struct Sequential {
+    reader: Reader,
+    splitter: Splitter,
+    recipe: Recipe,
+    damage: Damage,
+    pipeline: Pipeline,
+    /// The run that takes its packets from the splitter as it goes, because its end has not been found.
+    open: Option<u64>,
+    /// The run after those in the pipeline, while it waits for room.
+    upcoming: Option<Task>,
+    /// How many runs may be decoded ahead.
+    depth: usize,
+    /// When the first frame was given, and how long the caller has waited since.
+    waiting: Option<(Instant, Duration)>,
+    /// How many frames have been given.
+    count: u64,
+    /// Those of the latest frame.
+    backend: Backend,
+    stated: Stated,
+    has_ended: bool,
 }
 
 impl VideoFile {
@@ -73,41 +65,35 @@ impl VideoFile {
 
     /// As [`open`](Self::open), for any [`Input`](crate::decode::Input) and track.
     pub fn new(context: &Context, demuxer: Demuxer, options: FileOptions) -> Result<Self> {
-        let (FileOptions { damage, backend, tags, upright }, track) = (options, *demuxer.track());
-        let decoder = Decoder::for_track(
-            context,
-            &demuxer,
-            DecoderOptions { tags, low_latency: false },
-            backend,
-        )?;
-        let mut frames = Frames::new(demuxer, decoder, damage);
-        let mut first = (frames.next()?).ok_or_else(|| {
-            Error::new(ErrorKind::InvalidData, "it holds no frame that can be decoded")
-        })?;
-        let stated = frames.decoder.stated();
-        let mut pixel_aspect = track.pixel_aspect.or(stated.pixel_aspect);
-        let mut turner = None;
-        if upright && track.geometry(first.info()) != ConvertOptions::default() {
-            let (converter, stream, supply) =
-                (Converter::new(context), Stream::new(context)?, Supply::new(context));
-            first = turner.insert(Turner { track, converter, stream, supply }).turn(&first)?;
-            if track.rotation.swaps_sides() {
-                pixel_aspect = pixel_aspect.map(|(wide, tall)| (tall, wide));
-            }
-        }
-        Ok(Self {
-            frames,
-            turner,
-            info: first.info(),
-            first: Some(first),
-            frame_rate: stated.frame_rate,
-            pixel_aspect,
-        })
+        Self::with_reader(&Reader::new(context)?, demuxer, options)
+    }
+
+    /// As [`new`](Self::new), with the decoders and the budget of `reader`.
+    pub fn with_reader(reader: &Reader, demuxer: Demuxer, options: FileOptions) -> Result<Self> {
+        let FileOptions { damage, backend, tags, upright } = options;
+        let mut turner = Turner::new(reader, demuxer.track(), upright);
+        let mut frames = Sequential {
+            reader: reader.clone(),
+            recipe: Recipe::for_track(&demuxer, tags, backend)?,
+            splitter: Splitter::new(demuxer),
+            damage,
+            pipeline: Pipeline::new(reader)?,
+            open: None,
+            upcoming: None,
+            depth: 0,
+            waiting: None,
+            count: 0,
+            backend: Backend::Gpu,
+            stated: Stated::default(),
+            has_ended: false,
+        };
+        let first = turner.turn(frames.next()?.ok_or_else(no_frames)?)?;
+        Ok(Self { stated: frames.stated, frames, turner, info: first.info(), first: Some(first) })
     }
 
     /// What the container says.
     pub fn track(&self) -> &Track {
-        self.frames.demuxer.track()
+        self.frames.splitter.demuxer.track()
     }
 
     /// What the first frame is. Later ones may differ.
@@ -117,17 +103,17 @@ impl VideoFile {
 
     /// So many frames in so many seconds, as [`Demuxer::frame_rate`] finds, or else by the stream.
     pub fn frame_rate(&self) -> Option<(u32, u32)> {
-        self.frames.demuxer.frame_rate().or(self.frame_rate)
+        self.frames.splitter.demuxer.frame_rate().or(self.stated.frame_rate)
     }
 
     /// The width and height of a pixel of the frames, by the container or else by the stream.
     pub fn pixel_aspect(&self) -> Option<(u32, u32)> {
-        self.pixel_aspect
+        self.turner.pixel_aspect(self.track().pixel_aspect.or(self.stated.pixel_aspect))
     }
 
-    /// Where pictures are decoded now.
+    /// Where the latest frame was decoded.
     pub fn backend(&self) -> Backend {
-        self.frames.decoder.backend()
+        self.frames.backend
     }
 }
 
@@ -138,10 +124,7 @@ impl Iterator for VideoFile {
         if let Some(first) = self.first.take() {
             return Some(Ok(first));
         }
-        Some(match (self.frames.next().transpose()?, &mut self.turner) {
-            (Ok(stored), Some(turner)) => turner.turn(&stored),
-            (outcome, _) => outcome,
-        })
+        Some(self.frames.next().transpose()?.and_then(|stored| self.turner.turn(stored)))
     }
 }
 
@@ -153,11 +136,118 @@ impl fmt::Debug for VideoFile {
     }
 }
 
-impl Turner {
-    fn turn(&mut self, stored: &Frame) -> Result<Frame> {
-        let geometry = self.track.geometry(stored.info());
-        let mut upright = self.supply.acquire(geometry.unscaled(stored.info())?)?;
-        self.converter.convert_with(&self.stream, stored, &mut upright, &geometry)?;
-        Ok(upright)
+impl Sequential {
+    /// There is none after an error.
+    fn next(&mut self) -> Result<Option<Frame>> {
+        if self.has_ended {
+            return Ok(None);
+        }
+        let (asked, outcome) = (Instant::now(), self.advance());
+        if !matches!(outcome, Ok(Some(_))) {
+            self.has_ended = true;
+            self.pipeline.cancel();
+        }
+        match &mut self.waiting {
+            None => self.waiting = Some((Instant::now(), Duration::ZERO)),
+            Some((since, waited)) => {
+                *waited += asked.elapsed();
+                let is_hungry = *waited > since.elapsed().mul_f64(WAITING_SHARE);
+                let deeper = self.depth
+                    + usize::from(is_hungry && self.count.is_multiple_of(FRAMES_PER_STEP));
+                self.depth = deeper.min(self.reader.workers.useful_runs());
+            }
+        }
+        outcome
+    }
+
+    fn advance(&mut self) -> Result<Option<Frame>> {
+        loop {
+            self.look_ahead();
+            let Some(id) = self.pipeline.first().or_else(|| self.start_here()) else {
+                return Ok(None);
+            };
+            let more = (self.open == Some(id)).then_some(&mut self.splitter as &mut dyn Packets);
+            match self.pipeline.step(id, more) {
+                Step::Frame(Output { frame, follows_loss, .. }, origin) => {
+                    self.pipeline.release_frame(id);
+                    (self.backend, self.stated) = (origin.backend, origin.stated);
+                    match (self.damage, frame.is_damaged(), follows_loss) {
+                        (Damage::Fail, true, _) => {
+                            return Err(self.fault(frame.timestamp(), "damaged"));
+                        }
+                        (Damage::Fail, _, true) => return Err(self.fault(None, "missing")),
+                        (Damage::Skip, true, _) => continue,
+                        _ => self.count += 1,
+                    }
+                    return Ok(Some(frame));
+                }
+                Step::End(Ok(true)) if self.damage == Damage::Fail => {
+                    return Err(self.fault(None, "missing"));
+                }
+                Step::End(Ok(_)) => {
+                    self.pipeline.remove(id);
+                    self.open.take_if(|open| *open == id);
+                }
+                Step::End(Err(error)) if error.kind() != ErrorKind::InvalidData => {
+                    return Err(error);
+                }
+                Step::End(Err(_)) if self.damage != Damage::Fail && self.count > 0 => {
+                    return Ok(None);
+                }
+                Step::End(Err(error)) => {
+                    return Err(Error::new(
+                        error.kind(),
+                        format!("at frame {}, {error}", self.count + 1),
+                    ));
+                }
+            }
+        }
+    }
+
+    /// Gives later runs to the workers, as far as there is room for their frames.
+    fn look_ahead(&mut self) {
+        while self.depth > 0 && self.pipeline.len() <= self.depth {
+            let Some(task) = self.upcoming.take().or_else(|| self.cut()) else { return };
+            match self.reader.workers.grant(task.bytes()) {
+                Some(mut room) => drop(self.pipeline.send_away(task, &mut room)),
+                None => return self.upcoming = Some(task),
+            }
+        }
+    }
+
+    /// The next run, if its end can be found.
+    fn cut(&mut self) -> Option<Task> {
+        let most =
+            (self.reader.workers.frame_budget() / self.splitter.footprint().frame_bytes()) as usize;
+        if let Some(open) = self.open {
+            self.pipeline.set_packets(open, self.splitter.cut(most)?);
+            self.open = None;
+        }
+        self.splitter.cut(most).map(|packets| self.task(packets))
+    }
+
+    /// Takes the next run for this thread, unless the file is over.
+    fn start_here(&mut self) -> Option<u64> {
+        if let Some(task) = self.upcoming.take() {
+            return Some(self.pipeline.keep(task));
+        }
+        self.open = (!self.splitter.is_finished())
+            .then(|| self.pipeline.keep(self.task(Buffered::default())));
+        self.open
+    }
+
+    fn task(&self, packets: Buffered) -> Task {
+        let source = Source {
+            recipe: self.recipe.clone(),
+            footprint: self.splitter.footprint(),
+            damage: self.damage,
+        };
+        let count = packets.len();
+        Task::new(source, packets, count, count)
+    }
+
+    /// Frames are counted from 1.
+    fn fault(&self, time: Option<Duration>, is: &str) -> Error {
+        damage_error(format_args!("frame {}", self.count + 1), time, is)
     }
 }

@@ -1,99 +1,208 @@
-//! Feeds a decoder from a demuxer, and deals with damage as the caller chose.
+//! Chosen frames of a video, in the order in which they were asked for.
 
-use std::time::Duration;
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
+use std::sync::Arc;
 
-use super::Damage;
-use crate::decode::{Decoder, Demuxer, Output};
-use crate::{Error, ErrorKind, Frame, Result};
+use super::decoding::{Origin, Step};
+use super::pipeline::Pipeline;
+use super::planner::{self, Run, Window};
+use super::turner::Turner;
+use super::workers::Grant;
+use super::{Damage, Reader, Video};
+use crate::decode::Backend;
+use crate::{ErrorKind, Frame, Result};
 
-pub(super) struct Frames {
-    pub(super) demuxer: Demuxer,
-    pub(super) decoder: Decoder,
-    damage: Damage,
-    /// How many frames have been given.
-    count: u64,
-    /// Set at the last packet, with how the file ended.
-    ending: Option<Result<()>>,
+/// What [`Reader::frames`] returns. It decodes ahead within the reader's budget, and dropping it cancels that at once.
+/// There are no frames after an error.
+pub struct Frames {
+    reader: Reader,
+    video: Video,
+    selection: Vec<usize>,
+    /// How much of the selection has been given.
+    given: usize,
+    /// The ID of the run for each frame after those, as far as they are planned.
+    planned: VecDeque<u64>,
+    /// What is to be planned next, while it waits for room.
+    upcoming: Option<Window>,
+    pipeline: Pipeline,
+    runs: BTreeMap<u64, Progress>,
+    turner: Turner,
+    origin: Option<Origin>,
+}
+
+struct Progress {
+    run: Arc<Run>,
+    /// How many more times each frame is to be given.
+    uses: BTreeMap<usize, usize>,
+    /// Those that have been decoded, and wait for their turn.
+    decoded: BTreeMap<usize, Result<Frame>>,
+    ending: Option<Result<bool>>,
 }
 
 impl Frames {
-    pub(super) fn new(demuxer: Demuxer, decoder: Decoder, damage: Damage) -> Self {
-        Self { demuxer, decoder, damage, count: 0, ending: None }
-    }
-
-    /// There is none after an error.
-    pub(super) fn next(&mut self) -> Result<Option<Frame>> {
-        let outcome = self.advance();
-        if !matches!(outcome, Ok(Some(_))) {
-            self.decoder.reset();
-            self.ending = Some(Ok(()));
-        }
-        outcome
-    }
-
-    fn advance(&mut self) -> Result<Option<Frame>> {
-        loop {
-            if let Some(Output { frame, follows_loss }) = self.decoder.receive_output() {
-                // An error that made the decoder lose a picture is the cause, and the damage only its effect.
-                let has_failed = |ending: &mut Result<()>| {
-                    ending.as_ref().is_err_and(|it| it.kind() != ErrorKind::InvalidData)
-                };
-                if frame.is_damaged() || follows_loss {
-                    self.ending.take_if(has_failed).transpose()?;
-                }
-                match (self.damage, frame.is_damaged(), follows_loss) {
-                    (Damage::Fail, true, _) => {
-                        return Err(self.fault(frame.timestamp(), "is damaged"));
-                    }
-                    (Damage::Fail, _, true) => return Err(self.fault(None, "is missing")),
-                    (Damage::Skip, true, _) => continue,
-                    _ => self.count += 1,
-                }
-                return Ok(Some(frame));
-            }
-            match self.ending.take() {
-                None => self.feed(),
-                Some(Ok(())) if self.damage == Damage::Fail && self.decoder.ends_in_loss() => {
-                    return Err(self.fault(None, "is missing"));
-                }
-                Some(Err(error)) if error.kind() == ErrorKind::InvalidData => {
-                    let is_overlooked = self.damage != Damage::Fail && self.count > 0;
-                    let message = format!("at frame {}, {error}", self.count + 1);
-                    return if is_overlooked {
-                        Ok(None)
-                    } else {
-                        Err(Error::new(error.kind(), message))
-                    };
-                }
-                Some(ending) => return ending.map(|()| None),
-            }
-        }
-    }
-
-    fn feed(&mut self) {
-        let ending = match self.demuxer.next_packet() {
-            Ok(Some(packet)) => match self.decoder.send(packet) {
-                Ok(()) => return,
-                Err(error)
-                    if self.damage != Damage::Fail && error.kind() == ErrorKind::InvalidData =>
-                {
-                    return;
-                }
-                failure => failure,
-            },
-            last => last.map(drop),
+    pub(super) fn new(reader: &Reader, video: &Video, selection: Vec<usize>) -> Result<Self> {
+        let mut frames = Self {
+            reader: reader.clone(),
+            video: video.clone(),
+            selection,
+            given: 0,
+            planned: VecDeque::new(),
+            upcoming: None,
+            pipeline: Pipeline::new(reader)?,
+            runs: BTreeMap::new(),
+            turner: Turner::new(reader, video.track(), video.upright),
+            origin: None,
         };
-        self.ending = Some(ending.and(self.decoder.flush()));
+        frames.plan_ahead();
+        Ok(frames)
     }
 
-    /// Frames are counted from 1.
-    fn fault(&self, time: Option<Duration>, what: &str) -> Error {
-        let when =
-            time.map(|time| format!(", at {:.3} s,", time.as_secs_f64())).unwrap_or_default();
-        let message = format!(
-            "frame {}{when} {what}; to read on, choose to skip or conceal damage",
-            self.count + 1
-        );
-        Error::new(ErrorKind::InvalidData, message)
+    /// Where the latest frame was decoded, once there is one.
+    pub fn backend(&self) -> Option<Backend> {
+        self.origin.map(|it| it.backend)
+    }
+
+    /// The width and height of a pixel of the frames, by the container or else by the latest frame's stream.
+    pub fn pixel_aspect(&self) -> Option<(u32, u32)> {
+        let stated = self.origin.and_then(|it| it.stated.pixel_aspect);
+        self.turner.pixel_aspect(self.video.track().pixel_aspect.or(stated))
+    }
+
+    fn plan_ahead(&mut self) {
+        let (workers, index) = (Arc::clone(&self.reader.workers), Arc::clone(&self.video.index));
+        let frame_bytes = index.footprint.frame_bytes();
+        while self.pipeline.len() < workers.useful_runs()
+            && let rest @ [_, ..] = &self.selection[self.given + self.planned.len()..]
+        {
+            let window_in =
+                |bytes: u64| planner::window(&index.frames, rest, (bytes / frame_bytes) as usize);
+            let with_room = |window: Window| {
+                let room = workers.grant(window.frames as u64 * frame_bytes);
+                room.filter(|_| window.len > 0).map(|room| (window.len, Some(room)))
+            };
+            // With half the budget, one window is decoded while the one before is read.
+            let window =
+                *self.upcoming.get_or_insert_with(|| window_in(workers.frame_budget() / 2));
+            let (len, room) = match with_room(window) {
+                Some(granted) => granted,
+                None if window.len > 0 && self.pipeline.len() > 0 => break,
+                None => with_room(window_in(workers.free_frame_bytes())).unwrap_or_else(|| {
+                    (planner::stretches(&index.frames, rest).next().map_or(0, <[_]>::len), None)
+                }),
+            };
+            self.upcoming = None;
+            self.start(len, room);
+        }
+    }
+
+    /// Starts the runs for the next `len` frames. Without `room` they are one stretch, which is decoded here.
+    fn start(&mut self, len: usize, mut room: Option<Grant>) {
+        let wanted = &self.selection[self.given + self.planned.len()..][..len];
+        let mut runs = self.video.plan(wanted);
+        // Of equal keys, the last is kept.
+        let first_uses: BTreeMap<_, _> =
+            wanted.iter().enumerate().rev().map(|(position, index)| (index, position)).collect();
+        runs.sort_by_cached_key(|run| run.wanted.iter().map(|it| first_uses[&it.1]).min());
+        let mut ids = BTreeMap::new();
+        for run in runs {
+            let id = match &mut room {
+                Some(room) => self.pipeline.send_away(self.video.task(&run), room),
+                None => self.pipeline.keep(self.video.task(&run)),
+            };
+            ids.extend(run.wanted.iter().map(|it| (it.1, id)));
+            self.runs.insert(
+                id,
+                Progress { run, uses: BTreeMap::new(), decoded: BTreeMap::new(), ending: None },
+            );
+        }
+        for index in wanted {
+            self.planned.push_back(ids[index]);
+            self.runs.entry(ids[index]).and_modify(|it| *it.uses.entry(*index).or_default() += 1);
+        }
+    }
+
+    /// None at the end of the selection.
+    fn take(&mut self) -> Option<Result<Frame>> {
+        let (id, index) = (self.planned.pop_front()?, self.selection[self.given]);
+        let progress = self.runs.get_mut(&id)?;
+        self.given += 1;
+        // A run gives its frames in order, so one that is overtaken is not coming.
+        while progress.decoded.range(index..).next().is_none() && progress.ending.is_none() {
+            match self.pipeline.step(id, None) {
+                Step::Frame(output, origin) => {
+                    self.origin = Some(origin);
+                    let wanted = progress
+                        .run
+                        .frame_of(output.picture)
+                        .filter(|it| progress.uses.contains_key(it));
+                    progress
+                        .decoded
+                        .extend(wanted.map(|index| (index, self.video.accept(index, output))));
+                }
+                Step::End(ending) => progress.ending = Some(ending),
+            }
+        }
+        let uses = progress.uses.get_mut(&index)?;
+        *uses -= 1;
+        let missing = || {
+            progress
+                .ending
+                .clone()
+                .and_then(Result::err)
+                .unwrap_or_else(|| self.video.fault(index, "missing"))
+        };
+        let outcome = match (*uses, progress.decoded.get(&index)) {
+            (_, None) => Err(missing()),
+            (1.., Some(decoded)) => {
+                decoded.as_ref().map_err(Clone::clone).and_then(|it| self.turner.turn_copy(it))
+            }
+            (0, Some(_)) => progress.decoded.remove(&index)?.and_then(|it| self.turner.turn(it)),
+        };
+        if *uses == 0 {
+            progress.uses.remove(&index);
+            self.pipeline.release_frame(id);
+        }
+        if progress.uses.is_empty() {
+            self.runs.remove(&id);
+            self.pipeline.remove(id);
+        }
+        Some(outcome)
+    }
+}
+
+impl Iterator for Frames {
+    type Item = Result<Frame>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let outcome = self.take()?;
+            let is_overlooked = |error: &crate::Error| {
+                error.kind() == ErrorKind::InvalidData && self.video.source.damage != Damage::Fail
+            };
+            if outcome.as_ref().is_err_and(|error| !is_overlooked(error)) {
+                (self.given, self.planned, self.runs) =
+                    (self.selection.len(), VecDeque::new(), BTreeMap::new());
+                self.pipeline.cancel();
+                return Some(outcome);
+            }
+            self.plan_ahead();
+            if outcome.is_ok() {
+                return Some(outcome);
+            }
+        }
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (0, Some(self.selection.len() - self.given))
+    }
+}
+
+impl std::iter::FusedIterator for Frames {}
+
+impl fmt::Debug for Frames {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let left = self.selection.len() - self.given;
+        f.debug_struct("Frames").field("video", &self.video).field("left", &left).finish()
     }
 }

@@ -1,6 +1,25 @@
-//! Whole files: a demuxer and a decoder, joined.
+//! Files to frames and tensors.
+//!
+//! Work is cut into runs: packets that a decoder can take with no others. The [`planner`] cuts an index into the runs
+//! that some frames need, and the [`splitter`] cuts a file that is read straight through. The [`workers`] decode runs on
+//! all the engines at once, and post the frames to whoever asked.
 
+mod batch;
+mod decoding;
 mod file;
 mod frames;
+mod options;
+mod pipeline;
+mod planner;
+mod reader;
+mod splitter;
+mod turner;
+mod video;
+mod workers;
 
-pub use file::{Damage, FileOptions, VideoFile};
+pub use batch::Request;
+pub use file::VideoFile;
+pub use frames::Frames;
+pub use options::{Damage, FileOptions, ReaderOptions};
+pub use reader::Reader;
+pub use video::Video;

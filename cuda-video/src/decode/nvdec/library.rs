@@ -5,7 +5,11 @@ use std::sync::OnceLock;
 use cuvid_sys::{CUVID_LIBRARY, CUVIDDECODECAPS, CuvidApi, cudaVideoChromaFormat, cudaVideoCodec};
 
 use crate::demux::Codec;
+use crate::sync::Mutex;
 use crate::{Context, Error, Result};
+
+/// A device's ordinal, and a kind of video with its depth.
+type Question = (u32, Codec, cudaVideoChromaFormat, u32);
 
 /// NVDEC's functions, and a context of the driver that they belong to.
 #[derive(Clone)]
@@ -36,6 +40,11 @@ impl Nvdec {
         Ok(Self { api, context: context.clone() })
     }
 
+    /// For 8-bit 4:2:0.
+    pub(super) fn usual_limits(&self, codec: Codec) -> Result<CUVIDDECODECAPS> {
+        self.limits(codec, cudaVideoChromaFormat::cudaVideoChromaFormat_420, 8, &codec.to_string())
+    }
+
     /// The GPU's limits for a kind of video, which is `what` in the error if it has none.
     pub(super) fn limits(
         &self,
@@ -44,16 +53,28 @@ impl Nvdec {
         depth: u32,
         what: &str,
     ) -> Result<CUVIDDECODECAPS> {
-        let mut limits = CUVIDDECODECAPS {
-            eCodecType: self.raw_codec(codec)?,
-            eChromaFormat: chroma,
-            nBitDepthMinus8: depth - 8,
-            ..Default::default()
+        // Asking takes some milliseconds, in which other threads' decoders stand still.
+        static KNOWN: Mutex<Vec<(Question, CUVIDDECODECAPS)>> = Mutex::new(Vec::new());
+
+        let (question, mut known) =
+            ((self.context.device().ordinal(), codec, chroma, depth), KNOWN.lock());
+        let limits = match known.iter().find(|it| it.0 == question) {
+            Some(&(_, limits)) => limits,
+            None => {
+                let mut limits = CUVIDDECODECAPS {
+                    eCodecType: self.raw_codec(codec)?,
+                    eChromaFormat: chroma,
+                    nBitDepthMinus8: depth - 8,
+                    ..Default::default()
+                };
+                // SAFETY: the call only fills in the struct.
+                self.context.make_room_for(|| unsafe {
+                    cuvid!(self.context.enter()?, self.api, cuvidGetDecoderCaps(&mut limits))
+                })?;
+                known.push((question, limits));
+                limits
+            }
         };
-        // SAFETY: the call only fills in the struct.
-        self.context.make_room_for(|| unsafe {
-            cuvid!(self.context.enter()?, self.api, cuvidGetDecoderCaps(&mut limits))
-        })?;
         if limits.bIsSupported == 0 { Err(self.cannot_decode(what)) } else { Ok(limits) }
     }
 

@@ -15,36 +15,39 @@ mod surfaces;
 
 use std::sync::Arc;
 
-use cuvid_sys::cudaVideoChromaFormat;
-
+use super::Resources;
 use super::engine::{Coded, Engine, Event, Stated};
 use crate::demux::Codec;
 use crate::sync::Mutex;
-use crate::{Context, Result};
+use crate::{Context, ErrorKind, Result};
 use library::Nvdec;
 use parser::Parser;
 use session::Session;
 
+/// How many engines the GPU has, which is none if it cannot decode.
+pub(crate) fn engine_count(context: &Context) -> Result<usize> {
+    match Nvdec::load(context).and_then(|nvdec| nvdec.usual_limits(Codec::H264)) {
+        Err(error) if error.kind() == ErrorKind::Unsupported => Ok(0),
+        limits => Ok(limits?.nNumNVDECs.max(1).into()),
+    }
+}
+
 pub(super) struct Hardware {
     nvdec: Nvdec,
     codec: Codec,
-    /// None between streams.
+    /// None before the first stream, and after one that was given up.
     parser: Option<Parser>,
+    is_between_streams: bool,
     session: Arc<Mutex<Session>>,
 }
 
 impl Hardware {
     /// Fails if the driver has no NVDEC, or the GPU lacks the codec.
-    pub(super) fn new(context: &Context, codec: Codec, low_latency: bool) -> Result<Self> {
-        let nvdec = Nvdec::load(context)?;
-        nvdec.limits(
-            codec,
-            cudaVideoChromaFormat::cudaVideoChromaFormat_420,
-            8,
-            &codec.to_string(),
-        )?;
-        let session = Arc::new(Mutex::new(Session::new(&nvdec, codec, low_latency)?));
-        Ok(Self { nvdec, codec, parser: None, session })
+    pub(super) fn new(resources: &Resources, codec: Codec) -> Result<Self> {
+        let nvdec = Nvdec::load(&resources.context)?;
+        nvdec.usual_limits(codec)?;
+        let session = Arc::new(Mutex::new(Session::new(&nvdec, codec, resources)?));
+        Ok(Self { nvdec, codec, parser: None, is_between_streams: true, session })
     }
 }
 
@@ -53,24 +56,31 @@ impl Engine for Hardware {
         if let Some(what) = picture.sequence.beyond_nvdec {
             return Err(self.nvdec.cannot_decode(what));
         }
+        if std::mem::take(&mut self.is_between_streams) {
+            self.session.lock().begin_stream(self.parser.is_some());
+        }
         let parser = match &mut self.parser {
             Some(parser) => parser,
-            none => {
-                self.session.lock().begin_stream();
-                none.insert(Parser::new(&self.nvdec, self.codec, &self.session)?)
-            }
+            none => none.insert(Parser::new(&self.nvdec, self.codec, &self.session)?),
         };
         let is_for_parser = self.session.lock().expect(picture)?;
         if is_for_parser { parser.parse(picture.data) } else { Ok(()) }
     }
 
     fn flush(&mut self) -> Result<()> {
-        let finished = self.parser.take().map_or(Ok(()), Parser::finish);
+        let parser = self.parser.as_mut().filter(|_| !self.is_between_streams);
+        let finished = parser.map_or(Ok(()), Parser::finish);
+        self.is_between_streams = true;
+        if self.parser.as_ref().is_some_and(Parser::has_failed) {
+            self.parser = None;
+        }
         finished.and(self.session.lock().deliver_all())
     }
 
     fn reset(&mut self) {
-        self.parser = None;
+        if !std::mem::replace(&mut self.is_between_streams, true) {
+            self.parser = None;
+        }
         self.session.lock().discard();
     }
 

@@ -24,6 +24,7 @@ pub(super) struct Parser {
     nvdec: Nvdec,
     handle: Handle<c_void>,
     listener: Arc<Listener>,
+    has_failed: bool,
 }
 
 struct Listener {
@@ -57,7 +58,7 @@ impl Parser {
                 cuvidCreateVideoParser(&mut handle, &mut request)
             )
         }?;
-        Ok(Self { nvdec: nvdec.clone(), handle: Handle(handle), listener })
+        Ok(Self { nvdec: nvdec.clone(), handle: Handle(handle), listener, has_failed: false })
     }
 
     /// Parses a whole picture's data. The session must not be locked.
@@ -65,8 +66,13 @@ impl Parser {
         self.feed(data, CUvideopacketflags::CUVID_PKT_ENDOFPICTURE)
     }
 
-    /// Announces the pictures that were held back for reordering.
-    pub(super) fn finish(mut self) -> Result<()> {
+    /// Whether any call has, after which its state is not to be trusted with another stream.
+    pub(super) fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
+    /// Announces the pictures that were held back for reordering. Another stream may follow.
+    pub(super) fn finish(&mut self) -> Result<()> {
         self.feed(&[], CUvideopacketflags::CUVID_PKT_ENDOFSTREAM)
     }
 
@@ -83,6 +89,7 @@ impl Parser {
             cuvid!(context.enter()?, api, cuvidParseVideoData(self.handle.0, &mut packet))
         };
         let failure = self.listener.failure.lock().take();
+        self.has_failed |= failure.is_some() || status.is_err();
         match failure {
             None => status,
             Some(Ok(error)) => Err(error),

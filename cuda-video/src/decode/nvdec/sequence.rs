@@ -22,6 +22,8 @@ pub(super) struct Sequence {
     pub(super) coded_size: (u32, u32),
     /// To which later pictures may grow, while they still refer to these.
     pub(super) largest_size: (u32, u32),
+    /// The GPU's: the longest sides, and the most pixels.
+    limit: ((u32, u32), u64),
     /// Where the visible part starts.
     pub(super) origin: (u32, u32),
     /// The visible part, which lies inside the coded size.
@@ -136,6 +138,7 @@ impl Sequence {
                 widest.clamp(width, limits.nMaxWidth),
                 tallest.clamp(height, limits.nMaxHeight),
             ),
+            limit: ((limits.nMaxWidth, limits.nMaxHeight), u64::from(most) * MACROBLOCK_PIXELS),
             origin: (left, top),
             info,
             surfaces: header.min_num_decode_surfaces.into(),
@@ -149,6 +152,25 @@ impl Sequence {
                 ),
             },
         })
+    }
+
+    /// The size for which to make a decoder, so that it also takes pictures of `other` if the GPU allows.
+    pub(super) fn room_with(&self, other: (u32, u32)) -> (u32, u32) {
+        /// The largest block of any codec, to which a coded size may be padded.
+        const PADDING: u32 = 64;
+        let ((widest, tallest), most) = self.limit;
+        let side = |own: u32, other: u32, longest| {
+            own.max(other.min(longest).next_multiple_of(PADDING)).min(longest)
+        };
+        let (width, height) = (
+            side(self.largest_size.0, other.0, widest),
+            side(self.largest_size.1, other.1, tallest),
+        );
+        if u64::from(width) * u64::from(height) <= most {
+            (width, height)
+        } else {
+            self.largest_size
+        }
     }
 }
 

@@ -7,8 +7,8 @@ use cuvid_sys::{CUVIDEOFORMAT, CUVIDPARSERDISPINFO, CUVIDPICPARAMS};
 use super::library::Nvdec;
 use super::sequence::Sequence;
 use super::surfaces::Surfaces;
-use crate::decode::Supply;
 use crate::decode::engine::{Coded, Event, Stated};
+use crate::decode::{Resources, Supply};
 use crate::demux::Codec;
 use crate::demux::headers::{self, vp9};
 use crate::{Error, ErrorKind, FieldOrder, Result, Stream};
@@ -26,23 +26,35 @@ pub(super) struct Session {
     lookahead: u32,
     stream: Stream,
     supply: Supply,
+    least_size: (u32, u32),
     /// None before the first header, and after one that was refused.
     surfaces: Option<Surfaces>,
+    /// Those that a refused header found, which a later one may take up again.
+    spare_surfaces: Option<Surfaces>,
+    /// The parser's latest, which it does not repeat for a stream that is alike.
+    header: Option<CUVIDEOFORMAT>,
+    is_header_stale: bool,
     current: Current,
-    /// The serial of the picture in each surface. The parser could carry it as a timestamp, but it sorts those.
-    serials: BTreeMap<i32, u64>,
-    /// Likewise, for pictures that yield no frame and whose status has not been asked for.
+    /// The picture in each surface. The parser could carry its serial as a timestamp, but it sorts those.
+    tickets: BTreeMap<i32, Ticket>,
+    /// The serial in each surface, for pictures that yield no frame and whose status has not been asked for.
     unshown: BTreeMap<i32, u64>,
     vp9: Vp9,
     /// In display order, and still in their surfaces.
-    due: VecDeque<(CUVIDPARSERDISPINFO, u64)>,
+    due: VecDeque<(CUVIDPARSERDISPINFO, Ticket)>,
     events: VecDeque<Event>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Ticket {
+    serial: u64,
+    is_hidden: bool,
 }
 
 /// The picture that is being parsed.
 #[derive(Default)]
 struct Current {
-    serial: u64,
+    ticket: Ticket,
     sequence: headers::Sequence,
     is_unshown: bool,
 }
@@ -56,16 +68,20 @@ struct Vp9 {
 }
 
 impl Session {
-    pub(super) fn new(nvdec: &Nvdec, codec: Codec, low_latency: bool) -> Result<Self> {
+    pub(super) fn new(nvdec: &Nvdec, codec: Codec, resources: &Resources) -> Result<Self> {
         Ok(Self {
             nvdec: nvdec.clone(),
             codec,
-            lookahead: if low_latency { 0 } else { LOOKAHEAD },
+            lookahead: if resources.low_latency { 0 } else { LOOKAHEAD },
             stream: Stream::new(&nvdec.context)?,
-            supply: Supply::new(&nvdec.context),
+            supply: resources.supply.clone(),
+            least_size: resources.least_size,
             surfaces: None,
+            spare_surfaces: None,
+            header: None,
+            is_header_stale: false,
             current: Current::default(),
-            serials: BTreeMap::new(),
+            tickets: BTreeMap::new(),
             unshown: BTreeMap::new(),
             vp9: Vp9::default(),
             due: VecDeque::new(),
@@ -79,8 +95,8 @@ impl Session {
 
     /// Takes note of a picture, and returns whether the parser must see it.
     pub(super) fn expect(&mut self, picture: &Coded<'_>) -> Result<bool> {
-        let Coded { data, serial, sequence, is_unshown, .. } = *picture;
-        self.current = Current { serial, sequence, is_unshown };
+        let Coded { data, serial, sequence, is_unshown, is_hidden, .. } = *picture;
+        self.current = Current { ticket: Ticket { serial, is_hidden }, sequence, is_unshown };
         self.vp9.header = (self.codec == Codec::Vp9).then_some(data).and_then(vp9::Header::of);
         let Some(vp9::Header::Shows(slot)) = self.vp9.header else {
             return Ok(true);
@@ -99,22 +115,35 @@ impl Session {
     pub(super) fn begin_sequence(&mut self, header: &CUVIDEOFORMAT) -> Result<u32> {
         let delivered = self.deliver_all();
         self.due.clear();
-        let earlier = self.surfaces.take();
+        (self.header, self.is_header_stale) = (Some(*header), false);
+        let has_references = self.surfaces.is_some();
+        self.spare_surfaces = self.surfaces.take().or(self.spare_surfaces.take());
         delivered?;
         let sequence = Sequence::new(&self.nvdec, self.codec, header, &self.current.sequence)?;
         let count = (sequence.surfaces + self.lookahead).clamp(FEWEST_SURFACES, MOST_SURFACES);
         let is_between_keys =
-            earlier.is_some() && matches!(self.vp9.header, Some(vp9::Header::Replaces { .. }));
-        let surfaces = match earlier.filter(|it| it.can_hold(&sequence, count)) {
-            Some(mut surfaces) => surfaces.switch_to(sequence).map(|()| surfaces)?,
-            None if is_between_keys => {
+            has_references && matches!(self.vp9.header, Some(vp9::Header::Replaces { .. }));
+        let surfaces = match self.spare_surfaces.take() {
+            Some(mut surfaces) if surfaces.can_hold(&sequence, count) => {
+                surfaces.switch_to(sequence).map(|()| surfaces)?
+            }
+            _ if is_between_keys => {
                 return Err(self
                     .nvdec
                     .cannot_decode("VP9 that outgrows its first size between key frames"));
             }
-            None => {
+            // Making a decoder takes some tens of milliseconds, so the new one also holds what the old one did.
+            earlier => {
+                let (size, least) =
+                    earlier.map_or((self.least_size, 0), |it| (it.largest_size(), it.count()));
                 (self.vp9.surfaces, self.unshown) = Default::default();
-                Surfaces::new(&self.nvdec, &self.stream, sequence, count)?
+                Surfaces::new(
+                    &self.nvdec,
+                    &self.stream,
+                    sequence,
+                    count.max(least),
+                    sequence.room_with(size),
+                )?
             }
         };
         Ok(self.surfaces.insert(surfaces).count())
@@ -124,6 +153,9 @@ impl Session {
     ///
     /// As for [`Surfaces::decode`].
     pub(super) unsafe fn decode(&mut self, picture: &mut CUVIDPICPARAMS) -> Result<()> {
+        if let Some(header) = self.header.filter(|_| self.is_header_stale) {
+            self.begin_sequence(&header)?;
+        }
         let written @ [surface, _] =
             self.surfaces.as_ref().ok_or_else(no_header)?.written_by(picture);
         // The parser reuses a surface as soon as it has announced its picture.
@@ -131,9 +163,10 @@ impl Session {
             self.deliver()?;
         }
         if picture.second_field == 0 {
-            self.serials.insert(surface, self.current.serial);
+            self.tickets.insert(surface, self.current.ticket);
             self.unshown.remove(&surface);
-            self.unshown.extend(self.current.is_unshown.then_some((surface, self.current.serial)));
+            self.unshown
+                .extend(self.current.is_unshown.then_some((surface, self.current.ticket.serial)));
         }
         for slot in
             (0..vp9::SLOTS).filter(|&slot| self.vp9.header.is_some_and(|it| it.replaces(slot)))
@@ -145,8 +178,8 @@ impl Session {
     }
 
     pub(super) fn display(&mut self, picture: &CUVIDPARSERDISPINFO) -> Result<()> {
-        let own = self.serials.get(&picture.picture_index).filter(|_| self.codec.reorders());
-        self.due.push_back((*picture, *own.unwrap_or(&self.current.serial)));
+        let own = self.tickets.get(&picture.picture_index).filter(|_| self.codec.reorders());
+        self.due.push_back((*picture, *own.unwrap_or(&self.current.ticket)));
         while self.due.len() > self.lookahead as usize {
             self.deliver()?;
         }
@@ -157,9 +190,10 @@ impl Session {
         (0..self.due.len()).try_for_each(|_| self.deliver())
     }
 
-    /// Comes with each new parser, which knows of no earlier pictures.
-    pub(super) fn begin_stream(&mut self) {
-        (self.serials, self.unshown, self.vp9) = Default::default();
+    /// The parser now knows of no earlier pictures.
+    pub(super) fn begin_stream(&mut self, keeps_parser: bool) {
+        self.is_header_stale = keeps_parser;
+        (self.tickets, self.unshown, self.vp9) = Default::default();
     }
 
     pub(super) fn take_event(&mut self) -> Option<Event> {
@@ -173,7 +207,9 @@ impl Session {
 
     /// Makes a frame of the first picture that is due.
     fn deliver(&mut self) -> Result<()> {
-        let Some((picture, serial)) = self.due.pop_front() else { return Ok(()) };
+        let Some((picture, Ticket { serial, is_hidden })) = self.due.pop_front() else {
+            return Ok(());
+        };
         let surfaces = self.surfaces.as_mut().ok_or_else(no_header)?;
         let Sequence { info, mut colour, is_progressive, .. } = *surfaces.sequence();
         colour.tags.field_order = Some(match picture.top_field_first {
@@ -182,8 +218,11 @@ impl Session {
             0 => FieldOrder::BottomFirst,
             _ => FieldOrder::TopFirst,
         });
-        let mut frame = self.supply.acquire(info)?;
-        surfaces.copy_out(&picture, &mut frame)?;
+        let mut frame = (!is_hidden).then(|| self.supply.acquire(info)).transpose()?;
+        match &mut frame {
+            Some(frame) => surfaces.copy_out(&picture, frame),
+            None => surfaces.wait_for(&picture),
+        }?;
 
         let (decoded, later): (BTreeMap<_, _>, _) =
             self.unshown.iter().partition(|(_, it)| **it < serial);

@@ -1,7 +1,8 @@
 //! NVDEC's decoder: a few surfaces that pictures are decoded into and copied out of.
 
 use std::ffi::c_void;
-use std::ptr;
+use std::time::{Duration, Instant};
+use std::{ptr, thread};
 
 use cuvid_sys::{
     CUVIDDECODECREATEINFO, CUVIDGETDECODESTATUS, CUVIDPARSERDISPINFO, CUVIDPICPARAMS,
@@ -15,6 +16,11 @@ use crate::demux::Codec;
 use crate::driver::{Handle, Rows};
 use crate::error::log;
 use crate::{Error, ErrorKind, Frame, Layout, Result, Stream, VideoInfo};
+
+/// Several pictures are queued behind the one that is waited for, so the engine does not idle meanwhile.
+const POLL_INTERVAL: Duration = Duration::from_micros(100);
+/// After this the driver does the waiting, as it also reports an engine that has failed.
+const LONGEST_POLL: Duration = Duration::from_millis(200);
 
 pub(super) struct Surfaces {
     nvdec: Nvdec,
@@ -46,6 +52,7 @@ impl Surfaces {
         stream: &Stream,
         sequence: Sequence,
         count: u32,
+        largest_size: (u32, u32),
     ) -> Result<Self> {
         let (coding, (width, height)) = (sequence.coding, output_size(&sequence));
         let mut request = CUVIDDECODECREATEINFO {
@@ -55,8 +62,8 @@ impl Surfaces {
             OutputFormat: coding.output,
             ulWidth: sequence.coded_size.0.into(),
             ulHeight: sequence.coded_size.1.into(),
-            ulMaxWidth: sequence.largest_size.0.into(),
-            ulMaxHeight: sequence.largest_size.1.into(),
+            ulMaxWidth: largest_size.0.into(),
+            ulMaxHeight: largest_size.1.into(),
             ulTargetWidth: width.into(),
             ulTargetHeight: height.into(),
             ulNumDecodeSurfaces: count.into(),
@@ -76,7 +83,7 @@ impl Surfaces {
             handle: Handle(handle),
             stream: stream.clone(),
             sequence,
-            largest_size: sequence.largest_size,
+            largest_size,
             count,
             mapped: None,
         })
@@ -88,6 +95,10 @@ impl Surfaces {
 
     pub(super) fn count(&self) -> u32 {
         self.count
+    }
+
+    pub(super) fn largest_size(&self) -> (u32, u32) {
+        self.largest_size
     }
 
     /// Whether `count` pictures of `sequence` fit.
@@ -138,18 +149,36 @@ impl Surfaces {
     }
 
     /// Whether the engine found fault with the data of the picture in `surface`. It knows once that picture, or
-    /// a later one, has been copied out.
+    /// a later one, has been [waited for](Self::wait_for).
     pub(super) fn is_damaged(&self, surface: i32) -> Result<bool> {
+        let faults = [
+            cuvidDecodeStatus::cuvidDecodeStatus_Error,
+            cuvidDecodeStatus::cuvidDecodeStatus_Error_Concealed,
+        ];
+        Ok(faults.contains(&self.status(surface)?))
+    }
+
+    /// Sleeps until `picture` is decoded, if its codec has a status.
+    pub(super) fn wait_for(&mut self, picture: &CUVIDPARSERDISPINFO) -> Result<()> {
+        self.check(picture.picture_index)?;
+        let start = Instant::now();
+        while self.status(picture.picture_index)? == cuvidDecodeStatus::cuvidDecodeStatus_InProgress
+        {
+            if start.elapsed() > LONGEST_POLL {
+                return self.map(picture).map(drop);
+            }
+            thread::sleep(POLL_INTERVAL);
+        }
+        Ok(())
+    }
+
+    fn status(&self, surface: i32) -> Result<cuvidDecodeStatus> {
         let (Nvdec { api, context }, mut status) = (&self.nvdec, CUVIDGETDECODESTATUS::default());
         let _current = context.enter()?;
         // SAFETY: the decoder is alive, and the call only fills in the struct. It fails for a codec that has no
         // status, and the struct then reports no fault.
         let _ = unsafe { (api.cuvidGetDecodeStatus)(self.handle.0, surface, &mut status) };
-        Ok([
-            cuvidDecodeStatus::cuvidDecodeStatus_Error,
-            cuvidDecodeStatus::cuvidDecodeStatus_Error_Concealed,
-        ]
-        .contains(&status.decodeStatus))
+        Ok(status.decodeStatus)
     }
 
     /// Starts to decode a picture.
@@ -182,6 +211,10 @@ impl Surfaces {
         let Sequence { info, origin: (left, top), .. } = self.sequence;
         assert!(frame.info().same_shape(&info));
         let (address, pitch) = self.map(picture)?;
+        if self.sequence.coding.codec == Codec::Mjpeg {
+            // The driver finishes a JPEG on the default stream, whichever stream it is told to use.
+            self.stream.wait(&Stream::default_of(&self.nvdec.context)?.record()?)?;
+        }
         let (format, (width, height)) = (info.format(), output_size(&self.sequence));
         let layout =
             Layout::padded(VideoInfo::new(format, width, height)?, pitch, height as usize)?;

@@ -2,31 +2,42 @@
 
 mod pixels;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::ffi::{CString, c_int};
 use std::ptr;
+use std::sync::Arc;
 
 use ffmpeg_sys_next as av;
 
 use super::engine::{Coded, Engine, Event, Stated};
+use super::{Recipe, Resources};
 use crate::demux::colour::Colour;
+use crate::demux::gate::MOST_OVERTAKEN;
 use crate::demux::{Codec, Demuxer, Track};
 use crate::libav::{self, Owned, Parameters};
-use crate::{Context, Error, ErrorKind, FieldOrder, Range, Result};
+use crate::{Error, ErrorKind, FieldOrder, Range, Result};
 use pixels::Uploader;
 
 const CANNOT_DECODE: &str = "libavcodec cannot decode it";
 
 /// What a container says to a codec whose stream does not say all.
-#[derive(Default)]
-pub(super) struct Setup(Option<Owned<Parameters>>);
+///
+/// Only clones are equal. libavcodec carries some of a stream's settings into the next, so each file gets its own.
+#[derive(Clone, Default)]
+pub(super) struct Setup(Arc<Option<Owned<Parameters>>>);
+
+impl PartialEq for Setup {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
 
 impl Setup {
     pub(super) fn of(demuxer: &Demuxer) -> Result<Self> {
         let Track { codec, width, height, .. } = *demuxer.track();
         // The other codecs' packets have been given their headers, perhaps in another framing than the container's.
         if !matches!(codec, Codec::Mpeg4 | Codec::Vc1 | Codec::Mjpeg | Codec::Other(_)) {
-            return Ok(Self(None));
+            return Ok(Self::default());
         }
         // SAFETY: the two functions are a pair.
         let mut copy =
@@ -39,7 +50,7 @@ impl Setup {
             let status = unsafe { av::avcodec_parameters_copy(copy.as_mut_ptr(), parameters) };
             libav::check(status, CANNOT_DECODE)?;
         }
-        Ok(Self(Some(copy)))
+        Ok(Self(Arc::new(Some(copy))))
     }
 }
 
@@ -48,21 +59,20 @@ pub(super) struct Software {
     decoder: Owned<av::AVCodecContext>,
     uploader: Uploader,
     stated: Stated,
+    /// The serials of the latest pictures whose frames are not wanted.
+    hidden: BTreeSet<u64>,
     events: VecDeque<Event>,
 }
 
 impl Software {
-    pub(super) fn new(
-        context: &Context,
-        codec: Codec,
-        low_latency: bool,
-        setup: &Setup,
-    ) -> Result<Self> {
+    pub(super) fn new(resources: &Resources, recipe: &Recipe) -> Result<Self> {
+        let (&Recipe { codec, cpu_threads, ref setup, .. }, low_latency) =
+            (recipe, resources.low_latency);
         // SAFETY: the two functions are a pair, and the codec is one of libavcodec's constants.
         let mut decoder = unsafe {
             Owned::new(av::avcodec_alloc_context3(find(codec)?), av::avcodec_free_context)
         }?;
-        if let Some(parameters) = &setup.0 {
+        if let Some(parameters) = &*setup.0 {
             let id = decoder.codec_id;
             // SAFETY: it makes a deep copy.
             let status =
@@ -75,7 +85,7 @@ impl Software {
         decoder.flags2 |= av::AV_CODEC_FLAG2_SHOW_ALL;
         // With threads, these decoders lose their reports of damage.
         let loses_reports = codec == Codec::Mpeg4 || (codec == Codec::H264 && !cfg!(ffmpeg_6_1));
-        decoder.thread_count = (low_latency || loses_reports).into();
+        decoder.thread_count = if low_latency || loses_reports { 1 } else { cpu_threads as c_int };
         if codec == Codec::H264 && !low_latency {
             // Otherwise it guesses how far pictures are reordered, and drops one each time that it was wrong.
             decoder.strict_std_compliance = av::FF_COMPLIANCE_STRICT;
@@ -87,7 +97,8 @@ impl Software {
         Ok(Self {
             codec,
             decoder,
-            uploader: Uploader::new(context)?,
+            uploader: Uploader::new(resources, !matches!(codec, Codec::Other(_)))?,
+            hidden: BTreeSet::new(),
             stated: Stated::default(),
             events: VecDeque::new(),
         })
@@ -139,7 +150,8 @@ impl Software {
             frame_rate: libav::ratio_of(self.decoder.framerate),
             pixel_aspect: libav::ratio_of(picture.sample_aspect_ratio).or(Some((1, 1))),
         };
-        let frame = self.uploader.upload(picture)?;
+        let frame =
+            (!self.hidden.remove(&serial)).then(|| self.uploader.upload(picture)).transpose()?;
         self.events.push_back(Event::Frame { serial, frame, colour: self.colour_of(picture) });
         Ok(())
     }
@@ -148,6 +160,10 @@ impl Software {
     fn colour_of(&self, picture: &av::AVFrame) -> Colour {
         let codes = (&picture.color_primaries, &picture.color_trc, &picture.colorspace);
         let mut colour = libav::colour_of(codes, picture.color_range, picture.chroma_location);
+        // It keeps an earlier sequence's colours for one that has none, and we have read these two ourselves.
+        if matches!(self.codec, Codec::H264 | Codec::Hevc) {
+            colour = Colour::default();
+        }
         colour.tags.field_order = Some(field_order(picture));
         if matches!(self.codec, Codec::Other(_)) {
             return colour;
@@ -177,6 +193,10 @@ impl Engine for Software {
         // Some decoders, such as PNG's, add any other picture to the one before.
         packet.flags = if picture.is_key { av::AV_PKT_FLAG_KEY } else { 0 };
         packet.pts = picture.serial.cast_signed();
+        self.hidden.extend(picture.is_hidden.then_some(picture.serial));
+        if self.hidden.len() > 2 * MOST_OVERTAKEN {
+            self.hidden.pop_first();
+        }
         self.exchange(Some(&packet))
     }
 
@@ -191,6 +211,7 @@ impl Engine for Software {
         // SAFETY: the decoder is open.
         unsafe { av::avcodec_flush_buffers(self.decoder.as_mut_ptr()) };
         self.events.clear();
+        self.hidden.clear();
     }
 
     fn receive(&mut self) -> Option<Event> {
@@ -200,6 +221,10 @@ impl Engine for Software {
     fn stated(&self) -> Stated {
         self.stated
     }
+}
+
+pub(super) fn has_decoder(codec: Codec) -> bool {
+    find(codec).is_ok()
 }
 
 fn find(codec: Codec) -> Result<*const av::AVCodec> {

@@ -5,20 +5,40 @@ use std::ptr;
 
 use ffmpeg_sys_next as av;
 
-use crate::decode::Supply;
+use crate::decode::{Resources, Supply};
 use crate::libav::{self, Owned};
-use crate::{Context, Error, Format, Frame, Result, Stream, VideoInfo};
+use crate::{Error, Format, Frame, Layout, Result, Stream, VideoInfo};
 
 const CANNOT_CONVERT: &str = "libswscale cannot convert its pixels";
 
+/// libavcodec's formats, and those in which NVDEC gives the same samples.
+const AS_NVDEC: [(Format, Format); 7] = [
+    (Format::I420, Format::Nv12),
+    (Format::I420P10, Format::P010),
+    (Format::I420P12, Format::P012),
+    (Format::Y42b, Format::Nv16),
+    (Format::I422P10, Format::P210),
+    (Format::Y444P10, Format::Y444Msb10),
+    (Format::Y444P12, Format::Y444Msb12),
+];
+
 pub(super) struct Uploader {
     supply: Supply,
+    staging: Supply,
     stream: Stream,
+    is_like_nvdec: bool,
 }
 
 impl Uploader {
-    pub(super) fn new(context: &Context) -> Result<Self> {
-        Ok(Self { supply: Supply::new(context), stream: Stream::new(context)? })
+    /// With `is_like_nvdec`, a frame's format does not show which backend decoded it.
+    pub(super) fn new(resources: &Resources, is_like_nvdec: bool) -> Result<Self> {
+        let Resources { context, supply, staging, .. } = resources;
+        Ok(Self {
+            supply: supply.clone(),
+            staging: staging.clone(),
+            stream: Stream::new(context)?,
+            is_like_nvdec,
+        })
     }
 
     /// `picture` has come from a decoder. Its format's range is moved to its tags.
@@ -40,26 +60,54 @@ impl Uploader {
         }
     }
 
-    /// `picture` is in `format`.
-    fn copy(&mut self, picture: &av::AVFrame, format: Format) -> Result<Frame> {
-        let info =
-            VideoInfo::new(format, picture.width.cast_unsigned(), picture.height.cast_unsigned())?;
-        let mut frame = self.supply.acquire(info)?;
-        let mut map = frame.map_overwrite()?;
+    /// `picture` is in `stored`.
+    fn copy(&mut self, picture: &av::AVFrame, stored: Format) -> Result<Frame> {
+        let as_nvdec = AS_NVDEC.iter().find(|it| self.is_like_nvdec && it.0 == stored);
+        let (format, size) = (as_nvdec.map_or(stored, |it| it.1), [picture.width, picture.height]);
+        let [width, height] = size.map(i32::cast_unsigned);
+        let (info, from) = (
+            VideoInfo::new(format, width, height)?,
+            Layout::packed(VideoInfo::new(stored, width, height)?),
+        );
+        // SAFETY: a picture of this format and size has such a row. The pitch may be negative.
+        let row_of = |plane: usize, row: usize| unsafe {
+            assert!(row < from.planes()[plane].rows);
+            let start = picture.data[plane].offset(row as isize * picture.linesize[plane] as isize);
+            libav::bytes(start, from.planes()[plane].row_bytes)
+        };
+        let shift = if as_nvdec.is_some() && format.depth() > 8 { 16 - format.depth() } else { 0 };
+        let mut staged = self.staging.acquire(info)?;
+        let mut map = staged.map_overwrite()?;
         let layout = *map.layout();
         for (index, plane) in layout.planes().iter().enumerate() {
+            let is_interleaved = index == 1 && layout.planes().len() < from.planes().len();
             for (row, range) in plane.row_ranges().enumerate() {
-                // SAFETY: a picture of this format and size has such a row. The pitch may be negative.
-                let from = unsafe {
-                    libav::bytes(
-                        picture.data[index].offset(row as isize * picture.linesize[index] as isize),
-                        plane.row_bytes,
-                    )
-                };
-                map[range].copy_from_slice(from);
+                let to = &mut map[range];
+                match (is_interleaved, format.sample_bytes()) {
+                    (false, _) => to.copy_from_slice(row_of(index, row)),
+                    (true, 1) => interleave::<1>([row_of(1, row), row_of(2, row)], to),
+                    (true, _) => interleave::<2>([row_of(1, row), row_of(2, row)], to),
+                }
+                if shift > 0 {
+                    to.as_chunks_mut()
+                        .0
+                        .iter_mut()
+                        .for_each(|it| *it = (u16::from_le_bytes(*it) << shift).to_le_bytes());
+                }
             }
         }
-        frame.flush(&self.stream).map(|()| frame)
+        let mut frame = self.supply.acquire(info)?;
+        frame.copy_from(&self.stream, &staged).map(|()| frame)
+    }
+}
+
+/// Samples have `BYTES` bytes.
+fn interleave<const BYTES: usize>([first, second]: [&[u8]; 2], pairs: &mut [u8]) {
+    let (pairs, _) = pairs.as_chunks_mut::<BYTES>().0.as_chunks_mut::<2>();
+    for (pair, (first, second)) in
+        pairs.iter_mut().zip(first.as_chunks().0.iter().zip(second.as_chunks().0))
+    {
+        *pair = [*first, *second];
     }
 }
 

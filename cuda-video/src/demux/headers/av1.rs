@@ -1,7 +1,7 @@
 //! AV1's open bitstream units: its sequence header, and the start of each frame's (5.3, 5.5 and 5.9).
 
 use super::bits::Bits;
-use super::{Headers, Picture, Sequence};
+use super::{Headers, Picture, Sampling, Sequence};
 use crate::demux::colour::Colour;
 
 /// The kinds of unit.
@@ -72,8 +72,21 @@ fn read_sequence(bits: &mut Bits<'_>) -> Option<(bool, Sequence)> {
         skip_inter_tools(bits)?;
     }
     bits.skip(3)?;
-    let colour = read_colour(bits, profile)?;
-    Some((is_reduced, Sequence { largest: Some(largest), colour, ..Sequence::default() }))
+    let is_deep = bits.flag()?;
+    let is_twelve_bit = is_deep && profile == 2 && bits.flag()?;
+    let depth = 8 + 2 * (u32::from(is_deep) + u32::from(is_twelve_bit));
+    let sampling = Sampling { chroma_format: if profile == 0 { 1 } else { 3 }, depth };
+    let colour = read_colour(bits, profile, is_twelve_bit)?;
+    Some((
+        is_reduced,
+        Sequence {
+            largest: Some(largest),
+            colour,
+            sampling,
+            is_in_order: true,
+            ..Sequence::default()
+        },
+    ))
 }
 
 fn skip_operating_points(bits: &mut Bits<'_>) -> Option<()> {
@@ -115,10 +128,9 @@ fn skip_inter_tools(bits: &mut Bits<'_>) -> Option<()> {
     bits.skip(if has_order_hints { 3 } else { 0 })
 }
 
-fn read_colour(bits: &mut Bits<'_>, profile: u32) -> Option<Colour> {
+fn read_colour(bits: &mut Bits<'_>, profile: u32, is_twelve_bit: bool) -> Option<Colour> {
     const UNSPECIFIED: [u32; 3] = [2; 3];
     const SRGB: [u32; 3] = [1, 13, 0];
-    let is_twelve_bit = bits.flag()? && profile == 2 && bits.flag()?;
     let is_grey = profile != 1 && bits.flag()?;
     let codes = if bits.flag()? {
         [bits.number(8)?, bits.number(8)?, bits.number(8)?]

@@ -12,6 +12,7 @@ mod hevc;
 mod jpeg;
 mod mpeg;
 pub(super) mod nal;
+mod order;
 mod sei;
 mod shared;
 mod vp8;
@@ -19,6 +20,7 @@ pub(crate) mod vp9;
 
 use std::collections::BTreeMap;
 
+pub(super) use order::Rising;
 pub(super) use sei::orientation;
 
 use super::Codec;
@@ -35,12 +37,41 @@ pub(crate) struct Sequence {
     pub(crate) largest: Option<(u32, u32)>,
     /// What kind of stream it is, if NVDEC would take it and not decode it rightly.
     pub(crate) beyond_nvdec: Option<&'static str>,
+    pub(crate) sampling: Sampling,
+    /// So many frames in so many seconds.
+    pub(crate) frame_rate: Option<(u32, u32)>,
+    /// Whether the headers promise that pictures are shown in the order in which they are decoded.
+    pub(crate) is_in_order: bool,
+    /// Whether a packet may yield no frame, as a second field or a hidden picture does.
+    pub(crate) may_hide_pictures: bool,
+}
+
+/// How a picture's samples are stored.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Sampling {
+    /// As H.264 numbers them: grey, 4:2:0, 4:2:2 and 4:4:4.
+    pub(crate) chroma_format: u32,
+    pub(crate) depth: u32,
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        Self { chroma_format: 1, depth: 8 }
+    }
 }
 
 /// What one picture's own header says.
 #[derive(Clone, Copy)]
 pub(crate) struct Picture {
     pub(crate) start: Start,
+    /// Whether the stream promises that decoding from this start gives the same pixels as decoding through it.
+    pub(crate) is_exact_start: bool,
+    /// Frames are shown in the rising order of this, and equals in the order of decoding. None if the header does
+    /// not tell.
+    pub(crate) display_order: Option<i64>,
+    pub(crate) is_field: bool,
+    /// Whether its order of display starts again, as the key frame before it was lost.
+    pub(crate) lacks_key: bool,
     /// If it begins a new stream, how many of the old one's last frames the standard leaves unshown.
     pub(crate) restart: Option<u32>,
     /// Pictures that follow a [`Start::Recovery`] with a lower order than that one's may refer to what came
@@ -68,8 +99,12 @@ pub(crate) enum Start {
 
 impl Picture {
     /// One that is shown, that may be referred to, and of which nothing else is known.
-    const PLAIN: Self = Self {
+    pub(super) const PLAIN: Self = Self {
         start: Start::No,
+        is_exact_start: true,
+        display_order: Some(0),
+        is_field: false,
+        lacks_key: false,
         restart: None,
         order: 0,
         frames_on: 0,
@@ -78,10 +113,18 @@ impl Picture {
         yields_frame: Some(true),
     };
 
+    /// Whether decoding may leave it out, if its own frame is not wanted.
+    pub(crate) fn is_disposable(&self) -> bool {
+        !self.is_reference && !self.is_field
+    }
+
     fn key_if(is_key: bool) -> Self {
         Self { start: if is_key { Start::Clean } else { Start::No }, ..Self::PLAIN }
     }
 }
+
+/// Further than the display order of any picture lies from that of the one before.
+const ORDER_GAP: i64 = 1 << 20;
 
 /// What outlasts a picture, in every codec.
 #[derive(Default)]
@@ -90,6 +133,7 @@ struct Headers {
     /// The latest of each header, as it stood in the stream. They are in the order that a decoder needs: by
     /// kind, and then by ID.
     stored: BTreeMap<(u8, u32), Vec<u8>>,
+    has_changed: bool,
 }
 
 impl Headers {
@@ -98,7 +142,9 @@ impl Headers {
 
     fn store(&mut self, key: (u8, u32), parts: [&[u8]; 2]) {
         if parts[1].len() <= Self::MAX_BYTES {
-            self.stored.insert(key, parts.concat());
+            let header = parts.concat();
+            self.has_changed |= self.stored.get(&key) != Some(&header);
+            self.stored.insert(key, header);
         }
     }
 }
@@ -108,6 +154,7 @@ pub(crate) struct Scanner {
     codec: Codec,
     headers: Headers,
     state: State,
+    order: Rising,
 }
 
 enum State {
@@ -136,8 +183,19 @@ impl Scanner {
             Codec::Mjpeg => Tags { matrix: Some(Matrix::Bt601), ..sited(Siting::Center) },
             _ => Tags::default(),
         };
-        let sequence = Sequence { colour: implied.into(), ..Sequence::default() };
-        Self { codec, headers: Headers { sequence, ..Headers::default() }, state }
+        // Where the headers are not read for it, this is the most that is usual.
+        let sampling = match codec {
+            Codec::Mjpeg => Sampling { chroma_format: 3, depth: 8 },
+            Codec::Other(_) => Sampling { chroma_format: 3, depth: 16 },
+            _ => Sampling::default(),
+        };
+        let sequence = Sequence { colour: implied.into(), sampling, ..Sequence::default() };
+        Self {
+            codec,
+            headers: Headers { sequence, ..Headers::default() },
+            state,
+            order: Rising::default(),
+        }
     }
 
     /// Cuts a packet into parts that have at most one picture each. None if it does not start as a packet must.
@@ -151,6 +209,17 @@ impl Scanner {
 
     /// Reads the next part. None if it has no picture. `is_key` is the container's word.
     pub(crate) fn scan(&mut self, data: &[u8], is_key: bool) -> Option<Picture> {
+        let mut picture = self.read_picture(data, is_key)?;
+        if let Some(order) = &mut picture.display_order {
+            picture.lacks_key = picture.lacks_reference
+                && picture.start == Start::No
+                && self.order.is_overtaken(*order);
+            *order = self.order.next(*order, picture.start != Start::No || picture.lacks_key);
+        }
+        Some(picture)
+    }
+
+    fn read_picture(&mut self, data: &[u8], is_key: bool) -> Option<Picture> {
         let headers = &mut self.headers;
         match (&mut self.state, self.codec) {
             _ if data.is_empty() => None,
@@ -162,7 +231,9 @@ impl Scanner {
             (State::None, Codec::Vp9) => Some(vp9::scan(headers, data)),
             (State::None, Codec::Mjpeg) => Some(jpeg::scan(headers, data)),
             // Its groups may be open or closed, and it may have packets that change nothing.
-            (State::None, _) => Some(Picture { yields_frame: None, ..Picture::key_if(is_key) }),
+            (State::None, _) => {
+                Some(Picture { yields_frame: None, display_order: None, ..Picture::key_if(is_key) })
+            }
         }
     }
 
@@ -177,6 +248,11 @@ impl Scanner {
             State::H264(stream) => stream.lead_in(),
             _ => None,
         }
+    }
+
+    /// Whether a header has changed since the last call.
+    pub(crate) fn take_header_change(&mut self) -> bool {
+        std::mem::take(&mut self.headers.has_changed)
     }
 
     /// The latest headers, for a decoder that has not seen them.

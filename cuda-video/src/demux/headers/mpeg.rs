@@ -13,6 +13,8 @@ enum Type {
     Intra,
     Predicted,
     Bidirectional,
+    /// MPEG-4's, which only moves the clock on.
+    NotCoded,
 }
 
 enum Part {
@@ -33,6 +35,8 @@ pub(super) struct Stream {
     anchors: i64,
     /// Whether the B pictures after the last anchor refer to that one alone.
     is_closed: bool,
+    /// The width of the time in an MPEG-4 picture's header.
+    time_bits: Option<u32>,
 }
 
 impl Stream {
@@ -46,8 +50,15 @@ impl Stream {
         let (mut has_sequence, mut group) = (false, None);
         let mut starts = memmem::find_iter(data, &START_CODE);
         let picture = starts.find_map(|start| {
-            match part_of(codec, &data[start + START_CODE.len()..], is_key) {
-                Part::Sequence => has_sequence = true,
+            let after = &data[start + START_CODE.len()..];
+            match part_of(codec, after, is_key) {
+                Part::Sequence => {
+                    has_sequence = true;
+                    self.time_bits = time_bits(&after[1..]).filter(|_| codec == Codec::Mpeg4);
+                }
+                Part::Picture(_) if self.is_coded(&after[1..]) == Some(false) => {
+                    return Some((start, Type::NotCoded));
+                }
                 Part::Group { is_closed } => group = Some((start, is_closed)),
                 Part::Picture(kind) => return Some((start, kind)),
                 Part::Colour(colour) => headers.sequence.colour = colour,
@@ -60,6 +71,13 @@ impl Stream {
             headers.store((0, 0), [&[], &data[..end]]);
         }
         let (_, kind) = picture?;
+        if kind == Type::NotCoded {
+            return Some(Picture {
+                order: 2 * self.anchors,
+                yields_frame: Some(false),
+                ..Picture::PLAIN
+            });
+        }
         let is_reference = kind != Type::Bidirectional;
         if is_reference {
             self.anchors += 1;
@@ -69,11 +87,22 @@ impl Stream {
         Some(Picture {
             start: if can_start { Start::Recovery(0) } else { Start::No },
             order: 2 * self.anchors - i64::from(!is_reference && !self.is_closed),
+            display_order: (codec != Codec::Vc1)
+                .then_some(2 * self.anchors - i64::from(!is_reference)),
             is_reference,
-            // A picture may be one field of a frame, or only repeat the last.
+            // A picture may be one field of a frame.
             yields_frame: None,
             ..Picture::PLAIN
         })
+    }
+
+    /// ISO/IEC 14496-2, 6.2.5. None in the other codecs.
+    fn is_coded(&self, picture: &[u8]) -> Option<bool> {
+        let (time_bits, mut bits) = (self.time_bits?, Bits::new(picture));
+        bits.skip(2)?;
+        while bits.flag()? {} // Whole seconds.
+        bits.skip(time_bits + 2)?;
+        bits.flag()
     }
 }
 
@@ -119,4 +148,26 @@ fn visual_colour(object: &[u8]) -> Option<Colour> {
         Colour::default()
     };
     Some(colour.with_range(Some(is_full)))
+}
+
+/// From MPEG-4's video object layer (6.2.3), whose shape must be a rectangle.
+fn time_bits(layer: &[u8]) -> Option<u32> {
+    const EXPLICIT_ASPECT: u32 = 15;
+    let mut bits = Bits::new(layer);
+    bits.skip(9)?;
+    if bits.flag()? {
+        bits.skip(7)?; // The version and the priority.
+    }
+    if bits.number(4)? == EXPLICIT_ASPECT {
+        bits.skip(16)?;
+    }
+    if bits.flag()? {
+        bits.skip(3)?;
+        if bits.flag()? {
+            bits.skip(79)?; // The buffer model.
+        }
+    }
+    bits.number(2).filter(|&shape| shape == 0)?;
+    bits.skip(1)?;
+    Some(bits.number(16)?.next_power_of_two().ilog2().max(1))
 }

@@ -10,7 +10,7 @@ pub(crate) const START_CODE: [u8; 3] = [0, 0, 1];
 /// The bytes of a unit that [`Kind::of`] looks at.
 pub(crate) const HEAD_BYTES: usize = 3;
 /// A slice's header is in this many of its first bytes.
-pub(super) const SLICE_HEADER_BYTES: usize = 1024;
+pub(crate) const SLICE_HEADER_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {

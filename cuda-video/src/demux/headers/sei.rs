@@ -6,9 +6,10 @@ use super::bits::Bits;
 use super::nal::{self, Kind};
 use crate::demux::Codec;
 
-/// How many frames after its picture decoding is right, if the H.264 `unit` marks a recovery point.
-pub(super) fn recovery_frames(unit: &[u8]) -> Option<u32> {
-    find(Codec::H264, unit, HeaderType::RecoveryPoint, |bits| bits.code())
+/// If the H.264 `unit` marks a recovery point: how many frames after its picture decoding is right, and whether it is
+/// then exactly so.
+pub(super) fn recovery_point(unit: &[u8]) -> Option<(u32, bool)> {
+    find(Codec::H264, unit, HeaderType::RecoveryPoint, |bits| bits.code().zip(bits.flag()))
 }
 
 /// The turn that a packet asks for, as MP4's matrix would have it.

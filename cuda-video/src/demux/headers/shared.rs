@@ -1,6 +1,8 @@
 //! The parts of a sequence parameter set that H.264 and HEVC write alike.
 
 use super::bits::Bits;
+use crate::demux::colour::Colour;
+use crate::demux::ratio;
 use crate::video::Rect;
 
 const EXPLICIT_ASPECT: u32 = 255;
@@ -31,22 +33,39 @@ pub(super) fn cropped(
     Some(Rect { x, y, width, height })
 }
 
-/// Reads the usability information (annex E), if there is any, as far as that.
-pub(super) fn chroma_location(bits: &mut Bits<'_>) -> Option<u32> {
-    if !bits.flag()? {
-        return Some(0);
-    }
-    if bits.flag()? && bits.number(8)? == EXPLICIT_ASPECT {
-        bits.skip(32)?;
-    }
-    if bits.flag()? {
-        bits.skip(1)?; // Overscan.
-    }
-    if bits.flag()? {
-        bits.skip(4)?; // The format and the range.
+/// Reads the start of the usability information (annex E). Returns the colour, and whether there is more to read.
+pub(super) fn colour(bits: &mut Bits<'_>) -> Option<(Colour, bool)> {
+    let (mut colour, mut is_full, mut location) = (Colour::default(), false, 0);
+    let is_present = bits.flag()?;
+    if is_present {
+        if bits.flag()? && bits.number(8)? == EXPLICIT_ASPECT {
+            bits.skip(32)?;
+        }
         if bits.flag()? {
-            bits.skip(24)?; // The colours.
+            bits.skip(1)?; // Overscan.
+        }
+        if bits.flag()? {
+            bits.skip(3)?; // The kind of analogue video.
+            is_full = bits.flag()?;
+            if bits.flag()? {
+                colour = Colour::from_codes(bits.number(8)?, bits.number(8)?, bits.number(8)?);
+            }
+        }
+        if bits.flag()? {
+            // The second is the bottom field's.
+            (location, _) = bits.code().zip(bits.code())?;
         }
     }
-    if bits.flag()? { bits.code() } else { Some(0) }
+    Some((colour.with_range(Some(is_full)).with_siting(Some(location)), is_present))
+}
+
+/// Reads the stream's clock, as so many frames in so many seconds.
+pub(super) fn frame_rate(bits: &mut Bits<'_>, ticks_per_frame: u64) -> Option<(u32, u32)> {
+    let (units_per_tick, units_per_second) = (bits.number(32)?, bits.number(32)?);
+    ratio(units_per_second.into(), u64::from(units_per_tick) * ticks_per_frame)
+}
+
+/// How far `now` lies from `before`, for a counter that wraps at so many `bits`.
+pub(super) fn wrapped_distance(before: u32, now: u32, bits: u32) -> i64 {
+    i64::from((now.wrapping_sub(before) << (32 - bits)).cast_signed() >> (32 - bits))
 }

@@ -1,7 +1,7 @@
 //! VP9's superframes, and the start of each frame (annex B and 6.2 of its specification).
 
 use super::bits::Bits;
-use super::{Headers, Picture, Sequence};
+use super::{Headers, Picture, Sampling, Sequence};
 use crate::demux::colour::Colour;
 
 /// How many pictures are kept for reference.
@@ -59,7 +59,9 @@ impl Header {
         let (is_key, is_shown, is_resilient) = (!bits.flag()?, bits.flag()?, bits.flag()?);
         if is_key {
             bits.number(SYNC_CODE_BITS).filter(|&code| code == SYNC_CODE)?;
-            return colours(&mut bits, profile).map(|sequence| Self::Key { is_shown, sequence });
+            let sequence = colours(&mut bits, profile)?;
+            let largest = Some((bits.number(16)? + 1, bits.number(16)? + 1));
+            return Some(Self::Key { is_shown, sequence: Sequence { largest, ..sequence } });
         }
         let is_intra = !is_shown && bits.flag()?;
         bits.skip(if is_resilient { 0 } else { 2 })?;
@@ -84,7 +86,7 @@ impl Header {
 fn colours(bits: &mut Bits<'_>, profile: u32) -> Option<Sequence> {
     /// H.273's matrix for each of VP9's colour spaces.
     const MATRICES: [u8; 8] = [2, 5, 1, 6, 7, 9, 2, 0];
-    bits.skip((profile >= 2).into())?;
+    let depth = if profile >= 2 { 10 + 2 * bits.number(1)? } else { 8 };
     let space = bits.number(3)?;
     let is_full = space == RGB || bits.flag()?;
     // Odd profiles say how chroma is subsampled, which is never as in 4:2:0.
@@ -92,6 +94,8 @@ fn colours(bits: &mut Bits<'_>, profile: u32) -> Option<Sequence> {
     Some(Sequence {
         colour: Colour::from_codes(2, 2, MATRICES[space as usize]).with_range(Some(is_full)),
         beyond_nvdec: (profile % 2 == 1).then_some("VP9 other than 4:2:0"),
+        sampling: Sampling { chroma_format: if profile % 2 == 1 { 3 } else { 1 }, depth },
+        is_in_order: true,
         ..Sequence::default()
     })
 }

@@ -2,6 +2,7 @@
 
 mod description;
 mod file;
+mod seek;
 
 use std::collections::VecDeque;
 use std::ptr;
@@ -10,9 +11,13 @@ use ffmpeg_sys_next::{self as av, AVPacketSideDataType as SideData};
 
 use super::framing::Framing;
 use super::matroska::Watch;
-use super::{Codec, Container, Entry, Input, NO_VIDEO, Opened, Parsed, Reader, Showing, track};
+use super::{
+    Codec, Container, Entry, Input, NO_VIDEO, Opened, Parsed, Reader, Showing, Track, Unpacker,
+    track,
+};
 use crate::libav::{self, Owned};
 use file::File;
+pub(super) use seek::Seeker;
 
 const CANNOT_READ: &str = "libavformat cannot read it";
 /// How many packets before the place of a break in a transport stream the mark for it may come.
@@ -37,6 +42,11 @@ struct Libav {
 }
 
 pub(super) fn open(input: &Input, wanted: Option<usize>) -> Parsed<Opened> {
+    let (tracks, chosen, container) = open_tracks(input, wanted)?;
+    Ok(Opened { tracks, chosen, container: Box::new(container) })
+}
+
+fn open_tracks(input: &Input, wanted: Option<usize>) -> Parsed<(Vec<Track>, usize, Libav)> {
     let mut file = File::open(input)?;
     // The next call mixes in the first frame's colours, which must not override those of later frames.
     let colours: Vec<_> = file.streams().map(|stream| description::colour(stream)).collect();
@@ -82,7 +92,7 @@ pub(super) fn open(input: &Input, wanted: Option<usize>) -> Parsed<Opened> {
         has_decoding_times: None,
         packets: VecDeque::new(),
     };
-    Ok(Opened { tracks, chosen, container: Box::new(container) })
+    Ok((tracks, chosen, container))
 }
 
 fn filter(codec: Codec, parameters: &av::AVCodecParameters) -> Parsed<Owned<av::AVBSFContext>> {
@@ -174,6 +184,8 @@ impl Container for Libav {
             is_damaged,
             follows_loss: is_damaged || has_skipped,
             has_decoding_time,
+            place: self.packets.front().map(|packet| seek::place_of(packet)).unwrap_or_default(),
+            seek_time: if dts == av::AV_NOPTS_VALUE { pts } else { dts },
             ..Entry::default()
         }))
     }
@@ -194,6 +206,10 @@ impl Container for Libav {
         entry.is_damaged |=
             !self.framing.apply(sample, std::mem::take(&mut self.needs_headers), data);
         Ok(())
+    }
+
+    fn unpacker(&self) -> Option<Unpacker> {
+        None
     }
 
     fn parameters(&self) -> Option<&libav::Parameters> {

@@ -105,15 +105,14 @@ impl Elements {
         self.end = self.end.max(self.cluster_end);
     }
 
-    /// Appends what is left of the element.
-    pub(super) fn rest(&mut self, data: &mut Vec<u8>) -> Parsed<()> {
-        let left = self.end.checked_sub(self.reader.position()).ok_or("a block is too short")?;
-        self.reader.append(left, data)
+    /// Of the element.
+    pub(super) fn bytes_left(&self) -> Parsed<u64> {
+        Ok(self.end.checked_sub(self.reader.position()).ok_or("a block is too short")?)
     }
 
     pub(super) fn body<T: Element>(&mut self) -> Parsed<T> {
-        let mut body = Vec::new();
-        self.rest(&mut body)?;
+        let (left, mut body) = (self.bytes_left()?, Vec::new());
+        self.reader.append(left, &mut body)?;
         Ok(T::decode_body(&mut &body[..])?)
     }
 

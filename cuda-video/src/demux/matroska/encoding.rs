@@ -9,7 +9,9 @@ use crate::demux::{Packet, Parsed, for_ffmpeg, unsupported};
 pub(super) const BLOCKS: u64 = 1;
 pub(super) const CODEC_PRIVATE: u64 = 2;
 
-pub(super) enum Encoding {
+#[derive(Clone, Default)]
+pub(in crate::demux) enum Encoding {
+    #[default]
     Plain,
     Zlib,
     Stripped(Vec<u8>),
@@ -34,7 +36,7 @@ impl Encoding {
     }
 
     /// Returns false, and leaves nothing, if the data is damaged.
-    pub(super) fn undo(&self, data: &mut Vec<u8>) -> bool {
+    pub(in crate::demux) fn undo(&self, data: &mut Vec<u8>) -> bool {
         match self {
             Self::Plain => {}
             Self::Stripped(start) => drop(data.splice(..0, start.iter().copied())),

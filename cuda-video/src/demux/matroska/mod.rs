@@ -9,11 +9,13 @@ mod watch;
 use mkv_element::io::blocking_impl::ReadFrom;
 use mkv_element::prelude::{Block, Cluster, Element, SimpleBlock, TrackEntry, VInt64};
 
-use super::framing::Framing;
-use super::{Container, Entry, Opened, Parsed, Reader, Showing, for_ffmpeg, track};
+use super::{
+    Container, Entry, Opened, Parsed, Place, Reader, Showing, Unpacker, for_ffmpeg, track,
+};
 use description::NANOSECONDS;
 use elements::Elements;
-use encoding::{BLOCKS, CODEC_PRIVATE, Encoding};
+pub(super) use encoding::Encoding;
+use encoding::{BLOCKS, CODEC_PRIVATE};
 #[cfg(feature = "ffmpeg")]
 pub(super) use watch::Watch;
 
@@ -27,10 +29,7 @@ const DAMAGED_END: &str = "its last part is damaged";
 struct Matroska {
     elements: Elements,
     track: u64,
-    encoding: Encoding,
-    framing: Framing,
-    is_first: bool,
-    sample: Vec<u8>,
+    unpacker: Unpacker,
 }
 
 pub(super) fn open(reader: Reader, wanted: Option<usize>) -> Parsed<Opened> {
@@ -43,14 +42,9 @@ pub(super) fn open(reader: Reader, wanted: Option<usize>) -> Parsed<Opened> {
 
     let mut private = entry.codec_private.as_ref().map(|it| it.to_vec()).unwrap_or_default();
     Encoding::of(entry, CODEC_PRIVATE)?.undo(&mut private);
-    let file = Matroska {
-        elements,
-        track: *entry.track_number,
-        encoding: Encoding::of(entry, BLOCKS)?,
-        framing: description::framing(entry, &private)?,
-        is_first: true,
-        sample: Vec::new(),
-    };
+    let framings = vec![description::framing(entry, &private)?];
+    let unpacker = Unpacker::new(framings, Encoding::of(entry, BLOCKS)?);
+    let file = Matroska { elements, track: *entry.track_number, unpacker };
     Ok(Opened { tracks, chosen, container: Box::new(file) })
 }
 
@@ -111,16 +105,17 @@ impl Container for Matroska {
             showing: if flags & INVISIBLE == 0 { time } else { Showing::Hidden },
             is_key: flags & KEY != 0,
             follows_loss: std::mem::take(&mut elements.has_skipped),
+            place: Place::new(elements.reader.position(), elements.bytes_left()?)?,
             ..Entry::default()
         }))
     }
 
     fn load(&mut self, entry: &mut Entry, data: &mut Vec<u8>) -> Parsed<()> {
-        self.sample.clear();
-        self.elements.rest(&mut self.sample)?;
-        let is_sound = self.encoding.undo(&mut self.sample);
-        let is_whole = self.framing.apply(&self.sample, std::mem::take(&mut self.is_first), data);
-        entry.is_damaged = !(is_sound && is_whole);
-        Ok(())
+        let reader = &mut self.elements.reader;
+        self.unpacker.load(reader, entry.place, data).map(|is_whole| entry.is_damaged = !is_whole)
+    }
+
+    fn unpacker(&self) -> Option<Unpacker> {
+        Some(self.unpacker.clone())
     }
 }

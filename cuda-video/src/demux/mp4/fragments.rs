@@ -10,6 +10,8 @@ use crate::demux::{Parsed, Reader};
 
 /// A few bytes can announce billions.
 const MOST_SAMPLES: usize = 1 << 20;
+/// A bit of a sample's flags.
+const NOT_KEY: u32 = 1 << 16;
 
 pub(super) struct Fragments {
     track: u32,
@@ -77,7 +79,9 @@ impl Fragments {
                 }
                 offset = run.data_offset.map_or(offset, |it| base.saturating_add_signed(it.into()));
                 for entry in &run.samples {
+                    let flags = entry.flags.or(header.default_sample_flags);
                     let sample = Sample {
+                        is_key: flags.unwrap_or(defaults.default_sample_flags) & NOT_KEY == 0,
                         offset,
                         size: entry
                             .size

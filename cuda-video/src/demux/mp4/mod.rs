@@ -13,7 +13,8 @@ use mp4_atom::{Elst, Matrix, Mdhd, Mvhd, Tkhd};
 use super::framing::Framing;
 use super::input::{KEPT_AT_START, cannot_go_back};
 use super::{
-    Container, Entry, NO_VIDEO, Opened, Parsed, Reader, Track, explain, ratio, track, unsupported,
+    Container, Entry, NO_VIDEO, Opened, Parsed, Place, Reader, Track, Unpacker, explain, ratio,
+    track, unsupported,
 };
 use boxes::Span;
 use edits::Edits;
@@ -35,6 +36,7 @@ struct Sample {
     /// When it is shown, before edits.
     ticks: i128,
     duration: u32,
+    is_key: bool,
 }
 
 struct Mp4 {
@@ -44,10 +46,7 @@ struct Mp4 {
     /// Looked up early, for the frame rate. An error waits its turn.
     ahead: VecDeque<crate::Result<Sample>>,
     edits: Edits,
-    framings: Vec<Framing>,
-    last_description: Option<u32>,
-    current: Sample,
-    bytes: Vec<u8>,
+    unpacker: Unpacker,
 }
 
 /// A video track's boxes.
@@ -83,10 +82,7 @@ pub(super) fn open(mut file: Reader, wanted: Option<usize>) -> Parsed<Opened> {
         fragments,
         ahead: VecDeque::new(),
         edits,
-        framings,
-        last_description: None,
-        current: Sample::default(),
-        bytes: Vec::new(),
+        unpacker: Unpacker::new(framings, Default::default()),
     };
     let Matrix { a, b, c, d, .. } = header.matrix;
     let frame_rate = ratio(rate.into(), file.usual_duration().into());
@@ -179,20 +175,26 @@ impl Mp4 {
 impl Container for Mp4 {
     fn next(&mut self) -> Parsed<Option<Entry>> {
         let next = self.ahead.pop_front().map_or_else(|| self.next_sample(), |it| Ok(Some(it?)))?;
-        let Some(sample) = next else { return Ok(None) };
-        self.current = sample;
-        Ok(Some(Entry { showing: self.edits.showing(sample.ticks)?, ..Entry::default() }))
+        let Some(Sample { offset, size, description, ticks, is_key, .. }) = next else {
+            return Ok(None);
+        };
+        let detail = description.wrapping_sub(1).try_into().unwrap_or(u16::MAX);
+        Ok(Some(Entry {
+            showing: self.edits.showing(ticks)?,
+            is_key,
+            place: Place { detail, ..Place::new(offset, size.into())? },
+            listed_order: ticks.try_into().ok(),
+            ..Entry::default()
+        }))
     }
 
     fn load(&mut self, entry: &mut Entry, data: &mut Vec<u8>) -> Parsed<()> {
-        let Sample { offset, size, description, .. } = self.current;
-        let framing = self.framings.get_mut((description as usize).wrapping_sub(1));
-        let framing = framing.ok_or("a sample has no description")?;
-        self.bytes.clear();
-        self.reader.go_to(offset)?;
-        self.reader.append(size.into(), &mut self.bytes)?;
-        let is_first = self.last_description.replace(description) != Some(description);
-        entry.is_damaged = !framing.apply(&self.bytes, is_first, data);
-        Ok(())
+        self.unpacker
+            .load(&mut self.reader, entry.place, data)
+            .map(|is_whole| entry.is_damaged = !is_whole)
+    }
+
+    fn unpacker(&self) -> Option<Unpacker> {
+        Some(self.unpacker.clone())
     }
 }

@@ -6,7 +6,7 @@ use super::Sample;
 use super::boxes::Span;
 use crate::demux::{Parsed, Reader};
 
-const PIECE_BYTES: u64 = 4096;
+const PIECE_BYTES: u64 = 1 << 15;
 const SHORT: &str = "its index of samples ends early";
 
 /// The 32-bit words of a box.
@@ -63,8 +63,28 @@ pub(super) struct Tables {
     durations: Runs,
     delays: Option<Runs>,
     chunks: Chunks,
+    /// None if every sample is a key frame.
+    keys: Option<Keys>,
     /// When the next sample is decoded.
     pub(super) clock: u64,
+}
+
+/// The numbers of the key frames, from 1.
+struct Keys {
+    table: Table,
+    /// The last that was read.
+    upcoming: u32,
+    sample: u32,
+}
+
+impl Keys {
+    fn next(&mut self, reader: &mut Reader) -> Parsed<bool> {
+        self.sample += 1;
+        while self.upcoming < self.sample {
+            [self.upcoming] = self.table.next(reader)?.unwrap_or([u32::MAX]);
+        }
+        Ok(self.upcoming == self.sample)
+    }
 }
 
 /// Samples lie end to end in chunks.
@@ -107,6 +127,11 @@ impl Tables {
                 samples_left: 0,
                 offset: 0,
             },
+            keys: tables.find(reader, b"stss")?.map(|it| Keys {
+                table: Table::new(it),
+                upcoming: 0,
+                sample: 0,
+            }),
             clock: 0,
         })
     }
@@ -124,7 +149,8 @@ impl Tables {
         let (ticks, duration) =
             (i128::from(self.clock) + i128::from(delay), self.durations.next(reader)?);
         self.clock += u64::from(duration);
-        Ok(Some(Sample { offset, size, description, ticks, duration }))
+        let is_key = self.keys.as_mut().map_or(Ok(true), |it| it.next(reader))?;
+        Ok(Some(Sample { offset, size, description, ticks, duration, is_key }))
     }
 }
 

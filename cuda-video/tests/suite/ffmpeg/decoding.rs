@@ -270,9 +270,9 @@ fn what_no_gpu_decodes_goes_to_the_cpu() {
             (SIZE, "-c:v wmv2", "a.asf", Format::I420),
             (SIZE, "-c:v flv", "a.flv", Format::I420),
             (SIZE, "-c:v libx264 -pix_fmt yuv444p", "a.mp4", Format::Y444),
-            (SIZE, "-c:v libx264 -qp 0", "a.mp4", Format::I420),
+            (SIZE, "-c:v libx264 -qp 0", "a.mp4", Format::Nv12),
             (SIZE, "-c:v libvpx-vp9 -pix_fmt yuv444p", "a.webm", Format::Y444),
-            ("32x32", HEVC, "a.mp4", Format::I420),
+            ("32x32", HEVC, "a.mp4", Format::Nv12),
         ] {
             let path = studio.clip(size, options, name);
             let file = VideoFile::open(&rig.gpu, &path).unwrap();

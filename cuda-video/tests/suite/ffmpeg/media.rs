@@ -115,3 +115,35 @@ fn awkward_clips_keep_their_length_shape_and_matrix() {
         assert!(open("alpha.webm").track().has_separate_alpha);
     });
 }
+
+#[test]
+#[ignore = "needs the folder that CUDA_VIDEO_MEDIA names"]
+fn any_frames_of_every_clip_are_those_of_reading_from_the_start() {
+    let entries = [folder(), folder().join("awkward")].map(|it| fs::read_dir(it).unwrap());
+    let mut paths: Vec<_> = entries.into_iter().flatten().map(|it| it.unwrap().path()).collect();
+    let is_compressed = |path: &PathBuf| {
+        path.extension()
+            .is_some_and(|it| !["md", "tsv", "y4m", "yuv"].contains(&it.to_str().unwrap()))
+    };
+    paths.retain(is_compressed);
+    paths.sort();
+    assert!(paths.len() > 40);
+    with_rig(|rig| {
+        for (seed, path) in (0..).zip(&paths) {
+            let name = path.file_name().unwrap().to_str().unwrap();
+            let tags =
+                Tags { matrix: (name == "ycgco.mp4").then_some(Matrix::Bt709), ..Tags::default() };
+            let damage = if name.contains("damaged") || name.contains("lost") {
+                Damage::Conceal
+            } else {
+                Damage::Fail
+            };
+            super::selections::check(
+                rig,
+                path,
+                FileOptions { tags, damage, ..Default::default() },
+                seed,
+            );
+        }
+    });
+}

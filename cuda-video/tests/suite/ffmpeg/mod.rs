@@ -11,11 +11,16 @@ mod demuxing;
 mod frames;
 #[cfg(feature = "ffmpeg")]
 mod gpu_only;
+mod indexing;
 #[cfg(feature = "ffmpeg")]
 mod inputs;
 #[cfg(feature = "ffmpeg")]
 mod media;
 mod quirks;
+#[cfg(feature = "ffmpeg")]
+mod reader;
+#[cfg(feature = "ffmpeg")]
+mod selections;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -8,14 +8,12 @@ use std::collections::BTreeMap;
 
 use super::bits::Bits;
 use super::nal::{self, Kind, SLICE_HEADER_BYTES, START_CODE};
-use super::{Headers, Picture, Start, sei};
+use super::shared::wrapped_distance;
+use super::{Headers, ORDER_GAP, Picture, Start, sei};
 use crate::demux::Codec;
 pub(super) use sets::Sps;
 use sets::{OrderCount, Pps};
 use slice::Slice;
-
-/// Further than the order of any picture lies from the one before.
-const ORDER_GAP: i64 = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Stream {
@@ -26,6 +24,8 @@ pub(super) struct Stream {
     frame_num: Option<u32>,
     /// That of the last picture, which keeps rising where the stream's own wraps or starts again.
     order: i64,
+    /// That of the last reference, with the low bits from which the next picture's count.
+    anchor: Option<(i64, u32)>,
     is_field_unpaired: bool,
 }
 
@@ -45,24 +45,32 @@ impl Stream {
                     headers.store((1, id), [&START_CODE, unit]);
                     self.pps.insert(id, pps);
                 }
-                Kind::Sei => recovery = sei::recovery_frames(unit).or(recovery),
+                Kind::Sei => recovery = sei::recovery_point(unit).or(recovery),
                 Kind::Slice { is_first, is_key } => {
                     let is_reference = unit[0] >> 5 != 0;
                     let Some(slice) = self.read_slice(unit, is_key, is_reference) else {
                         self.frame_num = None;
                         let has_sets = !self.sps.is_empty() && !self.pps.is_empty();
-                        return Some(Picture::key_if(is_key && is_first && has_sets));
+                        return Some(Picture {
+                            display_order: Some(self.order),
+                            ..Picture::key_if(is_key && is_first && has_sets)
+                        });
                     };
                     headers.sequence = slice.sps.sequence;
                     let start = match recovery {
                         _ if !is_first => Start::No,
                         _ if is_key => Start::Clean,
-                        Some(frames) => Start::Recovery(frames),
+                        Some((frames, _)) => Start::Recovery(frames),
                         // Some broadcasts mark their open groups only by repeating the headers.
                         None if slice.is_intra && has_sps => Start::Recovery(0),
                         None => Start::No,
                     };
-                    return Some(Picture { start, ..self.advance(slice, is_key, is_reference) });
+                    let is_exact_start = is_key || recovery.is_some_and(|(_, is_exact)| is_exact);
+                    return Some(Picture {
+                        start,
+                        is_exact_start,
+                        ..self.advance(slice, is_key, is_reference)
+                    });
                 }
                 _ => {}
             }
@@ -94,12 +102,19 @@ impl Stream {
         } else if has_gap {
             self.frame_num = Some(slice.frame_num.wrapping_sub(1));
         }
-        self.order += match (last.and_then(|it| it.order).zip(slice.order), slice.sps.order) {
-            (Some((before, now)), OrderCount::LowBits(bits)) => {
-                i64::from((now.wrapping_sub(before) << (32 - bits)).cast_signed() >> (32 - bits))
+        let anchor = self.anchor.filter(|_| !is_idr && !slice.resets);
+        self.order = match (anchor.zip(slice.order), slice.sps.order) {
+            (Some(((order, before), now)), OrderCount::LowBits(bits)) => {
+                order + wrapped_distance(before, now, bits)
             }
-            _ => ORDER_GAP,
+            _ => self.order + ORDER_GAP,
         };
+        if is_reference {
+            self.anchor = slice.order.map(|low| (self.order, if slice.resets { 0 } else { low }));
+        }
+        // An order that is coded as differences is not worked out, and without B slices it is that of decoding.
+        let is_order_known =
+            slice.order.is_some() || slice.sps.sequence.is_in_order || !slice.is_bidirectional;
         let is_second_field = self.is_field_unpaired
             && last.is_some_and(|first| first.frame_num == slice.frame_num)
             && last.and_then(|first| first.field) == slice.field.map(|is_bottom| !is_bottom);
@@ -107,6 +122,8 @@ impl Stream {
         Picture {
             restart: slice.discards.then_some(0),
             order: self.order,
+            display_order: is_order_known.then_some(self.order),
+            is_field: slice.field.is_some(),
             frames_on: last.map_or(1, |last| since(last.frame_num)),
             is_reference,
             lacks_reference: has_gap && !slice.sps.allows_gaps,

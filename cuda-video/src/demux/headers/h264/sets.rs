@@ -1,10 +1,9 @@
 //! H.264's parameter sets (7.3.2), as far as we need them.
 
 use crate::demux::Codec;
-use crate::demux::colour::Colour;
 use crate::demux::headers::bits::Bits;
-use crate::demux::headers::shared::{chroma_location, cropped, subsampling};
-use crate::demux::headers::{Sequence, nal};
+use crate::demux::headers::shared::{colour, cropped, frame_rate, subsampling};
+use crate::demux::headers::{Sampling, Sequence, nal};
 
 /// Those that say how chroma is sampled.
 const HIGH_PROFILES: [u32; 13] = [44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 244];
@@ -58,7 +57,9 @@ impl Sps {
         let (across, down) =
             if HIGH_PROFILES.contains(&profile) { sps.read_high_profile(bits)? } else { (2, 2) };
         sps.frame_num_bits = bits.counter_bits()?;
-        sps.order = read_order_count(bits)?;
+        let order_type = bits.code()?;
+        sps.order = read_order_count(bits, order_type)?;
+        sps.sequence.is_in_order = order_type == 2;
         bits.skip_codes(1)?;
         sps.allows_gaps = bits.flag()?;
         let (columns, rows) = (bits.code()?.checked_add(1)?, bits.code()?.checked_add(1)?);
@@ -69,8 +70,29 @@ impl Sps {
         sps.macroblocks = u64::from(columns) * u64::from(rows.checked_mul(fields)?);
         let size = (columns.checked_mul(MACROBLOCK)?, rows.checked_mul(MACROBLOCK * fields)?);
         sps.sequence.visible = Some(cropped(bits, size, (across, down * fields))?);
-        sps.sequence.colour = Colour::default().with_siting(chroma_location(bits));
+        sps.sequence.may_hide_pictures = sps.has_fields;
+        // Decoders overlook a fault from here on.
+        let _ = sps.read_usability(bits);
         Some(sps)
+    }
+
+    /// E.1.1.
+    fn read_usability(&mut self, bits: &mut Bits<'_>) -> Option<()> {
+        let is_present;
+        (self.sequence.colour, is_present) = colour(bits)?;
+        is_present.then_some(())?;
+        if bits.flag()? {
+            self.sequence.frame_rate = frame_rate(bits, 2);
+            bits.skip(1)?;
+        }
+        let has_buffer_model = skip_buffer_model(bits)? | skip_buffer_model(bits)?;
+        bits.skip(u32::from(has_buffer_model) + 1)?;
+        bits.flag().filter(|&has_restrictions| has_restrictions)?;
+        bits.skip(1)?;
+        bits.skip_codes(4)?;
+        let reordered_frames = bits.code()?;
+        self.sequence.is_in_order |= reordered_frames == 0;
+        Some(())
     }
 
     /// Returns the subsampling.
@@ -79,7 +101,8 @@ impl Sps {
         self.is_444 = chroma_format == 3;
         self.has_separate_planes = self.is_444 && bits.flag()?;
         self.has_chroma = chroma_format != 0 && !self.has_separate_planes;
-        bits.skip_codes(2)?; // The depths.
+        self.sequence.sampling = Sampling { chroma_format, depth: bits.code()?.checked_add(8)? };
+        bits.skip_codes(1)?; // The chroma's depth.
         self.sequence.beyond_nvdec = bits.flag()?.then_some("lossless H.264");
         if bits.flag()? {
             for list in 0..if chroma_format == 3 { 12 } else { 8 } {
@@ -133,8 +156,22 @@ fn skip_scaling_list(bits: &mut Bits<'_>, length: u32) -> Option<()> {
     Some(())
 }
 
-fn read_order_count(bits: &mut Bits<'_>) -> Option<OrderCount> {
-    match bits.code()? {
+/// E.1.2. Returns whether there was one.
+fn skip_buffer_model(bits: &mut Bits<'_>) -> Option<bool> {
+    if !bits.flag()? {
+        return Some(false);
+    }
+    let further_buffers = bits.code()?;
+    bits.skip(8)?;
+    for _ in 0..=further_buffers {
+        bits.skip_codes(2)?;
+        bits.skip(1)?;
+    }
+    bits.skip(20).map(|()| true)
+}
+
+fn read_order_count(bits: &mut Bits<'_>, order_type: u32) -> Option<OrderCount> {
+    match order_type {
         0 => bits.counter_bits().map(OrderCount::LowBits),
         1 => {
             let are_deltas_zero = bits.flag()?;

@@ -13,6 +13,7 @@ const RESET: u32 = 5;
 pub(super) struct Slice {
     pub(super) sps: Sps,
     pub(super) is_intra: bool,
+    pub(super) is_bidirectional: bool,
     pub(super) frame_num: u32,
     /// For a field, whether it is the bottom one.
     pub(super) field: Option<bool>,
@@ -53,7 +54,16 @@ impl Slice {
         }
         let discards = is_idr && bits.flag()?;
         let resets = is_reference && !is_idr && bits.flag()? && marking_resets(bits)?;
-        Some(Self { sps, is_intra: lists == 0, frame_num, field, order, resets, discards })
+        Some(Self {
+            sps,
+            is_intra: lists == 0,
+            is_bidirectional: lists == 2,
+            frame_num,
+            field,
+            order,
+            resets,
+            discards,
+        })
     }
 }
 

@@ -8,7 +8,8 @@ use std::ops::RangeInclusive;
 
 use super::bits::Bits;
 use super::nal::{self, Kind, SLICE_HEADER_BYTES, START_CODE};
-use super::{Headers, Picture, Start};
+use super::shared::wrapped_distance;
+use super::{Headers, ORDER_GAP, Picture, Sequence, Start};
 use crate::demux::Codec;
 use references::ReferenceSet;
 pub(super) use sets::Sps;
@@ -16,6 +17,8 @@ use sets::{Ordering, Pps};
 
 /// The kinds of slice. These are shown before their key frame, and refer to pictures before that.
 const SKIPPED_LEADING: RangeInclusive<u8> = 8..=9;
+/// Those, and the leading pictures that refer to nothing before their key frame.
+const LEADING: RangeInclusive<u8> = 6..=9;
 /// A key frame that follows a splice, so that its leading pictures cannot be decoded.
 const BROKEN_LINK: RangeInclusive<u8> = 16..=18;
 const IDR: RangeInclusive<u8> = 19..=20;
@@ -29,6 +32,10 @@ pub(super) struct Stream {
     has_ended: bool,
     /// How many pictures a decoder has yet to show.
     unshown: u32,
+    /// That of the last picture, which keeps rising where the stream's own wraps or starts again.
+    display_order: i64,
+    /// That of the picture from which the next one's counts (8.3.1), with its low bits.
+    anchor: (i64, u32),
 }
 
 impl Stream {
@@ -55,7 +62,7 @@ impl Stream {
                     let read = is_first.then(|| self.read_picture(headers, unit, is_key)).flatten();
                     picture = Some(read.unwrap_or_else(|| {
                         self.kept = None;
-                        Picture::PLAIN
+                        Picture { display_order: Some(self.display_order), ..Picture::PLAIN }
                     }));
                 }
                 _ => {}
@@ -77,7 +84,7 @@ impl Stream {
         let discards = is_key && bits.flag()?;
         let pps = self.pps.get(&bits.code()?)?;
         let sps = self.sps.get(&pps.sps)?;
-        headers.sequence = sps.sequence;
+        headers.sequence = Sequence { may_hide_pictures: pps.has_output_flag, ..sps.sequence };
         bits.skip(pps.extra_bits)?;
         bits.skip_codes(1)?;
         let is_shown = !pps.has_output_flag || bits.flag()?;
@@ -97,11 +104,12 @@ impl Stream {
             .as_ref()
             .map_or(0, |it| it.reordered)
             .min(earlier.saturating_add(is_shown.into()));
-        let mut lacks_reference = false;
+        let (mut lacks_reference, mut low_bits) = (false, 0);
         self.kept = match &sps.ordering {
             _ if is_idr => Some(vec![0]),
             None => None,
             Some(ordering) => read_references(bits, ordering).map(|(own, references)| {
+                low_bits = own;
                 let has = |order| self.kept.as_ref().is_none_or(|kept| kept.contains(order));
                 lacks_reference = references.iter().any(|(order, is_used)| *is_used && !has(order));
                 references
@@ -113,7 +121,16 @@ impl Stream {
                     .collect()
             }),
         };
+        self.display_order = match sps.ordering.as_ref().filter(|_| !is_idr && restart.is_none()) {
+            Some(it) => self.anchor.0 + wrapped_distance(self.anchor.1, low_bits, it.count_bits),
+            None => self.display_order + ORDER_GAP,
+        };
+        let layer = unit[1] & 7;
+        if layer == 1 && !LEADING.contains(&kind) && (is_key || kind % 2 == 1) {
+            self.anchor = (self.display_order, low_bits);
+        }
         Some(Picture {
+            display_order: Some(self.display_order),
             start: if is_idr {
                 Start::Clean
             } else if is_key {
@@ -125,9 +142,10 @@ impl Stream {
             order: -i64::from(SKIPPED_LEADING.contains(&kind)),
             frames_on: 0,
             // An even kind is referred to only by higher temporal layers.
-            is_reference: is_key || kind % 2 == 1 || unit[1] & 7 < sps.layers,
+            is_reference: is_key || kind % 2 == 1 || layer < sps.layers,
             lacks_reference,
             yields_frame: Some(is_shown),
+            ..Picture::PLAIN
         })
     }
 }

@@ -2,10 +2,9 @@
 
 use super::references::ReferenceSet;
 use crate::demux::Codec;
-use crate::demux::colour::Colour;
 use crate::demux::headers::bits::Bits;
-use crate::demux::headers::shared::{chroma_location, cropped, subsampling};
-use crate::demux::headers::{Sequence, nal};
+use crate::demux::headers::shared::{colour, cropped, frame_rate, subsampling};
+use crate::demux::headers::{Sampling, Sequence, nal};
 
 /// The bits of a profile, before its level.
 const PROFILE_BITS: u32 = 88;
@@ -49,10 +48,14 @@ impl Sps {
         let has_separate_planes = chroma_format == 3 && bits.flag()?;
         let size = (bits.code()?, bits.code()?);
         let visible = Some(cropped(bits, size, subsampling(chroma_format)?)?);
+        let sampling = Sampling { chroma_format, depth: bits.code()?.checked_add(8)? };
         let ordering = read_coding_tools(bits, further_layers);
-        let siting = ordering.as_ref().and_then(|_| chroma_location(bits));
-        let colour = Colour::default().with_siting(siting);
-        let sequence = Sequence { visible, colour, ..Sequence::default() };
+        let mut sequence = Sequence { visible, sampling, ..Sequence::default() };
+        if let Some(ordering) = &ordering {
+            sequence.is_in_order = ordering.reordered == 0;
+            // Decoders overlook a fault from here on.
+            let _ = read_usability(bits, &mut sequence);
+        }
         Some(Self { sequence, id, layers: further_layers as u8 + 1, has_separate_planes, ordering })
     }
 }
@@ -67,8 +70,22 @@ impl Pps {
     }
 }
 
+/// E.2.1.
+fn read_usability(bits: &mut Bits<'_>, sequence: &mut Sequence) -> Option<()> {
+    let is_present;
+    (sequence.colour, is_present) = colour(bits)?;
+    is_present.then_some(())?;
+    bits.skip(3)?;
+    if bits.flag()? {
+        bits.skip_codes(4)?; // The default window.
+    }
+    bits.flag().filter(|&has_clock| has_clock)?;
+    sequence.frame_rate = frame_rate(bits, 1);
+    Some(())
+}
+
 fn read_coding_tools(bits: &mut Bits<'_>, further_layers: u32) -> Option<Ordering> {
-    bits.skip_codes(2)?; // The depths.
+    bits.skip_codes(1)?; // The chroma's depth.
     let count_bits = bits.counter_bits()?;
     let orderings = if bits.flag()? { further_layers + 1 } else { 1 };
     bits.skip_codes(3 * orderings - 2)?;

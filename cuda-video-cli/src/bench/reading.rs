@@ -1,0 +1,144 @@
+//! From files to a tensor, opening included. docs/performance.md describes the workloads, which peers/reading.py gives
+//! to other libraries too.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context as _, Result, ensure};
+use cuda_video::decode::{Decoder, Demuxer, Reader, ReaderOptions, Request, Video};
+use cuda_video::{Context, Converter, Stream, Tensor, TensorInfo};
+use serde_json::{Map, json};
+
+const SIDE: u32 = 224;
+/// `whole-file` takes no more, and frames past these are not checked.
+const MOST_FRAMES: usize = 3000;
+const SPARSE_FRAMES: usize = 32;
+const CLIP_FRAMES: usize = 16;
+const CLIP_STRIDE: usize = 4;
+/// A prime, by which the clips' starts move on from file to file.
+const CLIP_SHIFT: usize = 97;
+const FILES_CHECKED: usize = 8;
+/// Each workload is repeated for so long to warm up, and then for as long again.
+const SECONDS: f64 = 1.5;
+
+/// The indices to take from the file with this number, which has so many frames.
+type Selection = fn(usize, usize) -> Vec<usize>;
+
+#[derive(Clone, Copy)]
+enum Unit {
+    FramesPerSecond,
+    ClipsPerSecond,
+    Milliseconds,
+}
+
+const FOR_ONE_FILE: [(&str, Selection, Unit); 3] = [
+    ("whole-file", |_, len| (0..len.min(MOST_FRAMES)).collect(), Unit::FramesPerSecond),
+    (
+        "sparse",
+        |_, len| (0..SPARSE_FRAMES).map(|it| it * (len - 1) / (SPARSE_FRAMES - 1)).collect(),
+        Unit::Milliseconds,
+    ),
+    ("first-frame", |_, len| vec![(len / 2 + 30).min(len - 1)], Unit::Milliseconds),
+];
+const FOR_MANY_FILES: [(&str, Selection, Unit); 1] = [("clips", clip, Unit::ClipsPerSecond)];
+
+fn clip(file: usize, len: usize) -> Vec<usize> {
+    let start = file * CLIP_SHIFT % len.saturating_sub((CLIP_FRAMES - 1) * CLIP_STRIDE).max(1);
+    (0..CLIP_FRAMES).map(|step| (start + step * CLIP_STRIDE).min(len - 1)).collect()
+}
+
+pub(super) fn run(gpu: &Context, paths: &[PathBuf], cpu_cores: usize, as_json: bool) -> Result<()> {
+    let open = |path: &PathBuf| {
+        Video::open(path).with_context(|| format!("cannot read {}", path.display()))
+    };
+    let lengths = paths.iter().map(|path| Ok(open(path)?.len())).collect::<Result<Vec<_>>>()?;
+    let (mut out, mut report) = (io::stdout().lock(), Map::new());
+    for &(name, select, unit) in if paths.len() == 1 { &FOR_ONE_FILE[..] } else { &FOR_MANY_FILES }
+    {
+        let reader = Reader::with_options(gpu, ReaderOptions { cpu_cores, ..Default::default() })?;
+        let wanted: Vec<_> =
+            lengths.iter().enumerate().map(|(file, &len)| select(file, len)).collect();
+        let mut tensor =
+            Tensor::new(gpu, TensorInfo::new(wanted.iter().map(Vec::len).sum(), SIDE, SIDE))?;
+        let mut once = || {
+            let start = Instant::now();
+            let requests = paths.iter().zip(&wanted).enumerate();
+            let requests = requests.map(|(file, (path, it))| {
+                Request::new(Video::open(path)?, it.clone(), file * it.len())
+            });
+            reader
+                .read_many(requests, &mut tensor)
+                .into_iter()
+                .try_for_each(|outcome| outcome.map(drop))?;
+            tensor.synchronize().map(|()| start.elapsed().as_secs_f64())
+        };
+        let first = once()?;
+        repeat(&mut once)?;
+        let times = repeat(&mut once)?;
+        for (file, (path, wanted)) in
+            paths.iter().zip(&wanted).enumerate().step_by(paths.len().div_ceil(FILES_CHECKED))
+        {
+            check(path, wanted, &tensor, file * wanted.len())?;
+        }
+        let median = times[times.len() / 2];
+        let (figure, unit) = match unit {
+            Unit::FramesPerSecond => (tensor.info().batch as f64 / median, "frames/s"),
+            Unit::ClipsPerSecond => (paths.len() as f64 / median, "clips/s"),
+            Unit::Milliseconds => (1e3 * median, "ms"),
+        };
+        if !as_json {
+            writeln!(
+                out,
+                "{name:12} {figure:8.1} {unit:9} The first call took {:.0} ms",
+                1e3 * first
+            )?;
+        }
+        report.insert(name.into(), json!({ "seconds": median, "first_call_seconds": first }));
+    }
+    if as_json {
+        writeln!(out, "{:#}", json!(report))?;
+    }
+    Ok(())
+}
+
+/// Returns the times in rising order.
+fn repeat(once: &mut impl FnMut() -> cuda_video::Result<f64>) -> Result<Vec<f64>> {
+    let mut times = Vec::new();
+    while times.iter().sum::<f64>() < SECONDS {
+        times.push(once()?);
+    }
+    times.sort_by(f64::total_cmp);
+    Ok(times)
+}
+
+/// Compares the tensor's pictures from `first_place` on with what one decoder gives when it takes every packet.
+fn check(path: &Path, wanted: &[usize], tensor: &Tensor, first_place: usize) -> Result<()> {
+    let (gpu, mut demuxer) = (tensor.context(), Demuxer::open(path)?);
+    let mut decoder = Decoder::for_track(gpu, &demuxer, Default::default(), None)?;
+    let (stream, converter) = (Stream::new(gpu)?, Converter::new(gpu));
+    let mut expected = Tensor::new(gpu, TensorInfo::new(1, SIDE, SIDE))?;
+    let pictures = tensor.map_read()?.chunks(expected.map_read()?.len()).skip(first_place);
+    let mut awaited = wanted.iter().zip(pictures).take_while(|it| *it.0 < MOST_FRAMES).peekable();
+    let (mut index, mut has_ended) = (0, false);
+    while awaited.peek().is_some() {
+        ensure!(!has_ended, "{} has fewer frames than its index", path.display());
+        match demuxer.next_packet()? {
+            Some(packet) => decoder.send(packet)?,
+            None => decoder.flush().map(|()| has_ended = true)?,
+        }
+        while let Some(frame) = decoder.receive() {
+            while let Some((_, picture)) = awaited.next_if(|it| *it.0 == index) {
+                let upright = demuxer.track().upright(frame.info(), &Default::default())?;
+                converter.convert_to_tensor(&stream, [&frame], &mut expected, &upright)?;
+                ensure!(
+                    picture == expected.map_read()?,
+                    "frame {index} of {} came out wrong",
+                    path.display()
+                );
+            }
+            index += 1;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! How files are read, and with what.
+
+use std::time::Duration;
+
+use crate::decode::Backend;
+use crate::video::{Tags, tag};
+use crate::{Error, ErrorKind};
+
+tag! {
+    /// What reading a file does at frames that are damaged or missing.
+    #[derive(Default)]
+    Damage, "choice for damage" {
+        /// It ends, with an error that names the frame.
+        #[default]
+        Fail = "fail",
+        /// It leaves them out. A tensor has a place for each, so there they are still an error.
+        Skip = "skip",
+        /// It gives the decoder's guesses, [marked](crate::Frame::is_damaged).
+        Conceal = "conceal",
+    }
+}
+
+/// How a [`VideoFile`](super::VideoFile) or a [`Video`](super::Video) is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FileOptions {
+    /// By default it is an error.
+    pub damage: Damage,
+    /// By default the GPU, and the CPU for what the GPU refuses.
+    pub backend: Option<Backend>,
+    /// Tags that override the file's.
+    pub tags: Tags,
+    /// Whether frames are cropped and turned as the file says, as they are by default. If you convert them anyway,
+    /// [`Track::upright`](crate::decode::Track::upright) does that in the same pass, and resamples chroma only once.
+    pub upright: bool,
+}
+
+impl Default for FileOptions {
+    fn default() -> Self {
+        Self { damage: Damage::Fail, backend: None, tags: Tags::default(), upright: true }
+    }
+}
+
+/// What a [`Reader`](super::Reader) may use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ReaderOptions {
+    /// The bytes of GPU memory for its decoders and for frames that it has read ahead, half for each. By default that
+    /// is an eighth of the GPU's, or half of what is free if that is less.
+    ///
+    /// Each call and each iterator gets one decoder, even beyond it. Frames that you hold do not count.
+    pub memory: Option<usize>,
+    /// How many CPU cores decode H.264, HEVC, VP8 and VP9 beside the GPU's engines, to the same bits. None do by
+    /// default, and any need the `ffmpeg` feature. At most three quarters of the machine's are taken.
+    pub cpu_cores: usize,
+}
+
+/// The error for [`Damage::Fail`]. `frame` names the frame, which `is` damaged or missing.
+pub(super) fn damage_error(
+    frame: std::fmt::Arguments<'_>,
+    time: Option<Duration>,
+    is: &str,
+) -> Error {
+    let when = time.map(|time| format!(", at {:.3} s,", time.as_secs_f64())).unwrap_or_default();
+    let message = format!("{frame}{when} is {is}; to read on, choose to skip or conceal damage");
+    Error::new(ErrorKind::InvalidData, message)
+}
+
+pub(super) fn no_frames() -> Error {
+    Error::new(ErrorKind::InvalidData, "it holds no frame that can be decoded")
+}

@@ -1,0 +1,152 @@
+//! The threads and warm decoders that all of a reader's work shares.
+
+mod budget;
+mod job;
+mod mailbox;
+mod schedule;
+mod threads;
+
+use std::num::NonZero;
+use std::sync::{Arc, Condvar};
+use std::thread;
+use std::time::Instant;
+
+use budget::Budget;
+pub(super) use budget::Grant;
+pub(super) use job::{Job, Task};
+pub(super) use mailbox::Mail;
+use schedule::{Lane, Schedule, Slot};
+
+use super::ReaderOptions;
+use super::decoding::Source;
+use crate::decode::{self, Backend, Decoder, Resources, Supply};
+use crate::sync::Mutex;
+use crate::{Context, Converter, Error, Result};
+
+/// Dropping it ends its threads.
+pub(super) struct Workers {
+    shared: Arc<Shared>,
+    pub(super) converter: Converter,
+}
+
+struct Shared {
+    /// Detached, so that the caller's context can own all this.
+    context: Context,
+    supply: Supply,
+    budget: Arc<Budget>,
+    /// For each of several decoders that have fallen back on libavcodec.
+    fallback_threads: usize,
+    useful_runs: usize,
+    state: Mutex<threads::State>,
+    /// Wakes a thread when there is work, or none will come.
+    changed: Condvar,
+}
+
+/// A decoder, which goes back to the others when this is dropped.
+pub(super) struct Lease {
+    shared: Arc<Shared>,
+    /// Taken only by `drop`.
+    slot: Option<Slot>,
+    since: Instant,
+}
+
+impl Workers {
+    pub(super) fn new(context: &Context, options: ReaderOptions) -> Result<Self> {
+        if options.cpu_cores > 0 && !cfg!(feature = "ffmpeg") {
+            return Err(Error::unsupported("to lend CPU cores, build with the `ffmpeg` feature"));
+        }
+        let (context, cores) =
+            (context.detached(), thread::available_parallelism().map_or(1, NonZero::get));
+        let budget = Arc::new(Budget::new(&context, options.memory)?);
+        let schedule = Schedule::new(decode::engine_count(&context)?, cores, options.cpu_cores);
+        let shared = Shared {
+            supply: Supply::with_room(&context, budget.half()),
+            context: context.clone(),
+            budget,
+            fallback_threads: (2 * cores).div_ceil(schedule.most_active()),
+            useful_runs: schedule.most_active() + 2 * options.cpu_cores.min(cores),
+            state: Mutex::new(threads::State::new(schedule)),
+            changed: Condvar::new(),
+        };
+        Ok(Self { shared: Arc::new(shared), converter: Converter::new(&context) })
+    }
+
+    pub(super) fn supply(&self) -> &Supply {
+        &self.shared.supply
+    }
+
+    /// How many runs keep every decoder busy.
+    pub(super) fn useful_runs(&self) -> usize {
+        self.shared.useful_runs
+    }
+
+    /// The bytes for frames that are read ahead.
+    pub(super) fn frame_budget(&self) -> u64 {
+        self.shared.budget.half()
+    }
+
+    /// Those of them that have not been granted.
+    pub(super) fn free_frame_bytes(&self) -> u64 {
+        self.shared.budget.ungranted()
+    }
+
+    /// Room for so many bytes of frames, if there is that much.
+    pub(super) fn grant(&self, bytes: u64) -> Option<Grant> {
+        self.shared.budget.grant(bytes)
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        self.shared.shut_down();
+    }
+}
+
+impl Lease {
+    /// Readies the decoder of `slot` for `source`, or makes one. `is_alone` says that no other is at work.
+    fn new(shared: &Arc<Shared>, slot: Slot, source: &Source, is_alone: bool) -> Result<Self> {
+        let mut lease = Self { shared: Arc::clone(shared), slot: None, since: Instant::now() };
+        let (slot, mut recipe) = (lease.slot.insert(slot), source.recipe.clone());
+        (recipe.forced, recipe.cpu_threads) = match slot.lane {
+            Lane::LentCore => (Some(Backend::Cpu), 1),
+            _ => (recipe.forced, if is_alone { 0 } else { shared.fallback_threads }),
+        };
+        slot.decoder = Some(match slot.decoder.take() {
+            Some(warm) => warm.restart(recipe),
+            None => {
+                let mut resources = Resources::new(&shared.context, false);
+                (resources.supply, resources.least_size) =
+                    (shared.supply.clone(), (slot.room.width, slot.room.height));
+                Decoder::start(recipe, resources)
+            }
+        }?);
+        Ok(lease)
+    }
+
+    pub(super) fn decoder(&mut self) -> &mut Decoder {
+        self.slot
+            .as_mut()
+            .and_then(|slot| slot.decoder.as_mut())
+            .expect("a lease is made with its decoder")
+    }
+
+    /// Comes after each packet. A new decoder is whole once it has had a picture, and the next may then be made.
+    pub(super) fn note_progress(&mut self) {
+        let is_made = |slot: &&mut Slot| {
+            slot.is_new && slot.decoder.as_ref().is_some_and(Decoder::has_started)
+        };
+        if let Some(slot) = self.slot.as_mut().filter(is_made) {
+            self.shared.update(|schedule| schedule.note_made(slot));
+        }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let Some(mut slot) = self.slot.take() else { return };
+        slot.decoder.take_if(|_| thread::panicking());
+        // Frames that nobody took go back to their pool.
+        slot.decoder.iter_mut().for_each(Decoder::reset);
+        self.shared.update(|schedule| schedule.give_back(slot, self.since.elapsed()));
+    }
+}

@@ -1,0 +1,129 @@
+//! The index, against what FFmpeg decodes. None of this needs a GPU or the `ffmpeg` feature.
+
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use cuda_video::ErrorKind;
+use cuda_video::decode::{Damage, FileOptions, Video};
+
+use super::*;
+
+/// Counts the bytes that are read.
+pub(super) struct Metered(pub(super) Cursor<Vec<u8>>, pub(super) Arc<AtomicUsize>);
+
+impl Read for Metered {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.0.read(bytes).inspect(|&count| _ = self.1.fetch_add(count, Ordering::Relaxed))
+    }
+}
+
+impl Seek for Metered {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.0.seek(to)
+    }
+}
+
+pub(super) fn video_of(input: Input, damage: Damage) -> cuda_video::Result<Video> {
+    Video::new(&Demuxer::new(input, None)?, FileOptions { damage, ..Default::default() })
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn the_count_the_times_and_the_key_frames_are_ffmpegs() {
+    let studio = Studio::new();
+    let uneven = format!("{H264} -vf select=gt(mod(n\\,7)\\,2) -fps_mode vfr");
+    for (options, name) in [
+        (H264, "a.mp4"),
+        (H264, "a.mkv"),
+        (&uneven, "uneven.mp4"),
+        (&format!("{H264} -movflags frag_keyframe"), "fragments.mp4"),
+        (&format!("{H264} -output_ts_offset 7"), "late.mkv"),
+        (HEVC, "b.mp4"),
+        (VP8, "a.ivf"),
+        (VP9, "a.webm"),
+        (AV1, "av1.mp4"),
+        (MPEG2, "mpeg2.mkv"),
+    ] {
+        let path = studio.clip(SIZE, options, name);
+        let (video, times) = (Video::open(&path).unwrap(), probe(&path, "frame=pts_time"));
+        assert_eq!(video.len(), times.len(), "{name}");
+        let first = Duration::from_secs_f64(times[0].parse().unwrap());
+        video
+            .times()
+            .zip(&times)
+            .for_each(|(ours, theirs)| assert_time(Some(ours + first), theirs, &path));
+        let keys = probe(&path, "frame=key_frame").into_iter().enumerate().filter(|it| it.1 == "1");
+        assert_eq!(
+            video.key_frames().collect::<Vec<_>>(),
+            keys.map(|it| it.0).collect::<Vec<_>>(),
+            "{name}"
+        );
+        assert!(options == uneven || video.duration() == Duration::from_millis(1200), "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_bare_stream_takes_its_times_from_its_headers() {
+    let studio = Studio::new();
+    for (options, name) in [(H264, "a.h264"), (HEVC, "a.h265")] {
+        let pattern = format!("-f lavfi -i testsrc2=s=64x64:r=30000/1001 -frames:v 45 {options}");
+        let video = Video::open(studio.ffmpeg(&pattern, name)).unwrap();
+        assert_eq!((video.len(), video.frame_rate()), (45, (30000, 1001)), "{name}");
+        assert_eq!(video.times().nth(30), Some(Duration::from_millis(1001)), "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_time_gives_the_frame_on_show_even_where_the_file_rounds() {
+    let studio = Studio::new();
+    let video =
+        Video::open(studio.ffmpeg("-f lavfi -i testsrc2=s=64x64:r=30:d=2 -c:v libx264", "a.mkv"))
+            .unwrap();
+    for index in 0..60 {
+        for frames in [index as f64, index as f64 + 0.9] {
+            assert_eq!(video.index_at(Duration::from_secs_f64(frames / 30.0)).unwrap(), index);
+        }
+    }
+    let error = video.index_at(Duration::from_secs(2)).unwrap_err().to_string();
+    assert_eq!(error, "there is no frame at 2.000 s, as the video ends at 2.000 s");
+    let at_rate = |rate| video.at_rate(rate).unwrap().collect::<Vec<_>>();
+    assert_eq!(at_rate((30, 1)), (0..60).collect::<Vec<_>>());
+    assert_eq!(at_rate((4, 1)), [0, 7, 15, 22, 30, 37, 45, 52]);
+    assert_eq!(at_rate((60, 1)), (0..120).map(|it| it / 2).collect::<Vec<_>>());
+    assert_eq!(at_rate((1, 10)), [0]);
+    assert!(video.at_rate((0, 1)).is_err());
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn tables_that_can_be_trusted_spare_reading_the_file() {
+    let studio = Studio::new();
+    let noise = "-f lavfi -i color=s=160x120:d=40,noise=alls=60:allf=t -c:v libx264 -preset superfast -b_strategy 0 -sc_threshold 0 -g 50 -qp 20";
+    let (bytes, count) =
+        (fs::read(studio.ffmpeg(noise, "a.mp4")).unwrap(), Arc::new(AtomicUsize::new(0)));
+    let size = bytes.len();
+    let video = video_of(Input::seekable(Metered(Cursor::new(bytes), count.clone())), Damage::Fail)
+        .unwrap();
+    assert_eq!(video.len(), 1000);
+    assert!(count.load(Ordering::Relaxed) < size / 8, "{count:?} of {size}");
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_file_that_is_cut_off_is_an_error_unless_damage_is_allowed() {
+    let studio = Studio::new();
+    for (options, name) in [("-movflags faststart", "a.mp4"), ("", "a.mkv")] {
+        let path = studio.clip(SIZE, &format!("-c:v libx264 -bf 0 {options}"), name);
+        let mut bytes = fs::read(&path).unwrap();
+        bytes.truncate(probe(&path, "packet=pos")[20].parse::<usize>().unwrap() + 10);
+        let open = |damage| video_of(Input::bytes(bytes.clone()), damage);
+        let error = open(Damage::Fail).unwrap_err().to_string();
+        assert!(error.starts_with("after 20 frames, it is cut off"), "{name}: {error}");
+        assert_eq!(open(Damage::Skip).unwrap().len(), 20, "{name}");
+        let piped = video_of(Input::stream(Cursor::new(bytes)), Damage::Skip);
+        assert_eq!(piped.unwrap_err().kind(), ErrorKind::Unsupported);
+    }
+}

@@ -2,14 +2,15 @@
 
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use cuda_video::decode::Track;
+use cuda_video::decode::{Damage, Demuxer, FileOptions, Track, Video};
 use cuda_video::{Rotation, Tags, VideoInfo};
 use serde_json::{Map, Value, json};
 
 use crate::device::DeviceChoice;
-use crate::files::{Contents, Input, Location, Opened, Ratio};
+use crate::files::{Contents, Input, Location, Opened, Purpose, Ratio};
 use crate::source::Description;
 
 type Facts = Vec<(&'static str, Value)>;
@@ -21,8 +22,8 @@ pub(crate) fn run(
     device: DeviceChoice,
 ) -> Result<()> {
     let location = Location::new(path);
-    let facts =
-        Opened::new(&location, given, u64::MAX).and_then(|opened| facts_of(opened, given, device));
+    let facts = Opened::new(&location, given, Default::default())
+        .and_then(|opened| facts_of(opened, given, device));
     let facts = stated(facts.with_context(|| format!("cannot read {location}"))?);
     let mut out = io::stdout().lock();
     if as_json {
@@ -53,9 +54,16 @@ fn stated(facts: Facts) -> Map<String, Value> {
 }
 
 /// For compressed video, what the container says, and then what decoding shows, where that is possible.
-fn facts_of(opened: Opened, given: &Description, device: DeviceChoice) -> Result<Facts> {
+fn facts_of(mut opened: Opened, given: &Description, device: DeviceChoice) -> Result<Facts> {
     let (mut facts, mut track) = (Facts::new(), None);
-    if let Contents::Compressed(demuxer) = &opened.contents {
+    let length = match &mut opened.contents {
+        Contents::Pixels(pixels) => {
+            let count = pixels.exact_count()?;
+            of_length(count, count.zip(pixels.clip().rate).map(|(count, rate)| rate.time_of(count)))
+        }
+        Contents::Compressed(_, demuxer) => of_index(demuxer, given.raw.in_rate),
+    };
+    if let Contents::Compressed(_, demuxer) = &opened.contents {
         let list = |track: &Track| {
             let facts = [("index", json!(track.index)), ("default", json!(track.is_default))];
             Value::Object(stated(facts.into_iter().chain(of_track(track)).collect()))
@@ -65,12 +73,11 @@ fn facts_of(opened: Opened, given: &Description, device: DeviceChoice) -> Result
         facts.extend(of_track(track.insert(*demuxer.track())));
     }
     let terms = |ratio: Ratio| (ratio.0, ratio.1);
-    match (Input::new(opened, given, false, device), track) {
+    match (Input::new(opened, given, Purpose::Convert, device), track) {
         (Ok(input), _) => {
             facts.push(("decoder", json!(input.backend().map(|it| it.name()))));
             facts.extend(of_frames(input.clip().info, given));
             facts.extend(of_ratios(input.mean_rate().map(terms), input.clip().aspect.map(terms)));
-            facts.push(("frames", json!(input.expected_frames().filter(|_| track.is_none()))));
         }
         (Err(why), Some(track)) => {
             facts.extend(of_tags(given.tags().or(track.tags)));
@@ -82,7 +89,31 @@ fn facts_of(opened: Opened, given: &Description, device: DeviceChoice) -> Result
         }
         (Err(error), None) => return Err(error),
     }
+    facts.extend(length);
     Ok(facts)
+}
+
+/// The index needs no GPU. Of a file that is cut off, it has the frames that are there.
+fn of_index(demuxer: &Demuxer, rate: Option<Ratio>) -> Facts {
+    let index = |damage| Video::new(demuxer, FileOptions { damage, ..Default::default() });
+    let (video, fault) = match index(Damage::Fail) {
+        Ok(video) => (Some(video), None),
+        Err(fault) => (index(Damage::Skip).ok(), Some(fault.to_string())),
+    };
+    let Some(video) = video else { return vec![("not_indexed", json!(fault))] };
+    let count = video.len() as u64;
+    let mut facts =
+        of_length(Some(count), Some(rate.map_or(video.duration(), |rate| rate.time_of(count))));
+    facts.push(("damage", json!(fault)));
+    facts
+}
+
+/// The duration is in seconds.
+fn of_length(frames: Option<u64>, duration: Option<Duration>) -> Facts {
+    vec![
+        ("frames", json!(frames)),
+        ("duration", json!(duration.map(|it| (it.as_secs_f64() * 1e6).round() / 1e6))),
+    ]
 }
 
 fn of_track(&Track { codec, width, height, crop, rotation, flip, packets, .. }: &Track) -> Facts {

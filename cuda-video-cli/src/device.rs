@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 use cuda_video::emulator::Emulator;
-use cuda_video::{Device, Driver, ErrorKind};
+use cuda_video::{Context, Device, Driver, ErrorKind};
 
 #[derive(Clone, Copy)]
 pub(crate) enum DeviceChoice {
@@ -17,6 +17,18 @@ pub(crate) enum DeviceChoice {
 pub(crate) struct Chosen {
     pub(crate) device: Device,
     pub(crate) emulated: bool,
+    context: OnceLock<cuda_video::Result<Context>>,
+}
+
+impl Chosen {
+    /// Its primary context. That is never dropped, as the system frees it all faster when the program ends.
+    pub(crate) fn context(&self) -> Result<&Context> {
+        Ok(self
+            .context
+            .get_or_init(|| self.device.primary_context())
+            .as_ref()
+            .map_err(Clone::clone)?)
+    }
 }
 
 impl DeviceChoice {
@@ -40,7 +52,7 @@ impl DeviceChoice {
                 driver => (driver?, 0, false),
             },
         };
-        Ok(Chosen { device: driver.device(ordinal)?, emulated })
+        Ok(Chosen { device: driver.device(ordinal)?, emulated, context: OnceLock::new() })
     }
 }
 

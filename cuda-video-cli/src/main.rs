@@ -1,10 +1,8 @@
 //! The `cuda-video` program.
 
-/// Prints to standard error. Unlike `eprintln!`, it does not panic if nobody is listening.
+/// Prints a line to standard error.
 macro_rules! note {
-    ($($text:tt)*) => {{
-        let _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("{}\n", format_args!($($text)*)));
-    }};
+    ($($text:tt)*) => { $crate::progress::note(format_args!($($text)*)) };
 }
 
 mod bench;
@@ -16,6 +14,7 @@ mod info;
 mod play;
 mod progress;
 mod screen;
+mod selection;
 mod source;
 
 use std::io::{self, Write};
@@ -41,9 +40,9 @@ struct Arguments {
 enum Command {
     /// Describe the driver, the GPUs and this build, or else a clip
     Info(info::Options),
-    /// Convert a clip's format, size and colour
+    /// Convert clips' format, size and colour
     Convert(Box<convert::Options>),
-    /// Show a clip in a window: space pauses, Escape quits
+    /// Show a clip in a window: space pauses, the arrows seek, Escape quits
     Play(Box<play::Options>),
     /// Time conversions against the GPU's memory rate
     Bench(bench::Options),
@@ -52,6 +51,20 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    let status = run();
+    // Decoders that were reading ahead may still be inside the driver, which its own exit handler would pull down.
+    #[cfg(unix)]
+    {
+        let _ = io::stdout().flush();
+        // SAFETY: it ends the process, and all output has been written.
+        unsafe { libc::_exit(status.into()) }
+    }
+    #[cfg(not(unix))]
+    status.into()
+}
+
+/// Returns the exit status.
+fn run() -> u8 {
     let Arguments { command, device } = Arguments::parse();
     // SAFETY: it sets a number. What FFmpeg would print, we report as errors and as damage.
     #[cfg(feature = "ffmpeg")]
@@ -66,16 +79,17 @@ fn main() -> ExitCode {
         Command::Completions { shell } => print_completions(shell),
     };
     match result {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) => 0,
         // Whoever was reading has had enough, as with `| head`.
         Err(error)
             if error.chain().filter_map(|cause| cause.downcast_ref()).any(is_closed_pipe) =>
         {
-            ExitCode::SUCCESS
+            0
         }
         Err(error) => {
+            error.downcast_ref::<clap::Error>().inspect(|usage| usage.exit());
             note!("error: {error:#}");
-            ExitCode::FAILURE
+            1
         }
     }
 }

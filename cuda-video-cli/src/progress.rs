@@ -1,35 +1,152 @@
-//! Progress on standard error: a bar on a terminal, and a line now and then in a log.
+//! Messages and progress on standard error: a bar on a terminal, and a line now and then in a log.
 
+use std::cell::RefCell;
+use std::io::{self, Write};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
+use std::{fmt, thread};
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 const LOG_INTERVAL: Duration = Duration::from_secs(2);
+/// Work that is over sooner shows no bar, and has its frames not counted.
+const SHORT: Duration = Duration::from_millis(500);
+const BAR_STEPS: u64 = 1000;
 
+static BAR: LazyLock<ProgressBar> =
+    LazyLock::new(|| ProgressBar::new(BAR_STEPS).with_style(style("")));
+
+thread_local! {
+    static SUBJECT: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+/// Unlike `eprintln!`, it does not panic if nobody is listening.
+pub(crate) fn note(text: fmt::Arguments<'_>) {
+    let line = SUBJECT.with_borrow(|subject| format!("{subject}{text}\n"));
+    BAR.suspend(|| drop(io::stderr().write_all(line.as_bytes())));
+}
+
+/// This thread's notes are about the file of that name from now on.
+pub(crate) fn set_subject(name: String) {
+    SUBJECT.set(name + ": ");
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the template is valid")
+}
+
+/// That of a whole run.
 pub(crate) struct Progress {
-    bar: ProgressBar,
+    files: usize,
+    start: Instant,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// In files, with fractions.
+    done: f64,
+    finished: usize,
     last_line: Instant,
+    has_bar: Option<bool>,
+}
+
+/// One file's part of the progress, which is done when this is dropped.
+pub(crate) struct Share<'a> {
+    progress: &'a Progress,
+    frames: u64,
+    expected: Arc<OnceLock<u64>>,
+    counter: Option<Box<dyn FnOnce() -> Option<u64> + Send>>,
+    /// The fraction that the run has been told of.
+    reported: f64,
 }
 
 impl Progress {
-    pub(crate) fn new(frames: Option<u64>) -> Self {
-        let (bar, template) = match frames {
-            Some(frames) => (ProgressBar::new(frames), "{wide_bar} {pos}/{len} frames, {eta} left"),
-            None => (ProgressBar::no_length(), "{spinner} {pos} frames in {elapsed}"),
-        };
-        let style = ProgressStyle::with_template(template).expect("the template is valid");
+    pub(crate) fn new(files: usize) -> Self {
+        let start = Instant::now();
         Self {
-            bar: bar.with_style(style).with_finish(ProgressFinish::AndClear),
-            last_line: Instant::now(),
+            files,
+            start,
+            state: Mutex::new(State { done: 0.0, finished: 0, last_line: start, has_bar: None }),
+        }
+    }
+
+    pub(crate) fn share(&self) -> Share<'_> {
+        Share { progress: self, frames: 0, expected: Arc::default(), counter: None, reported: 0.0 }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        BAR.finish_and_clear();
+    }
+}
+
+impl Share<'_> {
+    /// If the number of `frames` is not known and the work turns out long, `counter` runs on a thread to find it.
+    pub(crate) fn expect(
+        &mut self,
+        frames: Option<u64>,
+        counter: impl FnOnce() -> Option<u64> + Send + 'static,
+    ) {
+        match frames {
+            Some(frames) => self.expected = Arc::new(frames.into()),
+            None => self.counter = Some(Box::new(counter)),
         }
     }
 
     pub(crate) fn advance(&mut self) {
-        self.bar.inc(1);
-        if self.bar.is_hidden() && self.last_line.elapsed() >= LOG_INTERVAL {
-            self.last_line = Instant::now();
-            let total = self.bar.length().map(|frames| format!(" of {frames}")).unwrap_or_default();
-            note!("frame {}{total}", self.bar.position());
+        self.frames += 1;
+        if self.progress.start.elapsed() >= SHORT
+            && let Some(counter) = self.counter.take()
+        {
+            let expected = Arc::clone(&self.expected);
+            thread::spawn(move || counter().map(|count| expected.set(count)));
         }
+        let fraction = self
+            .expected
+            .get()
+            .map_or(0.0, |&all| self.frames as f64 / all.max(self.frames) as f64);
+        self.report(fraction, 0);
+    }
+
+    fn report(&mut self, fraction: f64, finished: usize) {
+        let Progress { files, start, state } = self.progress;
+        let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
+        state.done += fraction - std::mem::replace(&mut self.reported, fraction);
+        state.finished += finished;
+        let is_due = if BAR.is_hidden() {
+            state.last_line.elapsed() >= LOG_INTERVAL
+        } else {
+            start.elapsed() >= SHORT
+        };
+        if !is_due || state.finished == *files {
+            return;
+        }
+        let (done, has_bar) = (state.done / *files as f64, state.done > 0.0);
+        let mut text = match (files, self.expected.get()) {
+            (1, None) => format!("frame {}", self.frames),
+            (1, Some(all)) => format!("frame {} of {all}", self.frames),
+            _ => format!("{} of {files} files", state.finished),
+        };
+        if let Ok(left) =
+            Duration::try_from_secs_f64(start.elapsed().as_secs_f64() * (1.0 - done) / done)
+        {
+            text = format!("{text}, {} left", HumanDuration(left));
+        }
+        if BAR.is_hidden() {
+            state.last_line = Instant::now();
+            return drop(writeln!(io::stderr(), "{text}"));
+        }
+        if state.has_bar.replace(has_bar) != Some(has_bar) {
+            BAR.set_style(style(if has_bar { "{wide_bar} {msg}" } else { "{spinner} {msg}" }));
+        }
+        BAR.set_position((done * BAR_STEPS as f64) as u64);
+        BAR.set_message(text);
+    }
+}
+
+impl Drop for Share<'_> {
+    fn drop(&mut self) {
+        self.report(1.0, 1);
     }
 }

@@ -1,24 +1,21 @@
 //! The input, and the options that describe it, for every command that reads a clip.
 
 use std::num::NonZeroU64;
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use cuda_video::{Component, Matrix, Primaries, Range, Siting, Tags, Transfer, VideoInfo};
 
 use crate::device::DeviceChoice;
-use crate::files::{CompressedOptions, Input, Location, Opened, RawOptions};
+use crate::files::{CompressedOptions, Input, Location, Opened, Purpose, RawOptions};
+use crate::selection::Selection;
 
 const TAGS: &str = "Overriding the input's tags";
 
 #[derive(clap::Args)]
 pub(crate) struct SourceOptions {
-    /// Compressed video, Y4M, a PNG or a sequence of them (%04d.png), a raw .yuv, .rgb or .raw file, or - for standard input
-    pub(crate) input: PathBuf,
-
-    /// Stop after N frames
-    #[arg(long, value_name = "N")]
-    frames: Option<NonZeroU64>,
+    #[command(flatten, next_help_heading = "Which frames")]
+    selection: Selection,
 
     #[command(flatten)]
     description: Description,
@@ -65,17 +62,19 @@ impl Description {
 
 impl SourceOptions {
     /// The input, which ends after `frames` unless `--frames` is given. Also returns what the frames are
-    /// taken to be, with every tag that matters filled in. `upright` is as for [`Input::new`].
+    /// taken to be, with every tag that matters filled in.
     pub(crate) fn open(
         &self,
+        path: &Path,
         frames: Option<NonZeroU64>,
-        upright: bool,
+        purpose: Purpose,
         device: DeviceChoice,
     ) -> Result<(Input, VideoInfo)> {
-        let (location, overrides) = (Location::new(&self.input), self.description.tags());
-        let frames = self.frames.or(frames).map_or(u64::MAX, NonZeroU64::get);
-        let input = Opened::new(&location, &self.description, frames)
-            .and_then(|opened| Input::new(opened, &self.description, upright, device))
+        let (location, overrides, mut selection) =
+            (Location::new(path), self.description.tags(), self.selection.clone());
+        selection.frames = selection.frames.or(frames);
+        let input = Opened::new(&location, &self.description, selection)
+            .and_then(|opened| Input::new(opened, &self.description, purpose, device))
             .with_context(|| format!("cannot read {location}"))?;
         source_info(input.clip().info, overrides).map(|info| (input, info))
     }

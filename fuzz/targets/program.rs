@@ -15,6 +15,8 @@ mod device;
 mod files;
 #[path = "../../cuda-video-cli/src/progress.rs"]
 mod progress;
+#[path = "../../cuda-video-cli/src/selection.rs"]
+mod selection;
 #[path = "../../cuda-video-cli/src/source.rs"]
 mod source;
 
@@ -25,7 +27,7 @@ use clap::Parser;
 use cuda_video::Context;
 
 use device::DeviceChoice;
-use files::{Input, Leftovers, Location, Opened, Output};
+use files::{Input, Leftovers, Location, Opened, Output, Purpose};
 
 /// A GPU that no machine has, so that `convert` stops after it has checked its options.
 const NOWHERE: DeviceChoice = DeviceChoice::Gpu(u32::MAX);
@@ -51,7 +53,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(Arguments { options }) =
         Arguments::try_parse_from(names.into_iter().chain(line.split_whitespace()))
     {
-        assert!(convert::run(&options, NOWHERE).is_err());
+        // A word that is no option would be one more file, anywhere.
+        assert!(options.files.len() > 2 || convert::run(&options, NOWHERE).is_err());
     }
     let _ = copy(&input, &output);
 });
@@ -60,8 +63,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 fn copy(from: &Path, to: &Path) -> anyhow::Result<()> {
     let given = source::Description::default();
     let input =
-        Input::new(Opened::new(&Location::new(from), &given, u64::MAX)?, &given, true, NOWHERE)?;
+        Input::new(Opened::new(&Location::new(from), &given, Default::default())?, &given, Purpose::Play, NOWHERE)?;
     let clip = files::Clip { info: input.clip().info.guessed(), ..input.clip() };
     let mut output = Output::create(&Location::new(to), clip, &input, Leftovers::Refuse)?;
-    input.frames(&GPU, clip.info, 1)?.try_for_each(|frame| output.write(&frame?.map_read()?))
+    input.shots(&GPU, clip.info)?.try_for_each(|shot| output.write(&shot?.frame.map_read()?))
 }

@@ -1,95 +1,84 @@
 //! `cuda-video convert`.
 
+mod clip;
 mod options;
 mod pipeline;
 
-use std::time::Instant;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{fs, thread};
 
-use anyhow::{Context, Result, ensure};
-use cuda_video::decode::Backend;
-use cuda_video::{Component, Fit, Matrix, Primaries, Range, VideoInfo};
+use anyhow::{Context, Result, bail, ensure};
+use clap::error::ErrorKind;
 
 pub(crate) use options::Options;
 
 use crate::device::DeviceChoice;
-use crate::files::{Clip, Kind, Location, Output, Size};
-use crate::source::with_tags;
+use crate::files::{Location, NAME, Originals};
+use crate::progress::{self, Progress};
+
+/// Enough to keep every engine busy while some files are being opened or finished.
+const FILES_AT_ONCE: usize = 8;
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
-    let to = Location::new(&options.output);
-    let (input, source) = options.source.open(None, false, choice)?;
-    let geometry = options.geometry();
-    let mut kept = input.clip().cropped_and_turned(&geometry)?;
-    let Size { width, height } =
-        options.size.unwrap_or(Size { width: kept.info.width(), height: kept.info.height() });
-    let sized = VideoInfo::new(source.format(), width, height).context("bad --size")?;
-    let tensor = options.tensor(to.kind, sized)?;
-    let format = match tensor {
-        Some(tensor) => tensor.picture()?.format(),
-        None => to.format_for(options.format, source.format())?,
+    let [inputs @ .., output] = &options.files[..] else { unreachable!("clap requires one") };
+    if inputs.is_empty() {
+        bail!(clap::Error::raw(
+            ErrorKind::MissingRequiredArgument,
+            "name an input, and then the output\n"
+        ));
+    }
+    let template = Location::new(output);
+    let (outputs, originals) = (name_outputs(inputs, &template)?, Arc::new(Originals::of(inputs)?));
+    let progress = Progress::new(inputs.len());
+    let convert = |number: usize| {
+        let (to, mut share) = (&outputs[number], progress.share());
+        let folder = to.own_folder(&template).filter(|folder| !folder.exists());
+        folder.map(fs::create_dir_all).transpose().with_context(|| format!("cannot write {to}"))?;
+        let outcome = clip::convert((&inputs[number], to), options, &originals, choice, &mut share);
+        outcome.inspect_err(|_| drop(folder.map(fs::remove_dir)))
     };
-    if input.track().is_some_and(|track| track.has_separate_alpha) {
-        const LOST: &str = "the input's alpha is in a stream of its own, which is not decoded";
-        ensure!(!format.has(Component::A), "{LOST}; choose a --format without alpha");
-        note!("{LOST}");
+    if inputs.len() == 1 {
+        return convert(0);
     }
-    if to.kind == Kind::Y4m {
-        kept.rate = input.mean_rate();
-    }
-    let info = destination_info(source, VideoInfo::new(format, width, height)?, options, to.kind)?;
-    let clip =
-        if geometry.fit == Fit::Stretch { kept.converted_to(info) } else { Clip { info, ..kept } };
-    let output = Output::create(&to, clip, &input, options.leftovers())
-        .with_context(|| format!("cannot write {to}"))?;
 
-    let gpu = choice.open()?.device.primary_context()?;
-    if input.backend() == Some(Backend::Cpu) {
-        note!("decoding on the CPU");
-    }
-    let start = Instant::now();
-    let (frames, names) = pipeline::run(&gpu, input, source, geometry, tensor, output)?;
-    let plural = if frames == 1 { "" } else { "s" };
-    note!(
-        "wrote {frames} frame{plural} of {info} ({}) to {names} in {:.2} s",
-        colour_of(info),
-        start.elapsed().as_secs_f64()
-    );
+    choice.open()?;
+    let (next, failures) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let work = || {
+        for number in std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
+            .take_while(|&it| it < inputs.len())
+        {
+            progress::set_subject(inputs[number].display().to_string());
+            if let Err(error) = convert(number) {
+                note!("error: {error:#}");
+                failures.fetch_add(1, Relaxed);
+            }
+        }
+    };
+    thread::scope(|scope| {
+        (0..inputs.len().min(FILES_AT_ONCE)).for_each(|_| drop(scope.spawn(work)))
+    });
+    let failures = failures.into_inner();
+    ensure!(failures == 0, "{failures} of {} inputs failed", inputs.len());
     Ok(())
 }
 
-fn destination_info(
-    source: VideoInfo,
-    info: VideoInfo,
-    options: &Options,
-    kind: Kind,
-) -> Result<VideoInfo> {
-    let mut tags = options.output_tags();
-    if kind == Kind::Png {
-        ensure!(tags.range != Some(Range::Limited), "PNG is always full range; leave out --range");
-        tags.range = Some(Range::Full);
+/// One for each input, and no two alike.
+fn name_outputs(inputs: &[PathBuf], template: &Location) -> Result<Vec<Location>> {
+    ensure!(
+        inputs.len() == 1 || template.has_name(),
+        "several inputs need {NAME} in the output, as in out/{NAME}.y4m; {template} has none"
+    );
+    let (mut outputs, mut owners) = (Vec::new(), HashMap::new());
+    for input in inputs {
+        let output = template.named_after(input)?;
+        if let Some(other) = owners.insert(output.to_string(), input) {
+            bail!("{} and {} would both be written to {output}", other.display(), input.display());
+        }
+        outputs.push(output);
     }
-    // Players guess the matrix, or take it from the primaries, so the old one would mislead them.
-    if !info.format().is_rgb() && tags.primaries != source.tags().primaries {
-        tags.matrix = tags.matrix.or(tags.primaries.map(|primaries| match primaries {
-            Primaries::Bt601Ntsc | Primaries::Bt601Pal => Matrix::Bt601,
-            Primaries::Bt2020 => Matrix::Bt2020,
-            _ => Matrix::Bt709,
-        }));
-    }
-    let info = with_tags(info, tags, "")?;
-    if matches!(kind, Kind::Png | Kind::Npy) { info.or_sdr(source) } else { info }
-        .converted_from(source)
-        .context("give --in-primaries and --in-transfer")
-}
-
-fn colour_of(info: VideoInfo) -> String {
-    let (tags, format) = (info.tags(), info.format());
-    let parts = [
-        tags.matrix.filter(|_| format.has(Component::Cb)).map(|it| it.to_string()),
-        tags.range.map(|it| format!("{it} range")),
-        tags.siting.filter(|_| format.is_subsampled()).map(|it| format!("{it} siting")),
-        tags.primaries.map(|it| format!("{it} primaries")),
-        tags.transfer.map(|it| format!("{it} transfer")),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    Ok(outputs)
 }

@@ -9,16 +9,21 @@ use cuda_video::{
     Rect, Rotation, Siting, Tags, TensorInfo, TensorLayout, Transfer, VideoInfo,
 };
 
-use crate::files::{Kind, Leftovers, Size};
+use crate::files::{Kind, Leftovers, Size, Sizing};
 use crate::source::SourceOptions;
 
 #[derive(clap::Args)]
+#[command(override_usage = "cuda-video convert [OPTIONS] <INPUT>... <OUTPUT>")]
 pub(crate) struct Options {
+    /// The inputs, and then the output
+    ///
+    /// An input is compressed video, Y4M, a PNG or a sequence of them (%04d.png), a raw .yuv, .rgb or .raw file, or - for standard input.
+    ///
+    /// The output is a .y4m, .png or raw file, .npy for a tensor, or - for Y4M on standard output. In it, {name} stands for each input's name.
+    #[arg(required = true, value_name = "FILES")]
+    pub(crate) files: Vec<PathBuf>,
     #[command(flatten)]
     pub(super) source: SourceOptions,
-    /// A .y4m, .png or raw file, .npy for a tensor, or - for Y4M on standard output
-    #[arg(help_heading = None::<&str>)]
-    pub(super) output: PathBuf,
     /// Remove the pictures of an earlier PNG sequence that this one does not overwrite
     #[arg(long, help_heading = None::<&str>)]
     replace_sequence: bool,
@@ -26,9 +31,9 @@ pub(crate) struct Options {
     /// GStreamer's name or FFmpeg's; `cuda-video info` lists them
     #[arg(long, help_heading = OUTPUT)]
     pub(super) format: Option<Format>,
-    /// By default the size after cropping and turning
-    #[arg(long, value_name = "WxH", help_heading = OUTPUT)]
-    pub(super) size: Option<Size>,
+    /// By default the size after cropping and turning. A side of -1 keeps the shape
+    #[arg(long, value_name = "WxH", allow_hyphen_values = true, help_heading = OUTPUT)]
+    pub(super) size: Option<Sizing>,
     /// bt601, bt709, bt2020, smpte240m or fcc
     #[arg(long, help_heading = OUTPUT)]
     matrix: Option<Matrix>,

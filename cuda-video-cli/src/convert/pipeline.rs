@@ -3,6 +3,7 @@
 //! queue bounds the memory.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
@@ -11,8 +12,8 @@ use cuda_video::{
     Context, ConvertOptions, Converter, Frame, FramePool, Stream, Tensor, TensorInfo, VideoInfo,
 };
 
-use crate::files::{Input, Output};
-use crate::progress::Progress;
+use crate::files::{Input, Output, Shot};
+use crate::progress::Share;
 
 const FRAMES_IN_FLIGHT: usize = 4;
 /// After a failed write, how long the reader gets to leave the driver before the process ends. It
@@ -21,7 +22,7 @@ const READER_GRACE: Duration = Duration::from_secs(1);
 
 /// The source travels along so that the reader does not refill it while it is being uploaded.
 struct Converted {
-    _source: Frame,
+    _source: Arc<Frame>,
     result: Outcome,
 }
 
@@ -45,12 +46,13 @@ pub(super) fn run(
     options: ConvertOptions,
     tensor: Option<TensorInfo>,
     mut output: Output,
+    progress: &mut Share<'_>,
 ) -> Result<(u64, String)> {
-    let mut progress = Progress::new(input.expected_frames());
+    progress.expect(input.expected_frames(), input.counter());
     let (recycle, spares) = mpsc::channel();
     let track = input.track();
     let options = move |frame| track.map_or(Ok(options), |track| track.upright(frame, &options));
-    let sources = input.frames(gpu, source, FRAMES_IN_FLIGHT)?;
+    let sources = input.shots(gpu, source)?;
     let supply = match tensor {
         Some(info) => Supply::Tensors(info, spares),
         None => Supply::Frames(FramePool::new(gpu, output.info(), FRAMES_IN_FLIGHT)?),
@@ -83,26 +85,28 @@ pub(super) fn run(
 
 fn read_and_queue(
     gpu: &Context,
-    sources: impl Iterator<Item = Result<Frame>>,
+    sources: impl Iterator<Item = Result<Shot>>,
     supply: &Supply,
     options_for: impl Fn(VideoInfo) -> cuda_video::Result<ConvertOptions>,
     to: SyncSender<Converted>,
 ) -> Result<()> {
+    // A run has one GPU, and its inputs mostly need the same kernels.
+    static CONVERTER: OnceLock<Converter> = OnceLock::new();
     let (compute, download) = (Stream::new(gpu)?, Stream::new(gpu)?);
-    let converter = Converter::new(gpu);
+    let converter = CONVERTER.get_or_init(|| Converter::new(gpu));
     for source in sources {
-        let source = source?;
+        let source = source?.frame;
         let options = &options_for(source.info())?;
         let result = match supply {
             Supply::Frames(pool) => {
                 let mut frame = pool.acquire()?;
-                converter.convert_with(&compute, &source, &mut frame, options)?;
+                converter.convert_with(&compute, &*source, &mut frame, options)?;
                 frame.prefetch(&download).map(|()| Outcome::Frame(frame))?
             }
             Supply::Tensors(info, spares) => {
                 let mut tensor =
                     spares.try_recv().or_else(|_| Tensor::new(gpu, *info).map(Box::new))?;
-                converter.convert_to_tensor(&compute, [&source], &mut tensor, options)?;
+                converter.convert_to_tensor(&compute, [&*source], &mut tensor, options)?;
                 tensor.prefetch(&download).map(|()| Outcome::Tensor(tensor))?
             }
         };

@@ -1,12 +1,16 @@
 //! What a file says about all its frames.
 
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
+use std::time::Duration;
 
 use cuda_video::{ConvertOptions, Fit, Rect, VideoInfo};
 
 /// Readers keep a ratio's terms in a signed 32-bit integer.
 pub(super) const MAX_TERM: u32 = i32::MAX as u32;
+
+const NANOSECONDS: u128 = 1_000_000_000;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Clip {
@@ -73,6 +77,43 @@ impl Ratio {
     }
 }
 
+/// As a frame rate.
+impl Ratio {
+    /// When the frame with this index begins.
+    pub(crate) fn time_of(self, index: u64) -> Duration {
+        let nanoseconds = u128::from(index) * u128::from(self.1) * NANOSECONDS / u128::from(self.0);
+        Duration::from_nanos(nanoseconds.try_into().unwrap_or(u64::MAX))
+    }
+
+    pub(crate) fn span_of(self, index: u64) -> Range<Duration> {
+        self.time_of(index)..self.time_of(index + 1)
+    }
+
+    /// How many frames begin before `time`.
+    pub(crate) fn frames_before(self, time: Duration) -> u64 {
+        let frames = time
+            .as_nanos()
+            .saturating_mul(self.0.into())
+            .div_ceil(u128::from(self.1) * NANOSECONDS);
+        frames.try_into().unwrap_or(u64::MAX)
+    }
+
+    /// That of every `step`th frame.
+    pub(crate) fn divided(self, step: u64) -> Self {
+        if step == 1 {
+            self
+        } else {
+            Self::nearest(self.0.into(), u64::from(self.1).saturating_mul(step), MAX_TERM)
+        }
+    }
+}
+
+impl From<(u32, u32)> for Ratio {
+    fn from((top, bottom): (u32, u32)) -> Self {
+        Self::nearest(top.into(), bottom.into(), MAX_TERM)
+    }
+}
+
 impl fmt::Display for Ratio {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.0, self.1)
@@ -84,10 +125,21 @@ impl FromStr for Ratio {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (top, bottom) = text.split_once([':', '/']).unwrap_or((text, "1"));
-        match (top.parse(), bottom.parse()) {
-            (Ok(top @ 1..), Ok(bottom @ 1..)) => Ok(Self(top, bottom)),
-            _ => Err("expected a positive whole number or a ratio, such as 25 or 30000/1001"),
-        }
+        let ratio = match top.split_once('.').filter(|_| top == text) {
+            Some((whole, fraction)) => {
+                let terms = format!("{whole}{fraction}")
+                    .parse()
+                    .ok()
+                    .zip(10u32.checked_pow(fraction.len() as u32));
+                terms.filter(|it| it.0 > 0).map(Self::from)
+            }
+            None => {
+                top.parse().ok().zip(bottom.parse().ok()).map(|(top, bottom)| Self(top, bottom))
+            }
+        };
+        ratio
+            .filter(|it| it.0.min(it.1) > 0)
+            .ok_or("expected a positive number or a ratio, such as 25, 0.5 or 30000/1001")
     }
 }
 
@@ -121,5 +173,42 @@ impl FromStr for Size {
             Some((Ok(width), Ok(height))) => Ok(Self { width, height }),
             _ => Err("expected WxH in pixels, such as 1920x1080, with at most 32768 a side"),
         }
+    }
+}
+
+/// A size, of which one side may be left to follow from the picture's shape.
+#[derive(Clone, Copy)]
+pub(crate) enum Sizing {
+    Both(Size),
+    Width(u32),
+    Height(u32),
+}
+
+impl Sizing {
+    /// The side that follows makes the pixels of `clip` square.
+    pub(crate) fn for_clip(self, clip: Clip) -> Size {
+        let Ratio(wide, tall) = clip.aspect.unwrap_or(Ratio(1, 1));
+        let shape = f64::from(clip.info.width()) * f64::from(wide)
+            / f64::from(clip.info.height())
+            / f64::from(tall);
+        let side = |exact: f64| (exact.round() as u32).max(1);
+        match self {
+            Self::Both(size) => size,
+            Self::Width(width) => Size { width, height: side(f64::from(width) / shape) },
+            Self::Height(height) => Size { width: side(f64::from(height) * shape), height },
+        }
+    }
+}
+
+impl FromStr for Sizing {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let sizing = match text.split_once(['x', 'X', '×']) {
+            Some((width, "-1")) => width.parse().ok().map(Self::Width),
+            Some(("-1", height)) => height.parse().ok().map(Self::Height),
+            _ => text.parse().ok().map(Self::Both),
+        };
+        sizing.ok_or("expected WxH in pixels, such as 1920x1080, with at most 32768 a side; one side may be -1")
     }
 }

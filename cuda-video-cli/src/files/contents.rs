@@ -1,23 +1,22 @@
 //! Opens an input once, and finds out from its first bytes what it is.
 
-use std::fs::File;
-use std::io::{Cursor, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use cuda_video::decode::{self, Backend, Damage, Demuxer};
 use same_file::Handle;
 
-use super::input::Frames;
 use super::originals::Originals;
 use super::packed::Packed;
 use super::pictures::Pictures;
+use super::pixels::Pixels;
+use super::source::Source;
 use super::{Kind, Location, y4m};
+use crate::selection::Selection;
 use crate::source::Description;
 
 const SIGNATURES: [(&[u8], Kind); 3] =
     [(y4m::SIGNATURE.as_bytes(), Kind::Y4m), (b"\x89PNG", Kind::Png), (b"\x93NUMPY", Kind::Npy)];
-const HEAD_BYTES: u64 = 16;
 
 #[derive(clap::Args, Default, PartialEq)]
 pub(crate) struct CompressedOptions {
@@ -50,43 +49,45 @@ impl CompressedOptions {
     }
 }
 
-/// `Video` is what reads compressed video.
-pub(crate) enum Contents<Video> {
-    Pixels(Box<dyn Frames>),
-    Compressed(Box<Video>),
+pub(crate) enum Contents {
+    Pixels(Box<dyn Pixels>),
+    Compressed(decode::Input, Box<Demuxer>),
 }
 
 /// An input whose kind is known.
 pub(crate) struct Opened {
     pub(super) location: Location,
     pub(super) originals: Originals,
-    pub(crate) contents: Contents<Demuxer>,
-    /// The most frames that are wanted.
-    pub(super) frames: u64,
+    pub(crate) contents: Contents,
+    pub(super) selection: Selection,
 }
 
 impl Opened {
     /// The name counts only for raw frames, which have no signature, and for a sequence of pictures.
-    pub(crate) fn new(location: &Location, given: &Description, frames: u64) -> Result<Self> {
+    pub(crate) fn new(
+        location: &Location,
+        given: &Description,
+        selection: Selection,
+    ) -> Result<Self> {
         let mut originals = Originals::default();
-        let contents = open(location, given, frames, &mut originals)?;
+        let contents = open(location, given, &selection, &mut originals)?;
         let is_plain = matches!(contents, Contents::Pixels(_));
         ensure!(!is_plain || given.compressed.track.unwrap_or(0) == 0, "it has only track 0");
-        Ok(Self { location: location.clone(), originals, contents, frames })
+        Ok(Self { location: location.clone(), originals, contents, selection })
     }
 }
 
 fn open(
     location: &Location,
     given: &Description,
-    frames: u64,
+    selection: &Selection,
     originals: &mut Originals,
-) -> Result<Contents<Demuxer>> {
+) -> Result<Contents> {
     let (raw, path) = (&given.raw, location.path.as_deref());
     let pictures = |name: Option<&Path>, originals: &mut Originals| {
         raw.check(Kind::Png)?;
         let name = name.context("a PNG is read from a file, and not from a pipe")?;
-        let pictures = Pictures::open(name, raw.rate(), given.tags(), frames)?;
+        let pictures = Pictures::open(name, raw.rate(), given.tags(), selection.reach(raw.rate()))?;
         // One that cannot be opened is reported when its turn comes.
         for picture in pictures.files().flat_map(Handle::from_path) {
             originals.add(&picture)?;
@@ -99,7 +100,7 @@ fn open(
     let handle = path.map_or_else(Handle::stdin, Handle::from_path)?;
     originals.add(&handle)?;
     let source = Source::new(handle.as_file().try_clone()?)?;
-    let signed = SIGNATURES.iter().find(|it| source.head.starts_with(it.0)).map(|it| it.1);
+    let signed = SIGNATURES.iter().find(|it| source.head().starts_with(it.0)).map(|it| it.1);
     let kind = match signed {
         _ if raw.is_given() && location.kind == Kind::Raw => Kind::Raw,
         None if raw.is_given() && location.kind != Kind::Compressed => Kind::Raw,
@@ -109,55 +110,19 @@ fn open(
     match kind {
         Kind::Npy => bail!("arrays are written, but not read"),
         Kind::Png => pictures(path.filter(|_| source.length.is_some()), originals),
-        Kind::Y4m | Kind::Raw => {
-            let length = source.length;
-            Ok(Contents::Pixels(Box::new(Packed::open(
-                Box::new(source.stream()),
-                length,
-                kind,
-                raw,
-            )?)))
-        }
+        Kind::Y4m | Kind::Raw => Ok(Contents::Pixels(Box::new(Packed::open(source, kind, raw)?))),
         Kind::Compressed => {
-            let is_empty = source.head.is_empty();
-            let demuxer = Demuxer::new(source.input(), given.compressed.track);
+            let is_empty = source.head().is_empty();
+            let input = source.input();
+            let demuxer = Demuxer::new(input.clone(), given.compressed.track);
             match (demuxer, location.kind) {
-                (Ok(demuxer), _) => Ok(Contents::Compressed(Box::new(demuxer))),
+                (Ok(demuxer), _) => Ok(Contents::Compressed(input, Box::new(demuxer))),
                 (Err(_), Kind::Raw) => bail!(super::packed::UNDESCRIBED),
                 (Err(error), Kind::Y4m) if !is_empty => Err(error)
                     .context(format!("it is not Y4M, which starts with `{}`", y4m::SIGNATURE)),
                 (Err(error), Kind::Png) if !is_empty => Err(error).context("it is not a PNG"),
                 (Err(error), _) => Err(error.into()),
             }
-        }
-    }
-}
-
-/// An open file or pipe, whose first bytes have been read.
-struct Source {
-    head: Vec<u8>,
-    rest: File,
-    /// That of a regular file which was opened at its start.
-    length: Option<u64>,
-}
-
-impl Source {
-    fn new(mut file: File) -> Result<Self> {
-        let (metadata, mut head) = (file.metadata()?, Vec::new());
-        ensure!(!metadata.is_dir(), "it is a folder");
-        let is_whole = metadata.is_file() && file.stream_position()? == 0;
-        (&file).take(HEAD_BYTES).read_to_end(&mut head)?;
-        Ok(Self { head, rest: file, length: is_whole.then_some(metadata.len()) })
-    }
-
-    fn stream(self) -> impl Read + Send {
-        Cursor::new(self.head).chain(self.rest)
-    }
-
-    fn input(self) -> decode::Input {
-        match self.length {
-            Some(_) => decode::Input::seekable(self.rest),
-            None => decode::Input::stream(self.stream()),
         }
     }
 }

@@ -3,10 +3,14 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use cuda_video::{Component, Format};
 
+use super::pattern::Pattern;
 use super::{png, y4m};
+
+/// Stands for the input's name in an output's.
+pub(crate) const NAME: &str = "{name}";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -22,13 +26,15 @@ pub(crate) struct Location {
     pub(crate) kind: Kind,
     /// None for standard input or output.
     pub(super) path: Option<PathBuf>,
+    /// If it is written as a sequence of pictures.
+    pub(super) pattern: Option<Pattern>,
 }
 
 impl Location {
     /// Its kind is by its name, which decides what is written but not what is read.
     pub(crate) fn new(name: &Path) -> Self {
         if name == Path::new("-") {
-            return Self { kind: Kind::Y4m, path: None };
+            return Self { kind: Kind::Y4m, path: None, pattern: None };
         }
         let kind = match name.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("y4m") => Kind::Y4m,
@@ -37,7 +43,43 @@ impl Location {
             Some("npy") => Kind::Npy,
             _ => Kind::Compressed,
         };
-        Self { kind, path: Some(name.to_owned()) }
+        Self {
+            kind,
+            path: Some(name.to_owned()),
+            pattern: Pattern::find(name).filter(|_| kind == Kind::Png),
+        }
+    }
+
+    /// Whether it differs from input to input.
+    pub(crate) fn has_name(&self) -> bool {
+        self.path.as_ref().and_then(|path| path.to_str()).is_some_and(|path| path.contains(NAME))
+    }
+
+    /// With the name of `input`, less its folder and its extension, in place of `{name}`. Nothing in that name makes
+    /// it a sequence or changes its kind.
+    pub(crate) fn named_after(&self, input: &Path) -> Result<Self> {
+        let Some(template) =
+            self.path.as_ref().and_then(|path| path.to_str()).filter(|_| self.has_name())
+        else {
+            return Ok(self.clone());
+        };
+        let name =
+            input.file_stem().and_then(|it| it.to_str()).filter(|it| ![".", ".."].contains(it));
+        let name = name.with_context(|| {
+            format!("{} has no name that can stand for {NAME}", input.display())
+        })?;
+        let fill = |text: &str| text.replace(NAME, name);
+        Ok(Self {
+            kind: self.kind,
+            path: Some(fill(template).into()),
+            pattern: self.pattern.as_ref().map(|it| it.map(fill)),
+        })
+    }
+
+    /// Its folder, if that is named after the input, and so is ours to make.
+    pub(crate) fn own_folder(&self, template: &Self) -> Option<&Path> {
+        let given = template.path.as_deref()?.parent()?.to_str()?;
+        self.path.as_deref()?.parent().filter(|_| given.contains(NAME))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Video files: Y4M, raw frames and PNG, compressed video as input, and NumPy arrays as output.
 
 mod clip;
+mod compressed;
 mod contents;
 mod input;
 mod location;
@@ -10,16 +11,22 @@ mod output;
 mod packed;
 mod pattern;
 mod pictures;
+mod pixels;
 mod png;
 mod png_colour;
 mod sequence;
+mod shot;
+mod source;
 mod staging;
+mod walk;
 mod y4m;
 
-pub(crate) use clip::{Clip, Ratio, Size};
+pub(crate) use clip::{Clip, Ratio, Size, Sizing};
 pub(crate) use contents::{CompressedOptions, Contents, Opened};
-pub(crate) use input::Input;
-pub(crate) use location::{Kind, Location};
+pub(crate) use input::{Input, Purpose, Shots};
+pub(crate) use location::{Kind, Location, NAME};
+pub(crate) use originals::Originals;
 pub(crate) use output::Output;
 pub(crate) use packed::{DEFAULT_RATE, RawOptions};
 pub(crate) use sequence::Leftovers;
+pub(crate) use shot::Shot;

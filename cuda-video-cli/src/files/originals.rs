@@ -1,8 +1,10 @@
 //! Which files the input is made of, so that no output replaces one under any name.
 
 use std::collections::HashSet;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use same_file::Handle;
@@ -10,11 +12,24 @@ use same_file::Handle;
 /// It holds a hash of each file's identity, as a long sequence has more files than may stay open.
 #[derive(Clone, Default)]
 pub(crate) struct Originals {
-    hasher: RandomState,
+    hasher: BuildHasherDefault<DefaultHasher>,
     hashes: HashSet<u64>,
+    /// Those of a run's other inputs.
+    others: Option<Arc<Self>>,
 }
 
 impl Originals {
+    /// One that cannot be opened is reported when its turn comes.
+    pub(crate) fn of(paths: &[PathBuf]) -> io::Result<Self> {
+        let mut originals = Self::default();
+        let mut files = paths.iter().filter(|path| path.is_file()).flat_map(Handle::from_path);
+        files.try_for_each(|file| originals.add(&file)).map(|()| originals)
+    }
+
+    pub(super) fn extend(&mut self, others: &Arc<Self>) {
+        self.others = Some(Arc::clone(others));
+    }
+
     /// A terminal or a socket may be both input and output, so only regular files count.
     pub(super) fn add(&mut self, input: &Handle) -> io::Result<()> {
         if input.as_file().metadata()?.is_file() {
@@ -25,6 +40,9 @@ impl Originals {
 
     pub(super) fn require_distinct(&self, output: &Handle) -> Result<()> {
         ensure!(!self.hashes.contains(&self.hasher.hash_one(output)), "the output is the input");
+        let is_another =
+            self.others.as_ref().is_some_and(|others| others.require_distinct(output).is_err());
+        ensure!(!is_another, "the output is another of the inputs");
         Ok(())
     }
 }

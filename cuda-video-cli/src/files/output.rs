@@ -10,7 +10,6 @@ use cuda_video::VideoInfo;
 use same_file::Handle;
 
 use super::originals::Originals;
-use super::pattern::Pattern;
 use super::sequence::{Leftovers, Sequence};
 use super::staging::Staging;
 use super::{Clip, Input, Kind, Location, npy, png, y4m};
@@ -107,11 +106,11 @@ impl Output {
 
 impl Target {
     fn open(location: &Location, input: &Input, leftovers: Leftovers) -> Result<Self> {
-        let originals = input.originals();
+        let originals = input.originals.clone();
         let Some(path) = &location.path else {
             return Self::stream(&Handle::stdout()?, &originals);
         };
-        if let Some(pattern) = Pattern::find(path).filter(|_| location.kind == Kind::Png) {
+        if let Some(pattern) = location.pattern.clone() {
             let staging = Staging::beside(path, originals)?;
             return Sequence::new(pattern, staging, leftovers, input.expected_frames())
                 .map(Self::Sequence);

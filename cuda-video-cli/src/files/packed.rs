@@ -1,11 +1,12 @@
 //! Reads Y4M and raw clips, a frame at a time, straight into the caller's memory.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use cuda_video::{Format, Layout, VideoInfo};
 
-use super::input::Frames;
+use super::pixels::Pixels;
+use super::source::Source;
 use super::{Clip, Kind, Ratio, Size, y4m};
 
 /// Real header and frame lines are under 200 bytes.
@@ -35,24 +36,21 @@ pub(crate) struct RawOptions {
 
 pub(super) struct Packed {
     kind: Kind,
-    reader: BufReader<Box<dyn Read + Send>>,
+    reader: BufReader<Source>,
     clip: Clip,
     layout: Layout,
     /// The bytes of frames in a regular file.
     length: Option<u64>,
     /// The frame being read, from 1.
     frame: u64,
+    /// Whether its pixels come next.
+    is_unread: bool,
+    header_bytes: u64,
 }
 
 impl Packed {
-    /// `length` is that of a regular file.
-    pub(super) fn open(
-        file: Box<dyn Read + Send>,
-        length: Option<u64>,
-        kind: Kind,
-        raw: &RawOptions,
-    ) -> Result<Self> {
-        let mut reader = BufReader::with_capacity(1 << 16, file);
+    pub(super) fn open(file: Source, kind: Kind, raw: &RawOptions) -> Result<Self> {
+        let (length, mut reader) = (file.length, BufReader::with_capacity(1 << 16, file));
         let (clip, layout, header_bytes) = match kind {
             Kind::Raw => raw.describe().map(|(clip, layout)| (clip, layout, 0))?,
             _ => {
@@ -61,7 +59,8 @@ impl Packed {
             }
         };
         let length = length.map(|length| length.saturating_sub(header_bytes));
-        let mut input = Self { kind, reader, clip, layout, length, frame: 0 };
+        let mut input =
+            Self { kind, reader, clip, layout, length, frame: 0, is_unread: false, header_bytes };
         input.check_length().map(|()| input)
     }
 
@@ -92,6 +91,25 @@ impl Packed {
         skip(&mut self.reader, self.layout.size() - position)
     }
 
+    /// Passes over the frame's pixels.
+    fn pass(&mut self) -> io::Result<()> {
+        let Some(length) = self.length else { return skip(&mut self.reader, self.layout.size()) };
+        self.reader.seek_relative(self.layout.size() as i64)?;
+        match self.reader.stream_position()? <= self.header_bytes + length {
+            true => Ok(()),
+            false => Err(io::ErrorKind::UnexpectedEof.into()),
+        }
+    }
+
+    fn explain(&self, error: io::Error) -> anyhow::Error {
+        if error.kind() == io::ErrorKind::UnexpectedEof { self.cut_off() } else { error.into() }
+    }
+
+    /// With the marker that it usually has.
+    fn frame_bytes(&self) -> u64 {
+        (self.layout.size() + if self.kind == Kind::Y4m { y4m::FRAME.len() + 1 } else { 0 }) as u64
+    }
+
     fn cut_off(&self) -> anyhow::Error {
         let (frame, size, info) = (self.frame, self.layout.size(), self.clip.info);
         let cause = match self.kind {
@@ -102,17 +120,31 @@ impl Packed {
     }
 }
 
-impl Frames for Packed {
+impl Pixels for Packed {
     fn clip(&self) -> Clip {
         self.clip
     }
 
     fn count(&self) -> Option<u64> {
-        let marker = if self.kind == Kind::Y4m { y4m::FRAME.len() + 1 } else { 0 };
-        self.length.map(|length| length / (self.layout.size() + marker) as u64)
+        self.length.map(|length| length / self.frame_bytes())
+    }
+
+    fn exact_count(&mut self) -> Result<Option<u64>> {
+        if self.length.is_none_or(|length| length.is_multiple_of(self.frame_bytes())) {
+            return Ok(self.count());
+        }
+        // A fault is for `convert` to report.
+        let mut count = 0;
+        while self.advance(false).unwrap_or(false) && self.pass().is_ok() {
+            (count, self.is_unread) = (count + 1, false);
+        }
+        self.rewind().map(|()| Some(count))
     }
 
     fn advance(&mut self, finished: bool) -> Result<bool> {
+        if std::mem::take(&mut self.is_unread) {
+            self.pass().map_err(|error| self.explain(error))?;
+        }
         // In a file, the marker after the last frame wanted still shows whether that frame was whole.
         if (finished && self.length.is_none()) || self.reader.fill_buf()?.is_empty() {
             ensure!(self.frame > 0, "it holds no frames");
@@ -133,14 +165,18 @@ impl Frames for Packed {
                 ),
             }
         }
+        self.is_unread = !finished;
         Ok(!finished)
     }
 
     fn read(&mut self, pixels: &mut [u8]) -> Result<()> {
-        self.try_read(pixels).map_err(|error| match error.kind() {
-            io::ErrorKind::UnexpectedEof => self.cut_off(),
-            _ => error.into(),
-        })
+        self.is_unread = false;
+        self.try_read(pixels).map_err(|error| self.explain(error))
+    }
+
+    fn rewind(&mut self) -> Result<()> {
+        (self.frame, self.is_unread) = (0, false);
+        Ok(self.reader.seek(SeekFrom::Start(self.header_bytes)).map(drop)?)
     }
 }
 

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 /// A file name with `%d` or `%04d` in it.
+#[derive(Clone)]
 pub(super) struct Pattern {
     folder: PathBuf,
     before: String,
@@ -30,6 +31,13 @@ impl Pattern {
                 after: after.to_owned(),
             })
         })
+    }
+
+    /// With its fixed parts changed.
+    pub(super) fn map(&self, change: impl Fn(&str) -> String) -> Self {
+        let [folder, before, after] =
+            [&*self.folder.to_string_lossy(), &self.before, &self.after].map(change);
+        Self { folder: folder.into(), before, digits: self.digits, after }
     }
 
     pub(super) fn path(&self, number: u64) -> PathBuf {

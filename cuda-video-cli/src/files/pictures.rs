@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use cuda_video::Tags;
 
-use super::input::Frames;
 use super::pattern::Pattern;
+use super::pixels::Pixels;
 use super::png::Picture;
 use super::{Clip, Ratio};
 
@@ -57,7 +57,7 @@ fn naming<T>(path: &Path, is_sequence: bool, result: Result<T>) -> Result<T> {
     if is_sequence { result.with_context(|| path.display().to_string()) } else { result }
 }
 
-impl Frames for Pictures {
+impl Pixels for Pictures {
     fn clip(&self) -> Clip {
         self.clip
     }
@@ -88,5 +88,10 @@ impl Frames for Pictures {
             picture.read(pixels)
         });
         naming(path, self.is_sequence, read)
+    }
+
+    fn rewind(&mut self) -> Result<()> {
+        self.reached = 0;
+        Ok(())
     }
 }

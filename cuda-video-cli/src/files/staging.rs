@@ -4,9 +4,9 @@
 use std::fs::{self, File, Metadata};
 use std::path::{Path, PathBuf};
 use std::process;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use same_file::Handle;
 use tempfile::TempDir;
 
@@ -15,8 +15,8 @@ use super::originals::Originals;
 /// What a shell reports for a program that an interrupt ended.
 const INTERRUPTED: i32 = 130;
 
-/// The folder that an interrupt removes. It is locked while files are added or moved into place.
-static FOLDER: Mutex<Option<PathBuf>> = Mutex::new(None);
+/// The folders that an interrupt removes. It is locked while files are added or moved into place.
+static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 pub(super) struct Staging {
     folder: TempDir,
@@ -24,23 +24,27 @@ pub(super) struct Staging {
 }
 
 impl Staging {
-    /// A process makes at most one.
     pub(super) fn beside(target: &Path, input: Originals) -> Result<Self> {
-        remove_folder_on_interrupt()?;
+        static HANDLER: OnceLock<Result<(), String>> = OnceLock::new();
+        HANDLER
+            .get_or_init(|| remove_folders_on_interrupt().map_err(|it| it.to_string()))
+            .clone()
+            .map_err(Error::msg)?;
         let parent = target
             .parent()
             .filter(|parent| !parent.as_os_str().is_empty())
             .unwrap_or(Path::new("."));
         ensure!(parent.is_dir(), "there is no folder {}", parent.display());
-        let mut registered = FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut registered = FOLDERS.lock().unwrap_or_else(PoisonError::into_inner);
         let folder = tempfile::Builder::new().prefix(".cuda-video-").tempdir_in(parent)?;
-        *registered = Some(folder.path().to_owned());
+        registered.retain(|earlier| earlier.exists());
+        registered.push(folder.path().to_owned());
         Ok(Self { folder, input })
     }
 
     /// Creates the file that will become `target`.
     pub(super) fn create(&self, target: &Path) -> Result<File> {
-        let _no_interrupt = FOLDER.lock();
+        let _no_interrupt = FOLDERS.lock();
         let file = File::create(self.staged(target))?;
         if let Some(existing) = self.require_replaceable(target)? {
             take_over(&file, &existing).with_context(|| {
@@ -69,7 +73,7 @@ impl Staging {
         for target in targets.clone().filter(|target| target.exists()) {
             File::options().write(true).open(self.staged(&target))?.sync_all()?;
         }
-        let _no_interrupt = FOLDER.lock();
+        let _no_interrupt = FOLDERS.lock();
         targets.try_for_each(|target| {
             fs::rename(self.staged(&target), &target)
                 .with_context(|| format!("cannot replace {}", target.display()))
@@ -106,7 +110,7 @@ fn take_over(file: &File, old: &Metadata) -> std::io::Result<()> {
     file.set_permissions(old.permissions())
 }
 
-fn remove_folder_on_interrupt() -> Result<()> {
+fn remove_folders_on_interrupt() -> Result<()> {
     // `nohup`, and a shell's `&`, ask for some signals to be ignored, which the handler would undo.
     #[cfg(unix)]
     // SAFETY: ignoring a signal runs no code.
@@ -115,8 +119,8 @@ fn remove_folder_on_interrupt() -> Result<()> {
     let ignored = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP]
         .map(|signal| (ignore(signal) == libc::SIG_IGN).then_some(signal));
     ctrlc::set_handler(|| {
-        let folder = FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
-        let _ = folder.as_ref().map(fs::remove_dir_all);
+        let folders = FOLDERS.lock().unwrap_or_else(PoisonError::into_inner);
+        folders.iter().for_each(|folder| drop(fs::remove_dir_all(folder)));
         process::exit(INTERRUPTED);
     })?;
     #[cfg(unix)]

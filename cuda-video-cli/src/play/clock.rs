@@ -11,47 +11,44 @@ const LONGEST_GAP: Duration = Duration::from_secs(60);
 
 pub(super) struct Clock {
     period: Duration,
-    /// When the current frame was due.
+    /// When the current frame was due, and its time in the clip.
     shown: Instant,
-    /// Of the timestamps since the last break.
-    highest: Option<Duration>,
+    time: Duration,
     paused_at: Option<Instant>,
 }
 
 impl Clock {
-    pub(super) fn new(Ratio(frames, seconds): Ratio) -> Self {
+    pub(super) fn new(rate: Ratio) -> Self {
         Self {
-            period: Duration::from_secs(seconds.into()) / frames,
+            period: rate.time_of(1),
             shown: Instant::now(),
-            highest: None,
+            time: Duration::ZERO,
             paused_at: None,
         }
     }
 
-    /// When the frame with this timestamp is due, unless play is paused.
-    pub(super) fn due(&self, timestamp: Option<Duration>) -> Option<Instant> {
-        self.paused_at.is_none().then(|| self.shown + self.gap(timestamp).unwrap_or(self.period))
+    /// That of the current frame.
+    pub(super) fn time(&self) -> Duration {
+        self.time
+    }
+
+    /// When the frame with this time is due, or with none the clip's end, unless play is paused.
+    pub(super) fn due(&self, time: Option<Duration>) -> Option<Instant> {
+        self.paused_at.is_none().then(|| self.shown + self.gap(time))
     }
 
     /// That frame has been taken.
-    pub(super) fn advance(&mut self, timestamp: Option<Duration>) {
-        let gap = self.gap(timestamp);
-        self.highest = timestamp.max(self.highest.filter(|_| gap.is_some()));
-        self.shown += gap.unwrap_or(self.period);
+    pub(super) fn advance(&mut self, time: Duration) {
+        (self.shown, self.time) = (self.shown + self.gap(Some(time)), time);
         if self.shown.elapsed() > MOST_LATE {
-            self.restart();
+            self.restart(time);
         }
     }
 
-    /// None where the timestamps are missing or broken. Some files have them in decoding order.
-    fn gap(&self, timestamp: Option<Duration>) -> Option<Duration> {
-        let (from, to) = self.highest.zip(timestamp)?;
-        Some(to.saturating_sub(from))
-            .filter(|&gap| gap < LONGEST_GAP && from.saturating_sub(to) < MOST_LATE)
-    }
-
-    pub(super) fn restart(&mut self) {
-        self.shown = Instant::now();
+    /// The frame with this time is on show from now. If play is paused, it stays so.
+    pub(super) fn restart(&mut self, time: Duration) {
+        (self.shown, self.time) = (Instant::now(), time);
+        self.paused_at = self.paused_at.map(|_| self.shown);
     }
 
     pub(super) fn toggle_pause(&mut self) {
@@ -59,5 +56,11 @@ impl Clock {
             Some(since) => self.shown += since.elapsed(),
             None => self.paused_at = Some(Instant::now()),
         }
+    }
+
+    fn gap(&self, time: Option<Duration>) -> Duration {
+        time.map(|time| time.saturating_sub(self.time))
+            .filter(|&gap| gap < LONGEST_GAP)
+            .unwrap_or(self.period)
     }
 }

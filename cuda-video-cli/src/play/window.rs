@@ -1,11 +1,9 @@
 //! The player's window and its events.
 
 use std::num::NonZeroU32;
-use std::sync::mpsc::{Receiver, TryRecvError};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, anyhow};
-use cuda_video::{Context, Frame};
+use cuda_video::Context;
 use glutin::config::ConfigTemplateBuilder;
 use glutin::context::{ContextAttributesBuilder, PossiblyCurrentContext};
 use glutin::display::GetGlDisplay;
@@ -20,12 +18,17 @@ use winit::keyboard::{Key, NamedKey};
 use winit::raw_window_handle::HasWindowHandle;
 use winit::window::{Window, WindowId};
 
-use super::clock::Clock;
-use crate::files::{Clip, DEFAULT_RATE, Size};
+use super::playback::{Cue, Playback};
+use crate::files::Size;
 use crate::screen::Screen;
 
-/// How soon to look again for a frame that is due but has not been read.
-const RETRY: Duration = Duration::from_millis(2);
+/// How many seconds each arrow goes on or back.
+const ARROWS: [(NamedKey, i8); 4] = [
+    (NamedKey::ArrowLeft, -5),
+    (NamedKey::ArrowRight, 5),
+    (NamedKey::ArrowDown, -60),
+    (NamedKey::ArrowUp, 60),
+];
 
 /// Fields drop in order, so the GL context is still current when the screen goes.
 struct View {
@@ -40,13 +43,7 @@ struct Player<'a> {
     title: &'a str,
     first_size: Size,
     shape: Size,
-    frames: Receiver<Result<Frame>>,
-    clock: Clock,
-    current: Option<Frame>,
-    next: Option<Frame>,
-    taken: u64,
-    /// Whether the current frame has been on the screen.
-    drawn: bool,
+    playback: Playback,
     view: Option<View>,
     outcome: Result<()>,
 }
@@ -54,30 +51,17 @@ struct Player<'a> {
 /// Ends with the clip, or if it is one picture, when it is told to.
 pub(super) fn play(
     gpu: &Context,
-    frames: Receiver<Result<Frame>>,
-    clip: Clip,
+    playback: Playback,
+    shape: Size,
     first_size: Size,
     title: &str,
 ) -> Result<()> {
     let events =
         EventLoop::new().context("cannot open a window; without a display, use --screenshot")?;
-    let (shape, clock) = (clip.display_size(), Clock::new(clip.rate.unwrap_or(DEFAULT_RATE)));
-    let mut player = Player {
-        gpu,
-        title,
-        first_size,
-        shape,
-        frames,
-        clock,
-        current: None,
-        next: None,
-        taken: 0,
-        drawn: false,
-        view: None,
-        outcome: Ok(()),
-    };
+    let mut player =
+        Player { gpu, title, first_size, shape, playback, view: None, outcome: Ok(()) };
     events.run_app(&mut player)?;
-    player.outcome
+    player.playback.outcome.and(player.outcome)
 }
 
 impl Player<'_> {
@@ -126,54 +110,26 @@ impl Player<'_> {
     }
 
     fn draw(&mut self) -> Result<()> {
-        let (Some(view), Some(frame)) = (&mut self.view, &self.current) else { return Ok(()) };
+        let (Some(view), Some(frame)) = (&mut self.view, &self.playback.current) else {
+            return Ok(());
+        };
         let PhysicalSize { width, height } = view.window.inner_size();
         if width > 0 && height > 0 {
             view.window.resize_surface(&view.surface, &view.context);
             view.screen.draw(frame, self.shape, Size { width, height })?;
             view.surface.swap_buffers(&view.context)?;
         }
-        // The first frame also compiles a kernel, which is no part of the clip's time.
-        if !std::mem::replace(&mut self.drawn, true) && self.taken == 1 {
-            self.clock.restart();
-        }
+        self.playback.note_drawn();
         Ok(())
     }
 
-    /// Takes the frames that are due; if drawing is too slow, all but the last of them are skipped.
-    fn catch_up(&mut self, events: &ActiveEventLoop) -> Result<ControlFlow> {
-        let flow = loop {
-            if self.next.is_none() {
-                match self.frames.try_recv() {
-                    Ok(Ok(frame)) => self.next = Some(frame),
-                    // The last good frame still has its time.
-                    Ok(Err(error)) => self.outcome = Err(error),
-                    Err(TryRecvError::Empty) => {
-                        break ControlFlow::WaitUntil(Instant::now() + RETRY);
-                    }
-                    Err(TryRecvError::Disconnected) if self.taken == 1 => break ControlFlow::Wait,
-                    Err(TryRecvError::Disconnected) => {}
-                }
-            }
-            let timestamp = self.next.as_ref().and_then(Frame::timestamp);
-            let Some(due) = self.clock.due(timestamp) else { break ControlFlow::Wait };
-            if due > Instant::now() {
-                break ControlFlow::WaitUntil(due);
-            }
-            if self.next.is_none() {
-                events.exit();
-                break ControlFlow::Wait;
-            }
-            (self.current, self.taken, self.drawn) = (self.next.take(), self.taken + 1, false);
-            self.clock.advance(timestamp);
-            if self.taken == 1 {
-                break ControlFlow::Poll;
-            }
-        };
-        if !self.drawn {
-            self.draw()?;
+    fn catch_up(&mut self, events: &ActiveEventLoop) -> Result<()> {
+        match self.playback.catch_up() {
+            Cue::WakeAt(time) => events.set_control_flow(ControlFlow::WaitUntil(time)),
+            Cue::Rest => events.set_control_flow(ControlFlow::Wait),
+            Cue::End => events.exit(),
         }
-        Ok(flow)
+        if self.playback.is_fresh { self.draw() } else { Ok(()) }
     }
 
     fn stop_on_error(&mut self, events: &ActiveEventLoop, result: Result<()>) {
@@ -196,17 +152,17 @@ impl ApplicationHandler for Player<'_> {
             WindowEvent::KeyboardInput {
                 event:
                     KeyEvent {
-                        logical_key: Key::Named(key),
-                        state: ElementState::Pressed,
-                        repeat: false,
-                        ..
+                        logical_key: Key::Named(key), state: ElementState::Pressed, repeat, ..
                     },
                 is_synthetic: false,
                 ..
             } => match key {
                 NamedKey::Escape => events.exit(),
-                NamedKey::Space => self.clock.toggle_pause(),
-                _ => {}
+                NamedKey::Space if !repeat => self.playback.clock.toggle_pause(),
+                _ => ARROWS
+                    .iter()
+                    .filter(|arrow| arrow.0 == key)
+                    .for_each(|arrow| self.playback.seek(arrow.1)),
             },
             WindowEvent::Resized(_) | WindowEvent::RedrawRequested => {
                 let drawn = self.draw();
@@ -217,8 +173,8 @@ impl ApplicationHandler for Player<'_> {
     }
 
     fn about_to_wait(&mut self, events: &ActiveEventLoop) {
-        let flow = self.catch_up(events).map(|flow| events.set_control_flow(flow));
-        self.stop_on_error(events, flow);
+        let drawn = self.catch_up(events);
+        self.stop_on_error(events, drawn);
     }
 
     /// The GL objects must go while the display's connection is open.

@@ -12,5 +12,7 @@ mod picture_colour;
 mod pictures;
 mod play;
 mod reports;
+mod selection;
+mod several;
 mod support;
 mod y4m;

@@ -60,7 +60,8 @@ impl Input {
         Self { source: Arc::new(Mutex::new(source)), is_seekable }
     }
 
-    pub(super) fn is_seekable(&self) -> bool {
+    /// Whether it is anything but a [stream](Self::stream), and so can be [indexed](crate::decode::Video).
+    pub fn is_seekable(&self) -> bool {
         self.is_seekable
     }
 

@@ -18,9 +18,9 @@ const CLIP_FRAMES: usize = 16;
 const CLIP_STRIDE: usize = 4;
 /// A prime, by which the clips' starts move on from file to file.
 const CLIP_SHIFT: usize = 97;
-const FILES_CHECKED: usize = 8;
+const FILES_CHECKED: usize = 10;
 /// Each workload is repeated for so long to warm up, and then for as long again.
-const SECONDS: f64 = 1.5;
+const SECONDS: f64 = 1.0;
 
 /// The indices to take from the file with this number, which has so many frames.
 type Selection = fn(usize, usize) -> Vec<usize>;
@@ -53,7 +53,7 @@ pub(super) fn run(gpu: &Context, paths: &[PathBuf], cpu_cores: usize, as_json: b
         Video::open(path).with_context(|| format!("cannot read {}", path.display()))
     };
     let lengths = paths.iter().map(|path| Ok(open(path)?.len())).collect::<Result<Vec<_>>>()?;
-    let (mut out, mut report) = (io::stdout().lock(), Map::new());
+    let (mut out, mut report, mut results) = (io::stdout().lock(), Map::new(), Vec::new());
     for &(name, select, unit) in if paths.len() == 1 { &FOR_ONE_FILE[..] } else { &FOR_MANY_FILES }
     {
         let reader = Reader::with_options(gpu, ReaderOptions { cpu_cores, ..Default::default() })?;
@@ -76,17 +76,13 @@ pub(super) fn run(gpu: &Context, paths: &[PathBuf], cpu_cores: usize, as_json: b
         let first = once()?;
         repeat(&mut once)?;
         let times = repeat(&mut once)?;
-        for (file, (path, wanted)) in
-            paths.iter().zip(&wanted).enumerate().step_by(paths.len().div_ceil(FILES_CHECKED))
-        {
-            check(path, wanted, &tensor, file * wanted.len())?;
-        }
         let median = times[times.len() / 2];
-        let (figure, unit) = match unit {
-            Unit::FramesPerSecond => (tensor.info().batch as f64 / median, "frames/s"),
-            Unit::ClipsPerSecond => (paths.len() as f64 / median, "clips/s"),
-            Unit::Milliseconds => (1e3 * median, "ms"),
+        let (count, unit) = match unit {
+            Unit::FramesPerSecond => (Some(tensor.info().batch), "frames/s"),
+            Unit::ClipsPerSecond => (Some(paths.len()), "clips/s"),
+            Unit::Milliseconds => (None, "ms"),
         };
+        let figure = count.map_or(1e3 * median, |count| count as f64 / median);
         if !as_json {
             writeln!(
                 out,
@@ -94,7 +90,21 @@ pub(super) fn run(gpu: &Context, paths: &[PathBuf], cpu_cores: usize, as_json: b
                 1e3 * first
             )?;
         }
-        report.insert(name.into(), json!({ "seconds": median, "first_call_seconds": first }));
+        let [median, first] = [median, first].map(|seconds| (seconds * 1e5).round() / 1e5);
+        report.insert(
+            name.into(),
+            json!({ "unit": unit, "count": count, "seconds": median, "first_call_seconds": first }),
+        );
+        results.push((tensor, wanted));
+    }
+    for (file, path) in paths.iter().enumerate().step_by(paths.len() / FILES_CHECKED + 1) {
+        let mut pictures = Vec::new();
+        for (tensor, wanted) in &results {
+            let all = tensor.map_read()?.chunks(tensor.info().picture()?.packed_size());
+            pictures.extend(wanted[file].iter().copied().zip(all.skip(file * wanted[file].len())));
+        }
+        pictures.sort_by_key(|it| it.0);
+        check(gpu, path, &pictures)?;
     }
     if as_json {
         writeln!(out, "{:#}", json!(report))?;
@@ -112,14 +122,13 @@ fn repeat(once: &mut impl FnMut() -> cuda_video::Result<f64>) -> Result<Vec<f64>
     Ok(times)
 }
 
-/// Compares the tensor's pictures from `first_place` on with what one decoder gives when it takes every packet.
-fn check(path: &Path, wanted: &[usize], tensor: &Tensor, first_place: usize) -> Result<()> {
-    let (gpu, mut demuxer) = (tensor.context(), Demuxer::open(path)?);
+/// Compares `pictures`, each with its frame's index, with what one decoder gives when it takes every packet.
+fn check(gpu: &Context, path: &Path, pictures: &[(usize, &[u8])]) -> Result<()> {
+    let mut demuxer = Demuxer::open(path)?;
     let mut decoder = Decoder::for_track(gpu, &demuxer, Default::default(), None)?;
     let (stream, converter) = (Stream::new(gpu)?, Converter::new(gpu));
     let mut expected = Tensor::new(gpu, TensorInfo::new(1, SIDE, SIDE))?;
-    let pictures = tensor.map_read()?.chunks(expected.map_read()?.len()).skip(first_place);
-    let mut awaited = wanted.iter().zip(pictures).take_while(|it| *it.0 < MOST_FRAMES).peekable();
+    let mut awaited = pictures.iter().take_while(|it| it.0 < MOST_FRAMES).peekable();
     let (mut index, mut has_ended) = (0, false);
     while awaited.peek().is_some() {
         ensure!(!has_ended, "{} has fewer frames than its index", path.display());
@@ -128,7 +137,7 @@ fn check(path: &Path, wanted: &[usize], tensor: &Tensor, first_place: usize) -> 
             None => decoder.flush().map(|()| has_ended = true)?,
         }
         while let Some(frame) = decoder.receive() {
-            while let Some((_, picture)) = awaited.next_if(|it| *it.0 == index) {
+            while let Some(&(_, picture)) = awaited.next_if(|it| it.0 == index) {
                 let upright = demuxer.track().upright(frame.info(), &Default::default())?;
                 converter.convert_to_tensor(&stream, [&frame], &mut expected, &upright)?;
                 ensure!(

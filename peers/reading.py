@@ -1,0 +1,177 @@
+"""Times cuda-video and other libraries from files to a tensor, and prints one JSON report.
+
+The workloads are those of `cuda-video bench --read`. docs/performance.md has the method.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import torch
+
+import clips
+import readers
+
+SIDE, MOST_FRAMES, SPARSE_FRAMES = 224, 3000, 32
+CLIP_FRAMES, CLIP_STRIDE, CLIP_SHIFT = 16, 4, 97
+# The sets that are also timed with one thread, with lent cores, and on the CPU.
+MAIN_SETS = ["1080p", "720p", "small"]
+THREADS = 16
+SECONDS = 1.0
+# A plain call is slow, so it gets a part of the work, and its time is scaled.
+PLAIN_DIVISOR = {"whole-file": 5, "clips": 10}
+
+
+@dataclass
+class Part:
+    """What one thread takes at a time."""
+
+    path: Path
+    clip: clips.Clip
+    indices: Sequence[int]
+
+
+def workloads(files: list[tuple[Path, clips.Clip]], threads: int) -> dict[str, list[Part]]:
+    """None of these libraries spreads one file over the engines, so that is done by hand."""
+    if len(files) > 1:
+        span = (CLIP_FRAMES - 1) * CLIP_STRIDE
+        starts = [n * CLIP_SHIFT % (clip.frames - span) for n, (_, clip) in enumerate(files)]
+        indices = [range(start, start + span + 1, CLIP_STRIDE) for start in starts]
+        return {"clips": [Part(*file, it) for file, it in zip(files, indices, strict=True)]}
+    [(path, clip)] = files
+    periods = min(clip.frames, MOST_FRAMES) // clip.period
+    cuts = sorted({periods * part // threads * clip.period for part in range(threads + 1)})
+    sparse = [it * (clip.frames - 1) // (SPARSE_FRAMES - 1) for it in range(SPARSE_FRAMES)]
+    selections: dict[str, list[Sequence[int]]] = {
+        "whole-file": [range(start, end) for start, end in zip(cuts, cuts[1:], strict=False)],
+        "sparse": [sparse[thread::threads] for thread in range(threads)],
+        "first-frame": [[clip.frames // 2 + 30]],
+    }
+    return {name: [Part(path, clip, it) for it in all_] for name, all_ in selections.items()}
+
+
+class Crew:
+    """Threads that each have a stream and a reader, and take the next part when they are free."""
+
+    def __init__(self, library: str, threads: int) -> None:
+        self.pool = ThreadPoolExecutor(threads)
+        self.free: SimpleQueue[tuple[torch.cuda.Stream, readers.Reader]] = SimpleQueue()
+        for _ in range(threads):
+            self.free.put((torch.cuda.Stream(), readers.LIBRARIES[library][2](threads)))
+
+    def fill(self, part: Part, pictures: torch.Tensor) -> None:
+        stream, reader = self.free.get()
+        with torch.cuda.stream(stream):
+            stream.synchronize()  # It also makes the context current.
+            done = 0
+            for frames in reader(part.path, part.indices):
+                # On the CPU bytes are the cheapest to scale, and the GPU takes only floats.
+                frames = frames.float() if frames.is_cuda else frames
+                small = torch.nn.functional.interpolate(frames, SIDE, mode="bilinear")
+                torch.div(small.cuda(), 255, out=pictures[done : done + len(small)])
+                done += len(small)
+        self.free.put((stream, reader))
+
+    def time(self, parts: list[Part], tensors: list[torch.Tensor]) -> float:
+        start = time.perf_counter()
+        list(self.pool.map(self.fill, parts, tensors))
+        torch.cuda.synchronize()
+        return time.perf_counter() - start
+
+
+def count_wrong(part: Part, pictures: torch.Tensor) -> int:
+    """A picture is wrong if it is more like another frame's thumbnail than like its own."""
+    data = bytearray(part.clip.thumbnails(part.path.parent).read_bytes())
+    known = torch.frombuffer(data, dtype=torch.uint8).cuda().view(part.clip.period, -1) / 255
+    shrunk = torch.nn.functional.adaptive_avg_pool2d(pictures, clips.THUMBNAIL)
+    likest = torch.cdist(shrunk.permute(0, 2, 3, 1).flatten(1), known).argmin(1).tolist()
+    return sum(
+        it != index % part.clip.period for it, index in zip(likest, part.indices, strict=True)
+    )
+
+
+def time_library(library: str, name: str, folder: Path) -> Iterator[tuple[str, str, float]]:
+    """Gives each workload's name, the way in which it was run, and its seconds."""
+    files = clips.files_of(name, folder)
+    has_plain = name in MAIN_SETS and library != "torchcodec-cpu"
+    for way, threads in [("threaded", THREADS), ("plain", 1)]:
+        crew = Crew(library, threads)
+        for workload, parts in workloads(files, threads).items():
+            is_alone = workload == "first-frame"
+            if (way == "threaded" and is_alone) or (
+                way == "plain" and not has_plain and not is_alone
+            ):
+                continue
+            divisor = PLAIN_DIVISOR.get(workload, 1) if way == "plain" else 1
+            if len(parts) == 1:
+                parts[0].indices = parts[0].indices[: len(parts[0].indices) // divisor]
+            parts = parts[: max(1, len(parts) // divisor)]
+            tensors = [torch.zeros(len(it.indices), 3, SIDE, SIDE, device="cuda") for it in parts]
+            crew.time(parts, tensors)
+            times = [crew.time(parts, tensors)]
+            while sum(times) < SECONDS:
+                times.append(crew.time(parts, tensors))
+            if wrong := sum(map(count_wrong, parts, tensors)):
+                print(f"{library} gave {wrong} wrong frames in {name}, {workload}", file=sys.stderr)
+            yield workload, way, round(divisor * statistics.median(times), 5)
+
+
+def output_of(*command: str | Path) -> Any:  # noqa: ANN401
+    return json.loads(
+        subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=120).stdout
+    )
+
+
+def time_set(name: str, folder: Path, program: str) -> dict[str, Any]:
+    paths = [path for path, _ in clips.files_of(name, folder)]
+    bench = [program, "bench", "--device=0", "--json"]
+    report: dict[str, Any] = output_of(*bench, "--read", *paths)
+    if name in MAIN_SETS:
+        lent = output_of(*bench, f"--cpu-cores={len(os.sched_getaffinity(0))}", "--read", *paths)
+        for workload, times in lent.items():
+            report[workload]["seconds_with_cores"] = times["seconds"]
+    for library in readers.LIBRARIES:
+        if library == "torchcodec-cpu" and name not in MAIN_SETS:
+            continue
+        # The libraries bring different copies of FFmpeg, so each has a process of its own.
+        try:
+            times = output_of(sys.executable, __file__, folder, name, "--only", library)
+        except subprocess.SubprocessError:
+            print(f"{library} failed on {name}, and is left out", file=sys.stderr)
+            continue
+        for workload, way, seconds in times["times"]:
+            report[workload].setdefault(way, {})[times["name"]] = seconds
+    return report
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="where the clips are, or are to be made")
+    parser.add_argument("sets", nargs="*", help=f"by default all of {', '.join(clips.SETS)}")
+    parser.add_argument("--program", default="cuda-video", help="the cuda-video to time")
+    parser.add_argument("--only", choices=readers.LIBRARIES, help="time one library on one set")
+    arguments = parser.parse_args()
+    if arguments.only:
+        torch.set_num_threads(1)
+        times = list(time_library(arguments.only, arguments.sets[0], arguments.folder))
+        print(json.dumps({"name": readers.name_of(arguments.only), "times": times}), flush=True)
+        os._exit(0)  # Tearing the decoders down takes seconds.
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    sets = {
+        it: time_set(it, arguments.folder, arguments.program) for it in arguments.sets or clips.SETS
+    }
+    print(json.dumps({"gpu": torch.cuda.get_device_name(), "sets": sets}, indent=2))
+
+
+if __name__ == "__main__":
+    main()

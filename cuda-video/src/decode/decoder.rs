@@ -255,6 +255,12 @@ impl Decoder {
         if matches!(verdict, Verdict::Complete { .. }) && picture.lacks_reference && was_open {
             self.ledger.add_loss(serial - 1, blame.min(serial - 1));
         }
+        // Its own frame is never right, but the refresh that it is a part of would have been.
+        if verdict == Verdict::Refreshing
+            && (packet.is_damaged || (picture.lacks_reference && was_open))
+        {
+            self.ledger.add_fault(serial);
+        }
         let is_left_out =
             packet.is_hidden && picture.is_disposable() && was_open && !picture.lacks_key;
         for (its_serial, record) in admitted {
@@ -297,6 +303,7 @@ impl Decoder {
             .then(|| self.scanner.stored_headers().chain(packet.data).copied().collect::<Vec<_>>());
         self.engine.send(&Coded {
             data: with_headers.as_deref().unwrap_or(packet.data),
+            headers: with_headers.as_ref().map_or(&[], |it| &it[..it.len() - packet.data.len()]),
             serial,
             sequence: self.scanner.sequence(),
             is_unshown,

@@ -23,6 +23,8 @@ pub(super) trait Engine: Send + Sync {
 #[derive(Clone, Copy)]
 pub(super) struct Coded<'a> {
     pub(super) data: &'a [u8],
+    /// The part of `data` that repeats the stream's headers, as the first picture's does.
+    pub(super) headers: &'a [u8],
     /// Rises in decoding order, and names the picture in events.
     pub(super) serial: u64,
     /// What we have read of its headers ourselves.

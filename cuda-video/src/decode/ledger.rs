@@ -81,7 +81,7 @@ impl Ledger {
     }
 
     /// A picture that others may refer to is damaged, or never came.
-    fn add_fault(&mut self, serial: u64) {
+    pub(super) fn add_fault(&mut self, serial: u64) {
         insert_bounded(&mut self.faults, serial);
     }
 
@@ -104,14 +104,16 @@ impl Ledger {
         match event {
             #[cfg(feature = "ffmpeg")]
             Event::Failed => self.failed_by = self.in_flight.keys().next_back().copied(),
-            Event::Damaged { serial } => {
-                if let Some(record) = self.in_flight.get_mut(&serial) {
+            Event::Damaged { serial } => match self.in_flight.get_mut(&serial) {
+                Some(record) => {
                     record.is_damaged = true;
                     if record.is_reference {
                         insert_bounded(&mut self.faults, record.blame);
                     }
                 }
-            }
+                // A picture of a gradual refresh, which is decoded only to be referred to.
+                None => self.add_fault(serial),
+            },
             Event::Frame { serial, frame, colour } => self.arrive(serial, frame, colour)?,
         }
         Ok(())

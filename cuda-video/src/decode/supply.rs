@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use crate::sync::Mutex;
-use crate::{Context, Frame, FramePool, Result, VideoInfo};
+use crate::{Context, Frame, FramePool, PoolOptions, Result, VideoInfo};
+
+/// With fewer idle frames than this, one decoder would allocate for every picture.
+const FEWEST_KEPT: usize = 8;
 
 /// Clones share it. Its pools have no limit, since frames that the caller holds must not stop a decoder.
 #[derive(Clone)]
@@ -11,20 +14,20 @@ pub(crate) struct Supply(Arc<Shared>);
 
 struct Shared {
     context: Context,
-    /// Pools for other shapes are kept while all the frames take no more than this.
-    room: u64,
+    /// Pools for other shapes are kept while all the frames take no more than this, and so are idle frames.
+    room: Option<u64>,
     /// One for each shape, and the latest used last.
     pools: Mutex<Vec<FramePool>>,
 }
 
 impl Supply {
-    /// It keeps frames of one shape at a time.
+    /// It keeps frames of one shape at a time, and the most that were ever held.
     pub(crate) fn new(context: &Context) -> Self {
-        Self::with_room(context, 0)
+        Self::with_room(context, None)
     }
 
     /// It keeps frames of any shapes, in up to so many bytes.
-    pub(crate) fn with_room(context: &Context, room: u64) -> Self {
+    pub(crate) fn with_room(context: &Context, room: Option<u64>) -> Self {
         Self(Arc::new(Shared { context: context.clone(), room, pools: Mutex::default() }))
     }
 
@@ -35,14 +38,23 @@ impl Supply {
             Some(position) => pools.remove(position),
             None => {
                 let untagged = VideoInfo::new(info.format(), info.width(), info.height())?;
-                FramePool::new(&self.0.context, untagged, usize::MAX)?
+                let fitting = self
+                    .0
+                    .room
+                    .map_or(usize::MAX, |room| (room / untagged.packed_size() as u64) as usize);
+                FramePool::keeping(
+                    fitting.max(FEWEST_KEPT),
+                    &self.0.context,
+                    untagged,
+                    PoolOptions::new(usize::MAX),
+                )?
             }
         };
         let mut evicted = Vec::new();
         if pool.stats().idle == 0 {
             let mut bytes =
                 pools.iter().chain([&pool]).map(bytes_of).sum::<u64>() + info.packed_size() as u64;
-            while bytes > self.0.room && !pools.is_empty() {
+            while bytes > self.0.room.unwrap_or(0) && !pools.is_empty() {
                 bytes = bytes.saturating_sub(bytes_of(&pools[0]));
                 evicted.push(pools.remove(0));
             }

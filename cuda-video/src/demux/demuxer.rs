@@ -173,6 +173,7 @@ impl Demuxer {
             is_key,
             is_damaged,
             follows_loss,
+            is_key_doubtful: entry.is_key_doubtful,
             palette: &entry.palette,
             number: 0,
         })

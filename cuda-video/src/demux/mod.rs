@@ -78,6 +78,7 @@ impl Opened {
 struct Entry {
     showing: Showing,
     is_key: bool,
+    is_key_doubtful: bool,
     is_damaged: bool,
     follows_loss: bool,
     palette: Vec<u8>,

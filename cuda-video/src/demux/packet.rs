@@ -82,6 +82,8 @@ pub struct Packet<'a> {
     pub is_damaged: bool,
     /// Whether packets are known to be missing before it.
     pub follows_loss: bool,
+    /// Whether the container may only be guessing that it is a key frame.
+    pub(crate) is_key_doubtful: bool,
     /// The new colours of a codec whose pixels are indices.
     pub(crate) palette: &'a [u8],
     /// In place of a timestamp, from a container that has only these, as AVI does. Frames take them in
@@ -104,6 +106,7 @@ impl<'a> Packet<'a> {
             is_key: true,
             is_damaged: false,
             follows_loss: false,
+            is_key_doubtful: false,
             palette: &[],
             decoding_time: None,
             number: 0,

@@ -47,6 +47,8 @@ pub(crate) struct Findings {
     pub(super) discarded: u32,
     /// Whether it starts with the second field of the packet before.
     pub(crate) continues: bool,
+    /// Whether nothing after it refers to anything before it.
+    pub(super) is_clean_key: bool,
     /// Whether it starts a gradual refresh.
     pub(super) is_gradual: bool,
 }
@@ -147,13 +149,15 @@ impl Survey {
         }
     }
 
-    /// As [`scan`](Self::scan), for a packet that is taken to hold one picture, which is no key frame.
+    /// As [`scan`](Self::scan), for a packet that is not read. It is taken to hold one picture, and if the container
+    /// calls that a key frame, to start a group that may be open.
     pub(super) fn assume(&mut self, packet: &Packet<'_>, order: i64, findings: &mut Findings) {
         findings.clear();
+        let start = if packet.is_key { Start::Recovery(0) } else { Start::No };
         self.add(
             packet,
             0,
-            &Picture { order, display_order: Some(order), ..Picture::PLAIN },
+            &Picture { start, order, display_order: Some(order), ..Picture::PLAIN },
             findings,
         );
     }
@@ -166,7 +170,7 @@ impl Survey {
         let (was_open, order) = (self.gate.is_open(), self.order_of(packet, picture, findings));
         // Whatever is shown before a key frame is taken to need the one before, unless the headers deny it.
         let start = match picture.start {
-            _ if !picture.is_exact_start && was_open => Start::No,
+            _ if (!picture.is_exact_start || packet.is_key_doubtful) && was_open => Start::No,
             Start::Clean if picture.display_order.is_none() && self.may_reorder => {
                 Start::Recovery(0)
             }
@@ -175,6 +179,7 @@ impl Survey {
         let verdict =
             self.exact_gate.judge(&Picture { start, order, ..*picture }, packet.number.into());
         findings.is_key |= start != Start::No;
+        findings.is_clean_key |= start == Start::Clean;
         findings.is_gradual |= matches!(start, Start::Recovery(1..));
         findings.follows_break |= picture.lacks_reference && was_open;
         if !was_open {

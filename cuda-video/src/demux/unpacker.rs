@@ -60,6 +60,11 @@ impl Unpacker {
         self.unpack(place, packet)
     }
 
+    /// Whether a packet has brought headers of its own.
+    pub(super) fn has_seen_headers(&self) -> bool {
+        self.framings.iter().any(Framing::has_seen_headers)
+    }
+
     /// Whether [`load_outline`](Self::load_outline) can do without most of a packet's bytes.
     pub(super) fn has_outlines(&self) -> bool {
         matches!(self.encoding, Encoding::Plain)

@@ -67,6 +67,8 @@ pub(super) struct Shared {
     context: Context,
     info: VideoInfo,
     options: PoolOptions,
+    /// A frame that returns to so many idle ones is freed.
+    most_idle: usize,
     state: Mutex<State>,
     changed: Condvar,
     /// Held while the pool allocates, is activated or is deactivated, so that the allocator hears of
@@ -93,6 +95,16 @@ impl FramePool {
 
     /// Makes an active pool.
     pub fn with_options(context: &Context, info: VideoInfo, options: PoolOptions) -> Result<Self> {
+        Self::keeping(usize::MAX, context, info, options)
+    }
+
+    /// Makes an active pool that keeps at most `most_idle` frames that are not held.
+    pub(crate) fn keeping(
+        most_idle: usize,
+        context: &Context,
+        info: VideoInfo,
+        options: PoolOptions,
+    ) -> Result<Self> {
         let PoolOptions { min, max, .. } = options;
         if max == 0 || min > max {
             return Err(Error::invalid(format!(
@@ -108,6 +120,7 @@ impl FramePool {
             context: context.clone(),
             info,
             options,
+            most_idle,
             state,
             changed,
             switching,
@@ -252,7 +265,7 @@ impl Shared {
     pub(super) fn release(&self, mut body: Box<Body>) {
         body.description = Description::new(self.info);
         let mut state = self.state.lock();
-        if state.active {
+        if state.active && state.idle.len() < self.most_idle {
             state.idle.push_back(body);
             self.vacate(state);
         } else {

@@ -21,7 +21,7 @@ const LONGEST_SELECTION: usize = 1 << 26;
 /// GPU. Clones share it, and keep the file open.
 ///
 /// Frame `i` is the one that a [`VideoFile`](super::VideoFile) gives after `i` others, bit for bit. Times count from
-/// the first frame.
+/// the first frame. In a damaged file the index counts every picture that is there, though a decoder may give some up.
 ///
 /// ```no_run
 /// use std::time::Duration;
@@ -89,7 +89,7 @@ impl Video {
     /// So many frames in so many seconds: a usual rate if every frame's time fits it, and otherwise the mean. A stream
     /// with no times has the rate that its headers give, or else 25.
     pub fn frame_rate(&self) -> (u32, u32) {
-        self.index.timeline.rate
+        self.index.timeline.rate()
     }
 
     /// When each frame is shown. They start at zero and never fall, whatever the file's own

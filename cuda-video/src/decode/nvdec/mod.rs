@@ -37,6 +37,8 @@ pub(super) struct Hardware {
     codec: Codec,
     /// None before the first stream, and after one that was given up.
     parser: Option<Parser>,
+    /// Those that its stream began with.
+    headers: Vec<u8>,
     is_between_streams: bool,
     session: Arc<Mutex<Session>>,
 }
@@ -47,7 +49,14 @@ impl Hardware {
         let nvdec = Nvdec::load(&resources.context)?;
         nvdec.usual_limits(codec)?;
         let session = Arc::new(Mutex::new(Session::new(&nvdec, codec, resources)?));
-        Ok(Self { nvdec, codec, parser: None, is_between_streams: true, session })
+        Ok(Self {
+            nvdec,
+            codec,
+            parser: None,
+            headers: Vec::new(),
+            is_between_streams: true,
+            session,
+        })
     }
 }
 
@@ -57,7 +66,11 @@ impl Engine for Hardware {
             return Err(self.nvdec.cannot_decode(what));
         }
         if std::mem::take(&mut self.is_between_streams) {
-            self.session.lock().begin_stream(self.parser.is_some());
+            // The parser announces headers only if it sees a change that matters to it, so others get a new one.
+            if picture.headers.is_empty() || picture.headers != self.headers {
+                (self.parser, self.headers) = (None, picture.headers.to_vec());
+            }
+            self.session.lock().begin_stream();
         }
         let parser = match &mut self.parser {
             Some(parser) => parser,

@@ -31,9 +31,6 @@ pub(super) struct Session {
     surfaces: Option<Surfaces>,
     /// Those that a refused header found, which a later one may take up again.
     spare_surfaces: Option<Surfaces>,
-    /// The parser's latest, which it does not repeat for a stream that is alike.
-    header: Option<CUVIDEOFORMAT>,
-    is_header_stale: bool,
     current: Current,
     /// The picture in each surface. The parser could carry its serial as a timestamp, but it sorts those.
     tickets: BTreeMap<i32, Ticket>,
@@ -78,8 +75,6 @@ impl Session {
             least_size: resources.least_size,
             surfaces: None,
             spare_surfaces: None,
-            header: None,
-            is_header_stale: false,
             current: Current::default(),
             tickets: BTreeMap::new(),
             unshown: BTreeMap::new(),
@@ -115,7 +110,6 @@ impl Session {
     pub(super) fn begin_sequence(&mut self, header: &CUVIDEOFORMAT) -> Result<u32> {
         let delivered = self.deliver_all();
         self.due.clear();
-        (self.header, self.is_header_stale) = (Some(*header), false);
         let has_references = self.surfaces.is_some();
         self.spare_surfaces = self.surfaces.take().or(self.spare_surfaces.take());
         delivered?;
@@ -153,9 +147,6 @@ impl Session {
     ///
     /// As for [`Surfaces::decode`].
     pub(super) unsafe fn decode(&mut self, picture: &mut CUVIDPICPARAMS) -> Result<()> {
-        if let Some(header) = self.header.filter(|_| self.is_header_stale) {
-            self.begin_sequence(&header)?;
-        }
         let written @ [surface, _] =
             self.surfaces.as_ref().ok_or_else(no_header)?.written_by(picture);
         // The parser reuses a surface as soon as it has announced its picture.
@@ -191,8 +182,7 @@ impl Session {
     }
 
     /// The parser now knows of no earlier pictures.
-    pub(super) fn begin_stream(&mut self, keeps_parser: bool) {
-        self.is_header_stale = keeps_parser;
+    pub(super) fn begin_stream(&mut self) {
         (self.tickets, self.unshown, self.vp9) = Default::default();
     }
 

@@ -83,9 +83,11 @@ impl Software {
         // Crops are exact, and it is we who decide which pictures are whole.
         decoder.flags |= (av::AV_CODEC_FLAG_UNALIGNED | av::AV_CODEC_FLAG_OUTPUT_CORRUPT) as c_int;
         decoder.flags2 |= av::AV_CODEC_FLAG2_SHOW_ALL;
-        // With threads, these decoders lose their reports of damage.
-        let loses_reports = codec == Codec::Mpeg4 || (codec == Codec::H264 && !cfg!(ffmpeg_6_1));
-        decoder.thread_count = if low_latency || loses_reports { 1 } else { cpu_threads as c_int };
+        // With threads, the first two lose their reports of damage, and the others give other pixels.
+        let needs_one_thread =
+            matches!(codec, Codec::H264 | Codec::Mpeg4 | Codec::Other("theora" | "vp3"));
+        decoder.thread_count =
+            if low_latency || needs_one_thread { 1 } else { cpu_threads as c_int };
         if codec == Codec::H264 && !low_latency {
             // Otherwise it guesses how far pictures are reordered, and drops one each time that it was wrong.
             decoder.strict_std_compliance = av::FF_COMPLIANCE_STRICT;

@@ -1,8 +1,9 @@
 //! A track's index: each frame in display order, with its time, its packet and the key frame that it needs.
 
-mod build;
 mod fetch;
+mod tables;
 mod timeline;
+mod walk;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,8 +12,9 @@ pub(crate) use fetch::Fetcher;
 pub(crate) use timeline::Timeline;
 
 use super::survey::Footprint;
-use super::{PictureId, Place};
-use crate::error::Error;
+use super::{Demuxer, Entry, PictureId, Place, explain};
+use crate::error::{Error, Result};
+use walk::Walk;
 
 pub(crate) struct Index {
     /// In display order.
@@ -62,6 +64,29 @@ struct Key {
 struct Preamble {
     headers: Vec<u8>,
     palette: Vec<u8>,
+}
+
+impl Index {
+    /// Reads the track from its start, whatever `demuxer` has given so far. It goes by the container's tables if they
+    /// can be trusted, and otherwise by every packet's headers.
+    pub(crate) fn new(demuxer: &Demuxer) -> Result<Self> {
+        if !demuxer.is_seekable() {
+            return Err(Error::unsupported("a pipe cannot be indexed, as it cannot go back"));
+        }
+        let build = || {
+            let mut walk = Walk::new(demuxer)?;
+            let mut first = walk.container.next();
+            if matches!(first, Ok(Some(Entry { listed_order: Some(_), .. }))) {
+                if let Some(index) = tables::index(walk, first)? {
+                    return Ok(index);
+                }
+                walk = Walk::new(demuxer)?;
+                first = walk.container.next();
+            }
+            walk.by_headers(first)
+        };
+        build().map_err(explain)
+    }
 }
 
 /// A time in nanoseconds, which reaches 584 years in half a `Duration`'s bytes.

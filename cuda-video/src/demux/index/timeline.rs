@@ -1,9 +1,10 @@
 //! When each frame is shown.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::nanoseconds;
-use crate::demux::rate::RateMeter;
+use crate::demux::rate::{MOST_REORDERED, RateMeter};
 
 /// For a stream that has neither times nor a rate.
 const DEFAULT_RATE: (u32, u32) = (25, 1);
@@ -15,26 +16,41 @@ pub(super) const UNTIMED: u64 = u64::MAX;
 pub(crate) struct Timeline {
     /// The file's own, in nanoseconds.
     timestamps: Vec<u64>,
-    /// Likewise, but from the first frame, and never falling.
-    times: Vec<u64>,
-    /// So many frames in so many seconds.
-    pub(crate) rate: (u32, u32),
+    /// The container's rate, and any that is known for frames with no timestamps.
+    stated_rate: Option<(u32, u32)>,
+    usual_rate: (u32, u32),
+    /// Fetching by index needs neither, so they are worked out when they are first wanted.
+    times_and_rate: OnceLock<(Vec<u64>, (u32, u32))>,
 }
 
 impl Timeline {
-    /// The `timestamps` are in display order. They are `misplaced` if the file has them in the order of decoding.
-    /// `stated` is the container's rate, and `fallback` any other that is known.
+    /// The `timestamps` are in display order.
     pub(super) fn new(
         timestamps: Vec<u64>,
-        misplaced: bool,
-        stated: Option<(u32, u32)>,
-        fallback: Option<(u32, u32)>,
+        stated_rate: Option<(u32, u32)>,
+        usual_rate: Option<(u32, u32)>,
     ) -> Self {
-        let mut times = timestamps.clone();
-        if misplaced {
-            times.sort_unstable();
-        }
-        let usual = fallback.unwrap_or(DEFAULT_RATE);
+        let usual_rate = usual_rate.unwrap_or(DEFAULT_RATE);
+        Self { timestamps, stated_rate, usual_rate, times_and_rate: OnceLock::new() }
+    }
+
+    /// So many frames in so many seconds.
+    pub(crate) fn rate(&self) -> (u32, u32) {
+        self.times_and_rate.get_or_init(|| self.work_out()).1
+    }
+
+    /// Each frame's time from the first. They never fall.
+    fn nanoseconds(&self) -> &[u64] {
+        &self.times_and_rate.get_or_init(|| self.work_out()).0
+    }
+
+    fn work_out(&self) -> (Vec<u64>, (u32, u32)) {
+        let (mut times, stated, usual) =
+            (self.timestamps.clone(), self.stated_rate, self.usual_rate);
+        // Some files have their frames' times in the order of decoding.
+        let reach = nanoseconds(length_of(MOST_REORDERED as u64, usual));
+        let are_close = |&a: &u64, &b: &u64| a.max(b) != UNTIMED && a <= b.saturating_add(reach);
+        times.chunk_by_mut(are_close).for_each(<[_]>::sort_unstable);
         let mut meter = RateMeter::new(stated.or(Some(usual)));
         // The last frame whose own time could be used, as its timestamp, its number and its time.
         let (mut anchor, mut latest) = ((UNTIMED, 0, 0), 0);
@@ -50,7 +66,7 @@ impl Timeline {
             meter.add(latest.into());
             *slot = latest;
         }
-        Self { timestamps, times, rate: meter.finish(true).unwrap_or(usual) }
+        (times, meter.finish(true).unwrap_or(usual))
     }
 
     pub(crate) fn timestamp(&self, frame: usize) -> Option<Duration> {
@@ -60,13 +76,13 @@ impl Timeline {
     pub(crate) fn times(
         &self,
     ) -> impl DoubleEndedIterator<Item = Duration> + ExactSizeIterator + Clone {
-        self.times.iter().copied().map(Duration::from_nanos)
+        self.nanoseconds().iter().copied().map(Duration::from_nanos)
     }
 
     /// To the end of the last frame.
     pub(crate) fn duration(&self) -> Duration {
         let last = self.times().next_back().unwrap_or_default();
-        length_of(self.times.len() as u64, self.rate).max(last + Duration::from_nanos(1))
+        length_of(self.timestamps.len() as u64, self.rate()).max(last + Duration::from_nanos(1))
     }
 
     /// The frames that are on show at each tick of `rate`.
@@ -81,7 +97,7 @@ impl Timeline {
     /// The frame that is on show at `time`.
     pub(crate) fn frame_at(&self, time: Duration) -> Option<usize> {
         let latest = nanoseconds(time.saturating_add(ROUNDING));
-        let shown = self.times.partition_point(|&it| it <= latest);
+        let shown = self.nanoseconds().partition_point(|&it| it <= latest);
         shown.checked_sub(1).filter(|_| time < self.duration())
     }
 }

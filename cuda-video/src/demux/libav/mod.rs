@@ -13,8 +13,9 @@ use super::framing::Framing;
 use super::matroska::Watch;
 use super::{
     Codec, Container, Entry, Input, NO_VIDEO, Opened, Parsed, Reader, Showing, Track, Unpacker,
-    track,
+    explain, track,
 };
+use crate::error::Error;
 use crate::libav::{self, Owned};
 use file::File;
 pub(super) use seek::Seeker;
@@ -37,6 +38,11 @@ struct Libav {
     /// libavformat passes over damage in Matroska without a word.
     watch: Option<Watch>,
     last_dts: Option<i64>,
+    /// Whether key frames are known only by libavformat's mark, and whether the last packet had that.
+    relies_on_marks: bool,
+    was_key: bool,
+    /// Met while looking ahead, and reported in its turn.
+    failure: Option<Error>,
     /// The current packet, and any that were looked at after it.
     packets: VecDeque<Owned<av::AVPacket>>,
 }
@@ -73,6 +79,10 @@ fn open_tracks(input: &Input, wanted: Option<usize>) -> Parsed<(Vec<Track>, usiz
     let framing = Framing::new(codec, unsafe {
         libav::bytes(parameters.extradata, parameters.extradata_size)
     })?;
+    // SAFETY: it gives a constant or null.
+    let descriptor = unsafe { av::avcodec_descriptor_get(parameters.codec_id).as_ref() };
+    let is_intra_only = descriptor.is_some_and(|it| it.props & av::AV_CODEC_PROP_INTRA_ONLY != 0);
+    let needs_key_marks = matches!(codec, Codec::Other(_) | Codec::Vc1) && !is_intra_only;
     let (filter, time_base, stream) = (filter(codec, parameters)?, stream.time_base, stream.index);
     // libavformat infers missing times by a rule that does not hold for these two.
     if !matches!(codec, Codec::H264 | Codec::Hevc) {
@@ -82,6 +92,9 @@ fn open_tracks(input: &Input, wanted: Option<usize>) -> Parsed<(Vec<Track>, usiz
     let container = Libav {
         watch: is_watched.then(|| Watch::new(Reader::new(input))),
         last_dts: None,
+        relies_on_marks: input.is_seekable() && needs_key_marks,
+        was_key: false,
+        failure: None,
         file,
         stream,
         codec,
@@ -127,6 +140,29 @@ impl Libav {
         Ok(has_key && (longest as f64) < 1.75 * shortest as f64)
     }
 
+    /// Where libavformat cannot tell, as in an AVI that lacks its index, it marks every packet as a key frame. So a mark
+    /// is doubted if a neighbour has one too, unless the packet bears it out.
+    fn is_key_doubtful(&mut self, is_key: bool) -> bool {
+        /// FFV1's first range-coded bit is set from this value on.
+        const FFV1_KEY: [u8; 2] = [0x7f, 0x80];
+        let was_key = std::mem::replace(&mut self.was_key, is_key);
+        if !is_key || !self.relies_on_marks {
+            return false;
+        }
+        // SAFETY: the packet owns its data.
+        let data =
+            self.packets.front().map_or(&[][..], |it| unsafe { libav::bytes(it.data, it.size) });
+        match self.codec {
+            Codec::Other("ffv1") => data < &FFV1_KEY[..],
+            Codec::Other("png") => false,
+            _ => {
+                self.failure = self.fill(2).err().map(explain);
+                was_key
+                    || self.packets.get(1).is_some_and(|next| next.flags & av::AV_PKT_FLAG_KEY != 0)
+            }
+        }
+    }
+
     /// Reads until there are `count` packets, or no more.
     fn fill(&mut self, count: usize) -> Parsed<()> {
         while self.packets.len() < count {
@@ -161,6 +197,7 @@ impl Libav {
 impl Container for Libav {
     fn next(&mut self) -> Parsed<Option<Entry>> {
         self.last_dts = self.packets.pop_front().map(|packet| packet.dts);
+        self.failure.take().map_or(Ok(()), Err)?;
         self.fill(1)?;
         let Some(&av::AVPacket { flags, pts, dts, pos, .. }) = self.packets.front().map(|it| &**it)
         else {
@@ -178,9 +215,11 @@ impl Container for Libav {
                 Showing::after(i128::from(ticks) * i128::from(num), den.try_into()?)?
             }
         };
+        let is_key = flags & av::AV_PKT_FLAG_KEY != 0;
         Ok(Some(Entry {
             showing,
-            is_key: flags & av::AV_PKT_FLAG_KEY != 0,
+            is_key,
+            is_key_doubtful: self.is_key_doubtful(is_key),
             is_damaged,
             follows_loss: is_damaged || has_skipped,
             has_decoding_time,

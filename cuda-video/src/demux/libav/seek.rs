@@ -37,7 +37,8 @@ pub(in crate::demux) struct Seeker {
 
 impl Seeker {
     pub(in crate::demux) fn open(input: &Input, track: usize) -> Parsed<Self> {
-        let file = Libav { watch: None, ..open_tracks(input, Some(track))?.2 };
+        let file =
+            Libav { watch: None, relies_on_marks: false, ..open_tracks(input, Some(track))?.2 };
         Ok(Self { input: input.clone(), track, file, upcoming: Some(0) })
     }
 

@@ -60,7 +60,7 @@ impl Workers {
         let budget = Arc::new(Budget::new(&context, options.memory)?);
         let schedule = Schedule::new(decode::engine_count(&context)?, cores, options.cpu_cores);
         let shared = Shared {
-            supply: Supply::with_room(&context, budget.half()),
+            supply: Supply::with_room(&context, Some(budget.half())),
             context: context.clone(),
             budget,
             fallback_threads: (2 * cores).div_ceil(schedule.most_active()),

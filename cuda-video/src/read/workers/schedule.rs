@@ -56,12 +56,13 @@ struct Busy {
     room: Footprint,
     lane: Lane,
     is_new: bool,
-    /// Its task's, or zero if the time that it takes will say nothing of later ones.
+    /// Its task's, and whether its time will say anything of later ones.
     seconds: f64,
+    is_typical: bool,
 }
 
 pub(super) struct Schedule {
-    has_engines: bool,
+    engines: usize,
     most_active: usize,
     lent_cores: usize,
     queue: VecDeque<Queued>,
@@ -83,7 +84,7 @@ impl Schedule {
     /// Without `engines`, the CPU's `cores` do all the work.
     pub(super) fn new(engines: usize, cores: usize, lent_cores: usize) -> Self {
         Self {
-            has_engines: engines > 0,
+            engines,
             // A second decoder fills an engine's pauses between runs.
             most_active: if engines == 0 { cores.clamp(2, 8) } else { 2 * engines },
             // The engines stand still if the threads that feed them have no core.
@@ -165,8 +166,10 @@ impl Schedule {
 
     /// Its run has taken so long.
     pub(super) fn give_back(&mut self, mut slot: Slot, time: Duration) {
-        for Busy { lane, seconds, .. } in self.busy.extract_if(.., |it| it.number == slot.number) {
-            if seconds > 0.0 && lane != Lane::Caller {
+        for Busy { lane, seconds, is_typical, .. } in
+            self.busy.extract_if(.., |it| it.number == slot.number)
+        {
+            if is_typical {
                 let pace = &mut self.pace[usize::from(lane == Lane::LentCore)];
                 *pace += (time.as_secs_f64() / seconds - *pace) / 8.0;
             }
@@ -188,7 +191,10 @@ impl Schedule {
     }
 
     fn choose_for_engine(&mut self, budget: u64) -> Option<(usize, Slot)> {
-        if self.count(Lane::Engine) >= self.most_active {
+        // The driver shares the engines among all the decoders. So the last few runs start at once and end with the
+        // others, where later they would leave engines idle.
+        let (active, last) = (self.count(Lane::Engine), self.queue.len());
+        if active >= self.most_active && active + last > self.most_active + self.engines {
             return None;
         }
         (0..self.queue.len().min(QUEUE_SEARCHED)).find_map(|position| {
@@ -244,9 +250,10 @@ impl Schedule {
     fn make_for(&mut self, footprint: Footprint, budget: u64) -> Option<Slot> {
         let working = || self.busy.iter().filter(|it| it.lane == Lane::Engine);
         let fitting = working().filter(|it| fits(footprint, it.room)).count();
-        let pays = self.queued_seconds >= MAKING_SECONDS * fitting as f64
+        let running: f64 = working().map(|it| it.seconds).sum();
+        let pays = self.queued_seconds + running / 2.0 >= MAKING_SECONDS * fitting as f64
             || self.backlog.1.as_secs_f64() >= MAKING_SECONDS * PATIENCE;
-        if self.has_engines && (!pays || working().any(|it| it.is_new)) {
+        if self.engines > 0 && (!pays || working().any(|it| it.is_new)) {
             return None;
         }
         // One that holds all the sizes so far is seldom outgrown.
@@ -298,7 +305,8 @@ impl Schedule {
             room,
             lane,
             is_new,
-            seconds: if is_new { 0.0 } else { seconds },
+            seconds,
+            is_typical: !is_new && seconds > 0.0,
         });
     }
 

@@ -127,3 +127,16 @@ fn a_file_that_is_cut_off_is_an_error_unless_damage_is_allowed() {
         assert_eq!(piped.unwrap_err().kind(), ErrorKind::Unsupported);
     }
 }
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn times_that_are_out_of_order_or_start_again_keep_the_length() {
+    let studio = Studio::new();
+    studio.clip(SIZE, H264, "a.h264");
+    let misplaced = Video::open(studio.ffmpeg("-r 25 -i a.h264 -c copy", "a.mp4")).unwrap();
+    assert!(misplaced.times().take(25).eq((0..25).map(|it| Duration::from_millis(40 * it))));
+
+    let ivf = fs::read(studio.clip(SIZE, VP8, "a.ivf")).unwrap();
+    let twice = video_of(Input::bytes([&ivf, &ivf[32..]].concat()), Damage::Fail).unwrap();
+    assert!(twice.times().eq((0..60).map(|it| Duration::from_millis(40 * it))));
+}

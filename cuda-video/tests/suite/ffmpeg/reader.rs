@@ -160,15 +160,16 @@ fn only_wanted_frames_are_copied_and_decoders_are_reused() {
         };
         let cost = |video: &Video, index| {
             let before = counts();
-            assert_eq!(
-                Reader::new(&rig.gpu).unwrap().frames(video, [index]).unwrap().flatten().count(),
-                1
-            );
+            Reader::new(&rig.gpu)
+                .unwrap()
+                .read_into(video, [index], &mut tensor(rig, 1), &Default::default())
+                .unwrap();
             [0, 1].map(|it| counts()[it] - before[it])
         };
         let [copies, streams] = cost(&videos[0], 0);
-        assert!(copies > 0 && streams > 0);
-        assert_eq!(cost(&videos[0], 11), [copies, 0]);
+        // A call has one stream of its own, and each new decoder another.
+        assert!(copies > 0 && streams == 2);
+        assert_eq!(cost(&videos[0], 11), [copies, 1]);
         assert_eq!(cost(&videos[1], 11)[0], copies);
     });
 }
@@ -298,5 +299,20 @@ fn a_panic_in_the_callers_reader_comes_out_in_the_caller() {
             Some(&"the reader's own")
         );
         assert_eq!(reader.frames(&sound, [20]).unwrap().flatten().count(), 1);
+    });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn frames_that_the_caller_gives_back_are_not_kept_beyond_the_budget() {
+    let studio = Studio::new();
+    let video = Video::open(long_clip(&studio, H264, "a.mp4")).unwrap();
+    with_emulated_rig(|rig, emulator| {
+        let reader =
+            Reader::with_options(&rig.gpu, ReaderOptions { memory: Some(0), cpu_cores: 0 })
+                .unwrap();
+        assert_eq!(reader.frames(&video, 0..100).unwrap().flatten().collect::<Vec<_>>().len(), 100);
+        let kept = emulator.live_objects().into_iter().filter(|&it| it == "device memory").count();
+        assert!(kept < 12, "{kept}");
     });
 }

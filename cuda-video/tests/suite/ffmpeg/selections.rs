@@ -170,7 +170,16 @@ fn older_and_other_codecs() {
     check_all(&[&format!("{MPEG2} -g 13")], &["mkv", "ts", "vob", "m2v", "mxf"]);
     check_all(&[&format!("{MPEG4} -g 13")], &["mp4", "avi"]);
     check_all(&[MJPEG, "-c:v prores", &format!("{AV1} -g 20")], &["mkv"]);
-    check_all(&["-c:v ffv1 -g 7", "-c:v wmv2 -g 9"], &["avi"]);
+    // With no index, every packet of an AVI is marked as a key frame.
+    check_all(
+        &[
+            "-c:v ffv1 -g 7",
+            "-c:v wmv2 -g 9",
+            "-c:v ffv1 -g 7 -seekable 0",
+            "-c:v wmv2 -g 9 -seekable 0",
+        ],
+        &["avi"],
+    );
 }
 
 #[test]
@@ -188,6 +197,7 @@ fn edits_joints_and_cuts() {
     // The second size is given once, so later key frames need headers that the container does not have.
     let once =
         format!("{H264} -x264-params repeat-headers=0 -flags +global_header -bsf:v dump_extra=k");
+    studio.write("list.txt", "file a.mp4\nfile a.mp4\ninpoint 0.7\n");
     let paths = [
         studio.ffmpeg("-ss 0.7 -i a.mp4 -t 2.1 -c copy", "edited.mp4"),
         studio.ffmpeg("-ss 1.1 -i open.mp4 -t 2 -c copy", "edited-open.mp4"),
@@ -195,6 +205,7 @@ fn edits_joints_and_cuts() {
         join([("320x240", H264), (SIZE, H264)], "ts"),
         join([(SIZE, open), ("320x240", open)], "h265"),
         join([(SIZE, H264), ("320x240", &once)], "h264"),
+        studio.ffmpeg("-f concat -i list.txt -c copy", "squeezed.mp4"),
         // This has every frame's time of decoding as its time of display.
         studio.ffmpeg("-r 25 -i joined.h264 -c copy", "joined.mp4"),
     ];
@@ -244,6 +255,46 @@ fn a_jpeg_is_whole_even_behind_slow_work_on_the_default_stream() {
                 all_seen(reader.frames(&video, [index]).unwrap(), "JPEG"),
                 [expected[index].clone()]
             );
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn damage_within_a_gradual_refresh_is_seen_from_where_it_starts() {
+    let studio = Studio::new();
+    let options = "-c:v libx264 -g 16 -intra-refresh 1 -bf 0 -refs 1 -bsf:v noise=drop=eq(n\\,36)";
+    let video = Video::open(long_clip(&studio, options, "a.mkv")).unwrap();
+    let first_whole = video.key_frames().find(|&index| index > 36).unwrap();
+    with_rig(|rig| {
+        let error = Reader::new(&rig.gpu)
+            .unwrap()
+            .frames(&video, [first_whole])
+            .unwrap()
+            .find_map(Result::err);
+        assert!(error.unwrap().to_string().contains("is damaged"));
+    });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_warm_decoder_carries_nothing_from_one_file_to_the_next() {
+    let studio = Studio::new();
+    with_rig(|rig| {
+        let reader = Reader::with_options(&rig.gpu, ReaderOptions::default()).unwrap();
+        for encoder in [H264, MPEG2] {
+            for (options, aspect) in
+                [("-aspect 16:9 -colorspace bt709", (2, 1)), ("-aspect 8:9", (1, 1))]
+            {
+                let path = studio.clip("128x144", &format!("{encoder} {options}"), "a.ts");
+                let video = Video::open(&path).unwrap();
+                let mut frames = reader.frames(&video, [5]).unwrap();
+                assert_eq!(
+                    seen(&frames.next().unwrap().unwrap()),
+                    seen(&reference(rig, &path, FileOptions::default())[5])
+                );
+                assert_eq!(frames.pixel_aspect(), Some(aspect), "{encoder} {options}");
+            }
         }
     });
 }

@@ -1,0 +1,87 @@
+//! Makes an index from MP4's tables, and reads only enough packets to see that they are the whole truth.
+//!
+//! They are not if a sample may hold no frame or several, if the times are not in the order of display, or if a key frame
+//! is not one.
+
+use super::Index;
+use super::walk::Walk;
+use crate::demux::survey::{Findings, Sighting, Survey};
+use crate::demux::{Codec, Entry, Parsed, Showing};
+
+/// So many packets at the start are read, and their order by their headers must be that of the tables.
+const PACKETS_CHECKED: u32 = 32;
+/// So many key frames are read. If all are plain, only one in so many is after them.
+const KEYS_CHECKED: u32 = 32;
+
+/// `next` is the first packet. None if the tables cannot be trusted, or if there is any fault.
+pub(super) fn index(mut walk: Walk<'_>, mut next: Parsed<Option<Entry>>) -> Parsed<Option<Index>> {
+    let codec = walk.demuxer.track().codec;
+    if !matches!(codec, Codec::H264 | Codec::Hevc | Codec::Vp9 | Codec::Av1) {
+        return Ok(None);
+    }
+    let (mut by_headers, mut found, mut early) =
+        (Survey::new(walk.demuxer), Findings::default(), Vec::new());
+    let (mut keys, mut are_keys_plain, mut may_reorder, mut was_read) = (0u32, true, false, false);
+    loop {
+        let Ok(entry) = next else { return Ok(None) };
+        let Some(mut entry) = entry else { break };
+        let (Some(order), number) = (entry.listed_order, walk.places.len() as u32) else {
+            return Ok(None);
+        };
+        let is_alike = walk.places.last().is_some_and(|last| last.detail == entry.place.detail);
+        let is_key_checked = entry.is_key
+            && (!are_keys_plain || keys < KEYS_CHECKED || keys.is_multiple_of(KEYS_CHECKED));
+        if is_key_checked && codec == Codec::Hevc && !was_read && walk.scan_last_packet().is_err() {
+            return Ok(None);
+        }
+        was_read = number < PACKETS_CHECKED || is_key_checked || !is_alike || entry.place.size == 0;
+        let loaded = if was_read { walk.load(&mut entry) } else { walk.check_place(entry.place) };
+        let added = loaded.and_then(|()| {
+            walk.add(&entry, |survey, packet, findings| {
+                if !was_read {
+                    return survey.assume(packet, order, findings);
+                }
+                survey.scan(packet, Some(order), findings);
+                if number < PACKETS_CHECKED {
+                    by_headers.scan(packet, None, &mut found);
+                    early.append(&mut found.sightings);
+                }
+            })
+        });
+        let Findings { sightings, discarded, is_gradual, is_clean_key, .. } = &walk.findings;
+        let is_one_frame = sightings.len() == 1
+            || (sightings.is_empty() && matches!(entry.showing, Showing::Hidden));
+        if added.is_err() || !is_one_frame || *discarded > 0 || *is_gradual {
+            return Ok(None);
+        }
+        if was_read {
+            let sequence = walk.survey.scanner.sequence();
+            if sequence.may_hide_pictures {
+                return Ok(None);
+            }
+            may_reorder |= number > 0 && !sequence.is_in_order;
+            // A key frame that is not read must need nothing but the container's headers.
+            are_keys_plain &= (!entry.is_key || *is_clean_key) && !walk.has_own_headers();
+        }
+        keys += u32::from(entry.is_key);
+        next = walk.container.next();
+    }
+    early.sort_by_key(|it| it.order);
+    let picture = |it: &Sighting| it.picture;
+    let listed = walk.sightings.iter().map(picture).filter(|it| it.packet < PACKETS_CHECKED);
+    // Some writers give every frame its time of decoding.
+    let is_order_doubtful = !walk.is_reordered || has_squeezed_times(&walk.sightings);
+    if (may_reorder && is_order_doubtful) || !listed.eq(early.iter().map(picture)) {
+        return Ok(None);
+    }
+    walk.finish(None).map(Some)
+}
+
+/// Where FFmpeg joins clips whose times overlap, it puts the frames a tick apart in the order of decoding.
+fn has_squeezed_times(sightings: &[Sighting]) -> bool {
+    /// Frames that are so many times closer than the mean are taken for that.
+    const SQUEEZE: u64 = 16;
+    let gaps = || sightings.windows(2).map(|pair| pair[1].order.abs_diff(pair[0].order));
+    let mean = gaps().fold(0, u64::saturating_add) / sightings.len().max(1) as u64;
+    gaps().any(|gap| gap <= mean / SQUEEZE)
+}

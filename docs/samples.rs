@@ -14,6 +14,9 @@ mod bridges {}
 #[doc = include_str!("decoding.md")]
 mod decoding {}
 
+#[doc = include_str!("reading.md")]
+mod reading {}
+
 #[doc = include_str!("sharing.md")]
 mod sharing {}
 

@@ -29,6 +29,7 @@ class Clip:
     frames: int
     encoder: str = x264(60)
     period: int = 60  # the frames that are repeated
+    group: int = 60  # from a key frame to one at which work can be cut
 
     def thumbnails(self, folder: Path) -> Path:
         """RGB bytes of one period, by which a frame can be told from the others."""
@@ -50,26 +51,30 @@ class Clip:
 
 
 def ffmpeg(*arguments: str | Path) -> None:
-    words = [f"file:{it}" if isinstance(it, Path) else it for it in arguments]
+    """The last argument is the output, which appears only once it is whole."""
+    output = Path(arguments[-1])
+    partial = output.with_name(f"partial-{output.name}")
+    words = [f"file:{it}" if isinstance(it, Path) else it for it in [*arguments[:-1], partial]]
     subprocess.run(["ffmpeg", "-nostdin", "-y", "-v", "error", *words], check=True)
+    partial.replace(output)
 
 
 X265 = "-c:v libx265 -preset fast -x265-params log-level=error:keyint=60"
 VP9 = "-c:v libvpx-vp9 -g 60 -deadline realtime -cpu-used 8"
-HD = Clip("720p.mp4", "1280x720", 2000, 300)
-SMALL = Clip("small.mp4", "340x256", 400, 300)
+HD = Clip("720p.mp4", "1280x720", 2000, 300, period=300)
+SMALL = Clip("small.mp4", "340x256", 400, 300, period=300)
 SIZES = {"640x360": 700, "1920x1080": 4000, "720x1280": 2000}
 
 # A set of one clip is one file. Any other is so many files, which take its clips in turn.
 SETS = {
-    "1080p": [Clip("1080p.mp4", "1920x1080", 4000, 3000)],
+    "1080p": [Clip("1080p.mp4", "1920x1080", 4000, 3000, period=300)],
     "720p": [HD, HD],
     "small": [SMALL, SMALL],
-    "hevc": [Clip("hevc.mp4", "1920x1080", 3000, 1800, X265, 120)],
+    "hevc": [Clip("hevc.mp4", "1920x1080", 3000, 1800, X265, 120, 120)],
     "vp9": [Clip("vp9.webm", "1920x1080", 3000, 1800, VP9)],
     "4k": [Clip("4k.mp4", "3840x2160", 12000, 900)],
     "groups-of-2": [Clip("groups-of-2.mp4", "1920x1080", 8000, 1800, x264(2))],
-    "groups-of-250": [Clip("groups-of-250.mp4", "1280x720", 2000, 3000, x264(250), 250)],
+    "groups-of-250": [Clip("groups-of-250.mp4", "1280x720", 2000, 3000, x264(250), 250, 250)],
     "hour": [Clip("hour.mp4", "640x360", 700, 3600 * RATE)],
     "mixed": [SMALL, HD, *(Clip(f"{it}.mp4", it, rate, 300) for it, rate in SIZES.items())],
 }

@@ -49,8 +49,8 @@ def workloads(files: list[tuple[Path, clips.Clip]], threads: int) -> dict[str, l
         indices = [range(start, start + span + 1, CLIP_STRIDE) for start in starts]
         return {"clips": [Part(*file, it) for file, it in zip(files, indices, strict=True)]}
     [(path, clip)] = files
-    periods = min(clip.frames, MOST_FRAMES) // clip.period
-    cuts = sorted({periods * part // threads * clip.period for part in range(threads + 1)})
+    groups = min(clip.frames, MOST_FRAMES) // clip.group
+    cuts = sorted({groups * part // threads * clip.group for part in range(threads + 1)})
     sparse = [it * (clip.frames - 1) // (SPARSE_FRAMES - 1) for it in range(SPARSE_FRAMES)]
     selections: dict[str, list[Sequence[int]]] = {
         "whole-file": [range(start, end) for start, end in zip(cuts, cuts[1:], strict=False)],
@@ -71,16 +71,17 @@ class Crew:
 
     def fill(self, part: Part, pictures: torch.Tensor) -> None:
         stream, reader = self.free.get()
-        with torch.cuda.stream(stream):
-            stream.synchronize()  # It also makes the context current.
-            done = 0
-            for frames in reader(part.path, part.indices):
-                # On the CPU bytes are the cheapest to scale, and the GPU takes only floats.
-                frames = frames.float() if frames.is_cuda else frames
-                small = torch.nn.functional.interpolate(frames, SIDE, mode="bilinear")
-                torch.div(small.cuda(), 255, out=pictures[done : done + len(small)])
-                done += len(small)
-        self.free.put((stream, reader))
+        try:
+            with torch.cuda.stream(stream):
+                stream.synchronize()  # It also makes the context current.
+                for frames in reader(part.path, part.indices):
+                    # On the CPU bytes are the cheapest to scale, and the GPU takes only floats.
+                    frames = frames.float() if frames.is_cuda else frames
+                    small = torch.nn.functional.interpolate(frames, SIDE, mode="bilinear")
+                    torch.div(small.cuda(), 255, out=pictures[: len(small)])
+                    pictures = pictures[len(small) :]
+        finally:
+            self.free.put((stream, reader))
 
     def time(self, parts: list[Part], tensors: list[torch.Tensor]) -> float:
         start = time.perf_counter()
@@ -100,8 +101,8 @@ def count_wrong(part: Part, pictures: torch.Tensor) -> int:
     )
 
 
-def time_library(library: str, name: str, folder: Path) -> Iterator[tuple[str, str, float]]:
-    """Gives each workload's name, the way in which it was run, and its seconds."""
+def time_library(library: str, name: str, folder: Path) -> Iterator[tuple[str, str, float, int]]:
+    """Gives each workload's name, how it was run, its seconds, and its wrong frames."""
     files = clips.files_of(name, folder)
     has_plain = name in MAIN_SETS and library != "torchcodec-cpu"
     for way, threads in [("threaded", THREADS), ("plain", 1)]:
@@ -121,9 +122,8 @@ def time_library(library: str, name: str, folder: Path) -> Iterator[tuple[str, s
             times = [crew.time(parts, tensors)]
             while sum(times) < SECONDS:
                 times.append(crew.time(parts, tensors))
-            if wrong := sum(map(count_wrong, parts, tensors)):
-                print(f"{library} gave {wrong} wrong frames in {name}, {workload}", file=sys.stderr)
-            yield workload, way, round(divisor * statistics.median(times), 5)
+            wrong = sum(map(count_wrong, parts, tensors))
+            yield workload, way, round(divisor * statistics.median(times), 5), wrong
 
 
 def output_of(*command: str | Path) -> Any:  # noqa: ANN401
@@ -147,10 +147,13 @@ def time_set(name: str, folder: Path, program: str) -> dict[str, Any]:
         try:
             times = output_of(sys.executable, __file__, folder, name, "--only", library)
         except subprocess.SubprocessError:
-            print(f"{library} failed on {name}, and is left out", file=sys.stderr)
+            for times in report.values():
+                times.setdefault("failed", []).append(library)
             continue
-        for workload, way, seconds in times["times"]:
+        for workload, way, seconds, wrong in times["times"]:
             report[workload].setdefault(way, {})[times["name"]] = seconds
+            if wrong:
+                report[workload].setdefault("wrong_frames", {})[times["name"]] = wrong
     return report
 
 

@@ -58,7 +58,7 @@ fn facts_of(mut opened: Opened, given: &Description, device: DeviceChoice) -> Re
     let (mut facts, mut track) = (Facts::new(), None);
     let length = match &mut opened.contents {
         Contents::Pixels(pixels) => {
-            let count = pixels.exact_count()?;
+            let count = pixels.survey()?.map(|census| census.frames);
             of_length(count, count.zip(pixels.clip().rate).map(|(count, rate)| rate.time_of(count)))
         }
         Contents::Compressed(_, demuxer) => of_index(demuxer, given.raw.in_rate),

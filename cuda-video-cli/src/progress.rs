@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
@@ -37,14 +38,16 @@ fn style(template: &str) -> ProgressStyle {
 
 /// That of a whole run.
 pub(crate) struct Progress {
-    files: usize,
+    /// Each file counts by its size.
+    weights: Vec<f64>,
     start: Instant,
     state: Mutex<State>,
 }
 
 struct State {
-    /// In files, with fractions.
+    /// The weight of what is done, and of all that is to be.
     done: f64,
+    total: f64,
     finished: usize,
     last_line: Instant,
     has_bar: Option<bool>,
@@ -53,6 +56,7 @@ struct State {
 /// One file's part of the progress, which is done when this is dropped.
 pub(crate) struct Share<'a> {
     progress: &'a Progress,
+    weight: f64,
     frames: u64,
     expected: Arc<OnceLock<u64>>,
     counter: Option<Box<dyn FnOnce() -> Option<u64> + Send>>,
@@ -61,17 +65,27 @@ pub(crate) struct Share<'a> {
 }
 
 impl Progress {
-    pub(crate) fn new(files: usize) -> Self {
-        let start = Instant::now();
+    pub(crate) fn new(files: &[PathBuf]) -> Self {
+        let weights: Vec<_> =
+            files.iter().map(|it| it.metadata().map_or(1, |it| it.len().max(1)) as f64).collect();
+        let (start, total) = (Instant::now(), weights.iter().sum());
         Self {
-            files,
+            weights,
             start,
-            state: Mutex::new(State { done: 0.0, finished: 0, last_line: start, has_bar: None }),
+            state: Mutex::new(State {
+                done: 0.0,
+                total,
+                finished: 0,
+                last_line: start,
+                has_bar: None,
+            }),
         }
     }
 
-    pub(crate) fn share(&self) -> Share<'_> {
-        Share { progress: self, frames: 0, expected: Arc::default(), counter: None, reported: 0.0 }
+    /// That of the file with this number.
+    pub(crate) fn share(&self, file: usize) -> Share<'_> {
+        let (weight, expected) = (self.weights[file], Arc::default());
+        Share { progress: self, weight, frames: 0, expected, counter: None, reported: 0.0 }
     }
 }
 
@@ -110,19 +124,22 @@ impl Share<'_> {
     }
 
     fn report(&mut self, fraction: f64, finished: usize) {
-        let Progress { files, start, state } = self.progress;
+        let Progress { weights, start, state } = self.progress;
+        let files = weights.len();
         let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
-        state.done += fraction - std::mem::replace(&mut self.reported, fraction);
+        state.done += self.weight * (fraction - std::mem::replace(&mut self.reported, fraction));
+        // A file that failed before its first frame took no time.
+        state.total -= if self.frames == 0 { self.weight } else { 0.0 };
         state.finished += finished;
         let is_due = if BAR.is_hidden() {
             state.last_line.elapsed() >= LOG_INTERVAL
         } else {
             start.elapsed() >= SHORT
         };
-        if !is_due || state.finished == *files {
+        if !is_due || state.finished == files {
             return;
         }
-        let (done, has_bar) = (state.done / *files as f64, state.done > 0.0);
+        let (done, has_bar) = (state.done / state.total, state.done > 0.0);
         let mut text = match (files, self.expected.get()) {
             (1, None) => format!("frame {}", self.frames),
             (1, Some(all)) => format!("frame {} of {all}", self.frames),
@@ -147,6 +164,6 @@ impl Share<'_> {
 
 impl Drop for Share<'_> {
     fn drop(&mut self) {
-        self.report(1.0, 1);
+        self.report(if self.frames == 0 { 0.0 } else { 1.0 }, 1);
     }
 }

@@ -4,6 +4,8 @@ use std::num::NonZeroU64;
 use std::ops::Range;
 use std::time::Duration;
 
+use anyhow::{Result, ensure};
+
 use crate::files::Ratio;
 
 /// Containers round times to milliseconds, so a frame may begin this much before or after its time.
@@ -33,37 +35,42 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
-    /// Whether it takes the first frames, and leaves none of them out.
+    /// Whether it takes the first frames, whatever their times.
     pub(crate) fn is_prefix(&self) -> bool {
-        let Self { start, every, fps, select, .. } = self;
-        start.unwrap_or_default().is_zero() && every.is_none() && fps.is_none() && select.is_empty()
+        self.start.unwrap_or_default().is_zero() && self.duration.is_none() && !self.counts_frames()
     }
 
     pub(crate) fn is_everything(&self) -> bool {
-        self.is_prefix() && self.duration.is_none() && self.frames.is_none()
+        self.is_prefix() && self.frames.is_none()
     }
 
-    pub(crate) fn has_duration(&self) -> bool {
-        self.duration.is_some()
+    /// Whether leaving out one frame would change which others it takes.
+    pub(crate) fn counts_frames(&self) -> bool {
+        self.every.is_some() || self.fps.is_some() || !self.select.is_empty()
     }
 
-    /// Whether it keeps the frames' own times, as far as it takes them.
-    pub(crate) fn keeps_times(&self) -> bool {
-        self.fps.is_none() && self.select.is_empty()
+    /// From one frame that it takes to the next, if that is always the same.
+    pub(crate) fn step(&self) -> Option<u64> {
+        (self.fps.is_none() && self.select.is_empty())
+            .then(|| self.every.map_or(1, NonZeroU64::get))
     }
 
-    /// The most frames that it gives.
+    /// Without `--frames`.
+    pub(crate) fn unlimited(&self) -> Self {
+        Self { frames: None, ..self.clone() }
+    }
+
+    /// The most frames that it gives of any input.
+    pub(crate) fn most_frames(&self) -> Option<u64> {
+        let by_rate =
+            self.fps.zip(self.duration).map(|(rate, duration)| rate.frames_before(duration));
+        let listed = Some(self.select.len() as u64).filter(|&count| count > 0);
+        [self.frames.map(NonZeroU64::get), by_rate, listed].into_iter().flatten().min()
+    }
+
+    /// That of `--frames`.
     pub(crate) fn limit(&self) -> u64 {
         self.frames.map_or(u64::MAX, NonZeroU64::get)
-    }
-
-    /// How many of the input's frames it may need, at this constant rate.
-    pub(crate) fn reach(&self, rate: Ratio) -> u64 {
-        let by_count = match self.listed() {
-            [] if self.is_prefix() => self.limit(),
-            listed => listed.iter().max().map_or(u64::MAX, |last| last.saturating_add(1)),
-        };
-        by_count.min(self.end().map_or(u64::MAX, |end| rate.frames_before(end)))
     }
 
     /// The indices of `--select`, if that was given.
@@ -73,7 +80,7 @@ impl Selection {
 
     /// The rate of the frames that it gives, from that of the input.
     pub(crate) fn rate(&self, input: Option<Ratio>) -> Option<Ratio> {
-        self.fps.or(input.map(|rate| rate.divided(self.every.map_or(1, NonZeroU64::get))))
+        self.fps.or(input.map(|rate| rate.divided(self.step().unwrap_or(1))))
     }
 
     /// Whether a frame's end must be known before it can be taken.
@@ -85,28 +92,30 @@ impl Selection {
         Picker { selection: self.clone(), passed: 0, given: 0 }
     }
 
-    /// Each frame that it gives as its index and its time, of frames that are on show for these `spans`.
-    pub(crate) fn shots(
+    /// What it takes of frames that are on show for these `spans`. Fails if that is nothing, or one that is not there.
+    pub(crate) fn picks(
         &self,
         rate: Ratio,
         spans: impl Iterator<Item = Range<Duration>>,
-    ) -> Vec<(u64, Duration)> {
+    ) -> Result<Vec<Pick>> {
         if !self.select.is_empty() {
-            return self
-                .listed()
-                .iter()
-                .zip(0..)
-                .map(|(&index, position)| (index, rate.time_of(position)))
-                .collect();
+            let count = spans.count() as u64;
+            let pick = |(&index, position)| {
+                ensure!(index < count, past_the_end(index, count));
+                Ok(Pick { index, time: rate.time_of(position) })
+            };
+            return self.listed().iter().zip(0..).map(pick).collect();
         }
-        let (mut picker, mut shots) = (self.picker(), Vec::new());
+        let (mut picker, mut picks, mut length) = (self.picker(), Vec::new(), Some(Duration::ZERO));
         for (index, span) in (0..).zip(spans) {
-            if picker.is_over(span.start) {
+            length = (!picker.is_over(span.start)).then_some(span.end);
+            if length.is_none() {
                 break;
             }
-            shots.extend(picker.pick(span).into_iter().map(|time| (index, time)));
+            picks.extend(picker.pick(span).into_iter().map(|time| Pick { index, time }));
         }
-        shots
+        ensure!(!picks.is_empty(), self.why_empty(length));
+        Ok(picks)
     }
 
     /// Why it gives nothing, of an input that lasts so long.
@@ -123,6 +132,18 @@ impl Selection {
     fn end(&self) -> Option<Duration> {
         Some(self.start.unwrap_or_default().saturating_add(self.duration?).saturating_sub(ROUNDING))
     }
+}
+
+/// A frame that is taken, and when it is to be shown.
+#[derive(Clone, Copy)]
+pub(crate) struct Pick {
+    pub(crate) index: u64,
+    pub(crate) time: Duration,
+}
+
+/// The error for an input of `count` frames.
+pub(crate) fn past_the_end(index: u64, count: u64) -> String {
+    format!("there is no frame {index}, as its last is {}", count.saturating_sub(1))
 }
 
 /// Goes through the frames in order, for any selection but a list.

@@ -34,7 +34,7 @@ enum Command {
     RegenerateKernels(Mode),
     /// Rewrite samples/bars.y4m
     RegenerateSample(Mode),
-    /// Rewrite the chart and the table of docs/performance.md from docs/speed.json
+    /// Rewrite the charts and the tables of docs/performance.md from the reports beside it
     RegenerateSpeed(Mode),
     /// Build the bindings from the 12.0 headers, the 13.0 headers, the newest and none, and check them
     CheckBindings,

@@ -1,11 +1,11 @@
 //! `cuda-video convert`.
 
-mod clip;
+mod job;
 mod options;
 mod pipeline;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -33,13 +33,19 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     }
     let template = Location::new(output);
     let (outputs, originals) = (name_outputs(inputs, &template)?, Arc::new(Originals::of(inputs)?));
-    let progress = Progress::new(inputs.len());
+    let progress = Progress::new(inputs);
     let convert = |number: usize| {
-        let (to, mut share) = (&outputs[number], progress.share());
-        let folder = to.own_folder(&template).filter(|folder| !folder.exists());
+        let (to, mut share) = (&outputs[number], progress.share(number));
+        let folder = to.own_folder(&template);
+        let missing: Vec<_> =
+            folder.iter().flat_map(|it| it.ancestors()).take_while(|it| !it.exists()).collect();
         folder.map(fs::create_dir_all).transpose().with_context(|| format!("cannot write {to}"))?;
-        let outcome = clip::convert((&inputs[number], to), options, &originals, choice, &mut share);
-        outcome.inspect_err(|_| drop(folder.map(fs::remove_dir)))
+        let outcome = job::convert((&inputs[number], to), options, &originals, choice, &mut share);
+        // Only folders that are still empty go, and not those that other inputs may be about to use.
+        let is_own = |path: &&&Path| !template.to_string().starts_with(&*path.to_string_lossy());
+        outcome.inspect_err(|_| {
+            missing.iter().take_while(is_own).for_each(|it| drop(fs::remove_dir(it)))
+        })
     };
     if inputs.len() == 1 {
         return convert(0);

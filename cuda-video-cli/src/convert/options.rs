@@ -31,7 +31,7 @@ pub(crate) struct Options {
     /// GStreamer's name or FFmpeg's; `cuda-video info` lists them
     #[arg(long, help_heading = OUTPUT)]
     pub(super) format: Option<Format>,
-    /// By default the size after cropping and turning. A side of -1 keeps the shape
+    /// By default the size after cropping and turning. A side of -1 keeps the shape, and -2 is even too
     #[arg(long, value_name = "WxH", allow_hyphen_values = true, help_heading = OUTPUT)]
     pub(super) size: Option<Sizing>,
     /// bt601, bt709, bt2020, smpte240m or fcc

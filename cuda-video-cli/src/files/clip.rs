@@ -79,6 +79,11 @@ impl Ratio {
 
 /// As a frame rate.
 impl Ratio {
+    /// With terms of at most a million, so that 29.97002997 is 30000/1001.
+    pub(crate) fn approximating(rate: f64) -> Self {
+        Self::nearest((rate.min(1e6) * 1e12).round() as u64, 1_000_000_000_000, 1_000_000)
+    }
+
     /// When the frame with this index begins.
     pub(crate) fn time_of(self, index: u64) -> Duration {
         let nanoseconds = u128::from(index) * u128::from(self.1) * NANOSECONDS / u128::from(self.0);
@@ -125,14 +130,8 @@ impl FromStr for Ratio {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (top, bottom) = text.split_once([':', '/']).unwrap_or((text, "1"));
-        let ratio = match top.split_once('.').filter(|_| top == text) {
-            Some((whole, fraction)) => {
-                let terms = format!("{whole}{fraction}")
-                    .parse()
-                    .ok()
-                    .zip(10u32.checked_pow(fraction.len() as u32));
-                terms.filter(|it| it.0 > 0).map(Self::from)
-            }
+        let ratio = match text.parse::<f64>().ok().filter(|_| text.contains('.')) {
+            Some(number) => (number > 0.0).then(|| Self::approximating(number)),
             None => {
                 top.parse().ok().zip(bottom.parse().ok()).map(|(top, bottom)| Self(top, bottom))
             }
@@ -180,8 +179,9 @@ impl FromStr for Size {
 #[derive(Clone, Copy)]
 pub(crate) enum Sizing {
     Both(Size),
-    Width(u32),
-    Height(u32),
+    /// The other side is a multiple of the second number.
+    Width(u32, u32),
+    Height(u32, u32),
 }
 
 impl Sizing {
@@ -191,11 +191,17 @@ impl Sizing {
         let shape = f64::from(clip.info.width()) * f64::from(wide)
             / f64::from(clip.info.height())
             / f64::from(tall);
-        let side = |exact: f64| (exact.round() as u32).max(1);
+        let side = |exact: f64, step: u32| {
+            ((exact / f64::from(step)).round() as u32).max(1).saturating_mul(step)
+        };
         match self {
             Self::Both(size) => size,
-            Self::Width(width) => Size { width, height: side(f64::from(width) / shape) },
-            Self::Height(height) => Size { width: side(f64::from(height) * shape), height },
+            Self::Width(width, step) => {
+                Size { width, height: side(f64::from(width) / shape, step) }
+            }
+            Self::Height(height, step) => {
+                Size { width: side(f64::from(height) * shape, step), height }
+            }
         }
     }
 }
@@ -204,9 +210,14 @@ impl FromStr for Sizing {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let step = |side: &str| if side == "-1" { 1 } else { 2 };
         let sizing = match text.split_once(['x', 'X', '×']) {
-            Some((width, "-1")) => width.parse().ok().map(Self::Width),
-            Some(("-1", height)) => height.parse().ok().map(Self::Height),
+            Some((width, free @ ("-1" | "-2"))) => {
+                width.parse().ok().map(|it| Self::Width(it, step(free)))
+            }
+            Some((free @ ("-1" | "-2"), height)) => {
+                height.parse().ok().map(|it| Self::Height(it, step(free)))
+            }
             _ => text.parse().ok().map(Self::Both),
         };
         sizing.ok_or("expected WxH in pixels, such as 1920x1080, with at most 32768 a side; one side may be -1")

@@ -8,9 +8,9 @@ use same_file::Handle;
 
 use super::originals::Originals;
 use super::packed::Packed;
+use super::peeked::Peeked;
 use super::pictures::Pictures;
 use super::pixels::Pixels;
-use super::source::Source;
 use super::{Kind, Location, y4m};
 use crate::selection::Selection;
 use crate::source::Description;
@@ -87,7 +87,7 @@ fn open(
     let pictures = |name: Option<&Path>, originals: &mut Originals| {
         raw.check(Kind::Png)?;
         let name = name.context("a PNG is read from a file, and not from a pipe")?;
-        let pictures = Pictures::open(name, raw.rate(), given.tags(), selection.reach(raw.rate()))?;
+        let pictures = Pictures::open(name, raw.rate(), given.tags(), selection)?;
         // One that cannot be opened is reported when its turn comes.
         for picture in pictures.files().flat_map(Handle::from_path) {
             originals.add(&picture)?;
@@ -99,7 +99,7 @@ fn open(
     }
     let handle = path.map_or_else(Handle::stdin, Handle::from_path)?;
     originals.add(&handle)?;
-    let source = Source::new(handle.as_file().try_clone()?)?;
+    let source = Peeked::new(handle.as_file().try_clone()?)?;
     let signed = SIGNATURES.iter().find(|it| source.head().starts_with(it.0)).map(|it| it.1);
     let kind = match signed {
         _ if raw.is_given() && location.kind == Kind::Raw => Kind::Raw,

@@ -1,18 +1,20 @@
-//! The selected frames of a clip, whatever its kind.
+//! The selected frames of a clip, whatever its kind. They are fetched if the input can go to any frame and the
+//! selection gains by that, and otherwise the input is walked.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use cuda_video::decode::{
-    Backend, Demuxer, FileOptions, Reader, ReaderOptions, Track, Video, VideoFile,
+    Backend, Damage, Demuxer, FileOptions, Reader, ReaderOptions, Track, VideoFile,
 };
-use cuda_video::{Context, ErrorKind, Tags, VideoInfo};
+use cuda_video::{Context, Tags, VideoInfo};
 
-use super::compressed::{Indexed, Indexer, Straight};
+use super::fetch::{Fetch, Seek};
+use super::indexer::Indexer;
 use super::originals::Originals;
-use super::pixels::{Timed, count_selected};
+use super::pixels::{Pixels, Timed};
 use super::shot::{Shot, Uploader};
+use super::straight::Straight;
 use super::walk::Walk;
 use super::{Clip, Contents, DEFAULT_RATE, Location, Opened, Ratio};
 use crate::device::DeviceChoice;
@@ -35,30 +37,32 @@ pub(crate) struct Input {
     location: Location,
     pub(super) originals: Originals,
     selection: Selection,
-    feed: Feed,
-    /// As it is stored, whatever is selected.
-    clip: Clip,
-    /// The most frames that will come, if that is known.
-    expected: Option<u64>,
+    start: Start,
     compressed: Option<Compressed>,
     /// The user's, which every frame takes.
     overrides: Tags,
 }
 
-struct Compressed {
-    track: Track,
+/// An input, ready to give its first selected frame.
+struct Start {
+    feed: Feed,
+    /// With the rate of all its frames there, selected or not.
+    clip: Clip,
+    /// The most frames that will come, if that is known.
+    expected: Option<u64>,
+    /// Where that frame was decoded.
     backend: Option<Backend>,
-    reader: Reader,
-    indexer: Indexer,
-    /// That of the selected part, if the index has been made.
-    mean_rate: Option<Ratio>,
 }
 
 enum Feed {
     Walk(Box<Walk>),
-    Indexed(Box<Indexed>),
-    /// After a seek that failed.
-    Ended,
+    Fetch(Fetch),
+}
+
+struct Compressed {
+    track: Track,
+    reader: Reader,
+    indexer: Indexer,
 }
 
 impl Input {
@@ -70,13 +74,8 @@ impl Input {
         device: DeviceChoice,
     ) -> Result<Self> {
         let Opened { location, originals, contents, selection } = opened;
-        let (feed, clip, expected, compressed) = match contents {
-            Contents::Pixels(pixels) => {
-                let (clip, expected) = (pixels.clip(), count_selected(&*pixels, &selection)?);
-                let rate = clip.rate.unwrap_or(DEFAULT_RATE);
-                let walk = Walk::new(Box::new(Timed::new(pixels, rate)), &selection, rate);
-                (Feed::Walk(Box::new(walk)), clip, expected, None)
-            }
+        let (mut start, compressed) = match contents {
+            Contents::Pixels(pixels) => (start_pixels(pixels, &selection, purpose)?, None),
             Contents::Compressed(input, demuxer) => {
                 let gpu = device.open()?.context()?;
                 let reader = match purpose {
@@ -101,40 +100,30 @@ impl Input {
                     selection: selection.clone(),
                     rate,
                 };
-                let mut compressed =
-                    Compressed { track, backend, reader, indexer, mean_rate: None };
-                let (feed, mut clip, expected) = compressed.open(*demuxer)?;
-                if purpose == Purpose::Convert {
-                    clip =
-                        clip.cropped_and_turned(&track.upright(clip.info, &Default::default())?)?;
-                }
-                (feed, clip, expected, Some(compressed))
+                let compressed = Compressed { track, reader, indexer };
+                (compressed.start(*demuxer)?, Some(compressed))
             }
         };
-        Ok(Self {
-            location,
-            originals,
-            selection,
-            feed,
-            clip,
-            expected,
-            compressed,
-            overrides: given.tags(),
-        })
+        if let Some(Compressed { track, .. }) =
+            compressed.as_ref().filter(|_| purpose == Purpose::Convert)
+        {
+            start.clip = start
+                .clip
+                .cropped_and_turned(&track.upright(start.clip.info, &Default::default())?)?;
+        }
+        start.expected = start.expected.into_iter().chain(selection.most_frames()).min();
+        Ok(Self { location, originals, selection, start, compressed, overrides: given.tags() })
     }
 
     /// The right way up, and with the selected frames' rate at the start.
     pub(crate) fn clip(&self) -> Clip {
-        Clip { rate: self.selection.rate(self.clip.rate), ..self.clip }
+        Clip { rate: self.selection.rate(self.start.clip.rate), ..self.start.clip }
     }
 
     /// The rate at which the selected frames last as long as they should. This may go through the whole file.
     pub(crate) fn mean_rate(&self) -> Option<Ratio> {
-        let measure = |Compressed { indexer, mean_rate, .. }: &Compressed| {
-            let is_whole = indexer.rate.is_none() && self.selection.is_everything();
-            mean_rate.or_else(|| is_whole.then(|| indexer.whole_rate()).flatten())
-        };
-        self.selection.rate(self.compressed.as_ref().and_then(measure).or(self.clip.rate))
+        let whole = self.compressed.as_ref().filter(|_| self.selection.is_everything());
+        whole.and_then(|it| it.indexer.whole_rate()).or(self.clip().rate)
     }
 
     pub(crate) fn track(&self) -> Option<Track> {
@@ -143,54 +132,76 @@ impl Input {
 
     /// Where its first frame was decoded.
     pub(crate) fn backend(&self) -> Option<Backend> {
-        self.compressed.as_ref()?.backend
+        self.start.backend
     }
 
     /// No output may replace these either.
     pub(crate) fn protect(&mut self, others: &Arc<Originals>) {
-        self.originals.extend(others);
+        self.originals.others = Some(Arc::clone(others));
     }
 
-    /// The most frames that will come, if that is known. Fewer may, as not every packet holds one.
+    /// The most frames that will come, if that is known.
     pub(crate) fn expected_frames(&self) -> Option<u64> {
-        self.expected
+        self.start.expected
     }
 
     /// Counts the frames that will come, which may take a pass over the file.
     pub(crate) fn counter(&self) -> impl FnOnce() -> Option<u64> + Send + use<> {
         let indexer = self.compressed.as_ref().map(|it| it.indexer.clone());
-        move || indexer.and_then(|it| it.shots(&it.video()?).ok()).map(|shots| shots.len() as u64)
+        move || indexer.and_then(|it| it.picks(&it.video()?).ok()).map(|picks| picks.len() as u64)
     }
 
     /// The frames on the GPU, where the first is `info`.
     pub(crate) fn shots(self, gpu: &Context, info: VideoInfo) -> Result<Shots> {
-        let uploader = Uploader::new(gpu, info, self.overrides)?;
-        Ok(Shots { input: self, uploader })
+        Ok(Shots { uploader: Uploader::new(gpu, info, self.overrides)?, input: self })
     }
 }
 
+fn start_pixels(
+    mut pixels: Box<dyn Pixels>,
+    selection: &Selection,
+    purpose: Purpose,
+) -> Result<Start> {
+    let (clip, needs_census) = (pixels.clip(), purpose == Purpose::Play || !selection.is_prefix());
+    let rate = clip.rate.unwrap_or(DEFAULT_RATE);
+    let census = needs_census.then(|| pixels.survey()).transpose()?.flatten();
+    let (expected, feed) = match census.filter(|it| it.is_sound) {
+        Some(census) => {
+            let picks =
+                selection.picks(rate, (0..census.frames).map(|index| rate.span_of(index)))?;
+            (Some(picks.len() as u64), Feed::Fetch(Fetch::of_pixels(pixels, picks)))
+        }
+        None => {
+            let expected = pixels.estimate().filter(|_| selection.is_prefix());
+            (expected, Feed::Walk(Box::new(Walk::new(Timed::new(pixels, rate), selection, rate))))
+        }
+    };
+    Ok(Start { feed, clip, expected, backend: None })
+}
+
 impl Compressed {
-    /// Returns what gives the frames, what the first is, and how many there may be.
-    fn open(&mut self, demuxer: Demuxer) -> Result<(Feed, Clip, Option<u64>)> {
-        let Indexer { selection, rate, options, .. } = &self.indexer;
-        let video =
-            match (!selection.is_prefix()).then(|| Video::new(&demuxer, *options)).transpose() {
-                // What cannot be indexed, such as a pipe, is gone through.
-                Err(error) if error.kind() == ErrorKind::Unsupported => None,
-                video => video?,
-            };
-        if let Some(video) = video {
-            let shots = self.indexer.shots(&video)?;
-            let (rate, expected) = (self.indexer.mean_rate(&video, &shots), shots.len() as u64);
-            let mut indexed = Indexed::new(self.reader.clone(), video, shots, Duration::ZERO)?;
-            let info = indexed.first()?.info();
-            (self.backend, self.mean_rate) = (indexed.frames.backend(), Some(rate));
-            let clip = Clip {
-                info,
-                rate: Some(rate),
-                aspect: indexed.frames.pixel_aspect().map(Ratio::from),
-            };
-            return Ok((Feed::Indexed(Box::new(indexed)), clip, Some(expected)));
+    fn start(&self, demuxer: Demuxer) -> Result<Start> {
+        let Indexer { selection, options, rate, .. } = &self.indexer;
+        // Only decoding shows which frames are skipped as damaged, and so which index each of the others has.
+        let skips = options.damage == Damage::Skip;
+        let is_walked = selection.is_prefix() || (skips && selection.counts_frames());
+        if let Some(video) = (!is_walked).then(|| self.indexer.video()).flatten() {
+            let picks = match skips {
+                true => Indexer { selection: selection.unlimited(), ..self.indexer.clone() }
+                    .picks(&video),
+                false => self.indexer.picks(&video),
+            }?;
+            let limited =
+                &picks[..picks.len().min(selection.limit().try_into().unwrap_or(usize::MAX))];
+            let (rate, expected) =
+                (Some(self.indexer.rate_over(&video, limited)), Some(picks.len() as u64));
+            let mut fetch = Fetch::of_video(&self.reader, video, picks, selection.limit());
+            let (first, frames) = fetch.peek()?.context("it has no frame")?;
+            let (clip, backend) = (
+                Clip { info: first.info(), rate, aspect: frames.pixel_aspect().map(Ratio::from) },
+                frames.backend(),
+            );
+            return Ok(Start { feed: Feed::Fetch(fetch), clip, expected, backend });
         }
         let file = VideoFile::with_reader(&self.reader, demuxer, *options)?;
         let own_rate = || self.track.frame_rate.or_else(|| file.frame_rate()).map(Ratio::from);
@@ -199,13 +210,14 @@ impl Compressed {
             rate: rate.or_else(own_rate),
             aspect: file.pixel_aspect().map(Ratio::from),
         };
-        let is_counted = selection.is_prefix() && !selection.has_duration();
-        let expected =
-            self.track.packets.filter(|_| is_counted).map(|count| count.min(selection.limit()));
-        self.backend = Some(file.backend());
-        let usual = clip.rate.unwrap_or(DEFAULT_RATE);
-        let straight = Straight::new(file, usual, rate.is_some(), selection.needs_ends());
-        Ok((Feed::Walk(Box::new(Walk::new(Box::new(straight), selection, usual))), clip, expected))
+        let (backend, usual) = (Some(file.backend()), clip.rate.unwrap_or(DEFAULT_RATE));
+        let walk = Walk::new(
+            Straight::new(file, usual, rate.is_some(), selection.needs_ends()),
+            selection,
+            usual,
+        );
+        let expected = self.track.packets.filter(|_| selection.is_prefix());
+        Ok(Start { feed: Feed::Walk(Box::new(walk)), clip, expected, backend })
     }
 }
 
@@ -216,32 +228,18 @@ pub(crate) struct Shots {
 }
 
 impl Shots {
-    /// Goes on from `time`. A pipe can only go forward.
-    pub(crate) fn seek(&mut self, time: Duration) -> Result<()> {
-        let Input { feed, compressed, .. } = &mut self.input;
-        *feed = match std::mem::replace(feed, Feed::Ended) {
-            Feed::Indexed(indexed) => Feed::Indexed(Box::new(indexed.seek(time)?)),
-            Feed::Walk(mut walk) => {
-                match compressed.as_ref().and_then(|it| Some((it, it.indexer.video()?))) {
-                    Some((Compressed { reader, indexer, .. }, video)) => {
-                        drop(walk);
-                        let shots = indexer.shots(&video)?;
-                        Feed::Indexed(Box::new(Indexed::new(reader.clone(), video, shots, time)?))
-                    }
-                    None => walk.seek(time).map(|()| Feed::Walk(walk))?,
-                }
-            }
-            Feed::Ended => Feed::Ended,
-        };
-        Ok(())
-    }
-
-    fn read(&mut self) -> Result<Option<Shot>> {
-        match &mut self.input.feed {
-            Feed::Walk(walk) => walk.next(&self.uploader),
-            Feed::Indexed(indexed) => indexed.next(&self.uploader),
-            Feed::Ended => Ok(None),
+    /// Returns whether it could. Compressed video is indexed for the first seek.
+    pub(crate) fn seek(&mut self, to: Seek) -> bool {
+        let Input { start: Start { feed, .. }, compressed, .. } = &mut self.input;
+        if let (Feed::Walk(_), Some(Compressed { reader, indexer, .. })) = (&feed, compressed)
+            && let Some(video) = indexer.video()
+            && let Ok(picks) = indexer.picks(&video)
+        {
+            *feed = Feed::Fetch(Fetch::of_video(reader, video, picks, u64::MAX));
         }
+        let Feed::Fetch(fetch) = feed else { return false };
+        fetch.seek(to);
+        true
     }
 }
 
@@ -249,6 +247,10 @@ impl Iterator for Shots {
     type Item = Result<Shot>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.read().with_context(|| format!("cannot read {}", self.input.location)).transpose()
+        let shot = match &mut self.input.start.feed {
+            Feed::Walk(walk) => walk.next(&self.uploader),
+            Feed::Fetch(fetch) => fetch.next(&self.uploader),
+        };
+        shot.with_context(|| format!("cannot read {}", self.input.location)).transpose()
     }
 }

@@ -9,25 +9,32 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use same_file::Handle;
 
+use super::pattern::Pattern;
+
 /// It holds a hash of each file's identity, as a long sequence has more files than may stay open.
 #[derive(Clone, Default)]
 pub(crate) struct Originals {
     hasher: BuildHasherDefault<DefaultHasher>,
     hashes: HashSet<u64>,
     /// Those of a run's other inputs.
-    others: Option<Arc<Self>>,
+    pub(super) others: Option<Arc<Self>>,
 }
 
 impl Originals {
     /// One that cannot be opened is reported when its turn comes.
     pub(crate) fn of(paths: &[PathBuf]) -> io::Result<Self> {
         let mut originals = Self::default();
-        let mut files = paths.iter().filter(|path| path.is_file()).flat_map(Handle::from_path);
+        let pictures = |pattern: Pattern| {
+            pattern.existing().into_iter().flatten().map(move |it| pattern.path(it))
+        };
+        let sequences = paths.iter().filter_map(|path| Pattern::find(path)).flat_map(pictures);
+        let mut files = paths
+            .iter()
+            .cloned()
+            .chain(sequences)
+            .filter(|path| path.is_file())
+            .flat_map(Handle::from_path);
         files.try_for_each(|file| originals.add(&file)).map(|()| originals)
-    }
-
-    pub(super) fn extend(&mut self, others: &Arc<Self>) {
-        self.others = Some(Arc::clone(others));
     }
 
     /// A terminal or a socket may be both input and output, so only regular files count.

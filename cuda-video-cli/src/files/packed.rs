@@ -1,12 +1,12 @@
 //! Reads Y4M and raw clips, a frame at a time, straight into the caller's memory.
 
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use cuda_video::{Format, Layout, VideoInfo};
 
-use super::pixels::Pixels;
-use super::source::Source;
+use super::peeked::Peeked;
+use super::pixels::{Census, Pixels};
 use super::{Clip, Kind, Ratio, Size, y4m};
 
 /// Real header and frame lines are under 200 bytes.
@@ -36,7 +36,7 @@ pub(crate) struct RawOptions {
 
 pub(super) struct Packed {
     kind: Kind,
-    reader: BufReader<Source>,
+    reader: BufReader<Peeked>,
     clip: Clip,
     layout: Layout,
     /// The bytes of frames in a regular file.
@@ -46,10 +46,12 @@ pub(super) struct Packed {
     /// Whether its pixels come next.
     is_unread: bool,
     header_bytes: u64,
+    /// Where each frame starts, if a survey has found that their markers differ in length.
+    offsets: Vec<u64>,
 }
 
 impl Packed {
-    pub(super) fn open(file: Source, kind: Kind, raw: &RawOptions) -> Result<Self> {
+    pub(super) fn open(file: Peeked, kind: Kind, raw: &RawOptions) -> Result<Self> {
         let (length, mut reader) = (file.length, BufReader::with_capacity(1 << 16, file));
         let (clip, layout, header_bytes) = match kind {
             Kind::Raw => raw.describe().map(|(clip, layout)| (clip, layout, 0))?,
@@ -59,8 +61,17 @@ impl Packed {
             }
         };
         let length = length.map(|length| length.saturating_sub(header_bytes));
-        let mut input =
-            Self { kind, reader, clip, layout, length, frame: 0, is_unread: false, header_bytes };
+        let mut input = Self {
+            kind,
+            reader,
+            clip,
+            layout,
+            length,
+            frame: 0,
+            is_unread: false,
+            header_bytes,
+            offsets: Vec::new(),
+        };
         input.check_length().map(|()| input)
     }
 
@@ -105,6 +116,13 @@ impl Packed {
         if error.kind() == io::ErrorKind::UnexpectedEof { self.cut_off() } else { error.into() }
     }
 
+    /// Whether the frame with this index starts where it would if no marker had parameters.
+    fn has_plain_marker(&mut self, index: u64) -> Result<bool> {
+        self.go_to(index)?;
+        Ok(self.kind == Kind::Raw
+            || read_line(&mut self.reader)?.strip_suffix(b"\n") == Some(y4m::FRAME.as_bytes()))
+    }
+
     /// With the marker that it usually has.
     fn frame_bytes(&self) -> u64 {
         (self.layout.size() + if self.kind == Kind::Y4m { y4m::FRAME.len() + 1 } else { 0 }) as u64
@@ -125,20 +143,37 @@ impl Pixels for Packed {
         self.clip
     }
 
-    fn count(&self) -> Option<u64> {
+    fn estimate(&self) -> Option<u64> {
         self.length.map(|length| length / self.frame_bytes())
     }
 
-    fn exact_count(&mut self) -> Result<Option<u64>> {
-        if self.length.is_none_or(|length| length.is_multiple_of(self.frame_bytes())) {
-            return Ok(self.count());
+    fn survey(&mut self) -> Result<Option<Census>> {
+        let (Some(length), Some(frames)) = (self.length, self.estimate()) else { return Ok(None) };
+        let mut census = Census { frames, is_sound: true };
+        let is_even = length.is_multiple_of(self.frame_bytes());
+        if !(is_even && self.has_plain_marker(0)? && self.has_plain_marker(frames - 1)?) {
+            self.go_to(0)?;
+            let mut offsets = Vec::new();
+            // Reading the frames will come to any fault again, and report it.
+            census.is_sound = loop {
+                let offset = self.reader.stream_position()?;
+                match self.advance(false) {
+                    Ok(true) if self.pass().is_ok() => offsets.push(offset),
+                    last => break matches!(last, Ok(false)),
+                }
+                self.is_unread = false;
+            };
+            (census.frames, self.offsets) = (offsets.len() as u64, offsets);
         }
-        // A fault is for `convert` to report.
-        let mut count = 0;
-        while self.advance(false).unwrap_or(false) && self.pass().is_ok() {
-            (count, self.is_unread) = (count + 1, false);
-        }
-        self.rewind().map(|()| Some(count))
+        self.go_to(0).map(|()| Some(census))
+    }
+
+    fn go_to(&mut self, index: u64) -> Result<()> {
+        let even = || self.header_bytes + index * self.frame_bytes();
+        let offset = self.offsets.get(index as usize).copied().unwrap_or_else(even);
+        let distance = offset.wrapping_sub(self.reader.stream_position()?).cast_signed();
+        (self.frame, self.is_unread) = (index, false);
+        Ok(self.reader.seek_relative(distance)?)
     }
 
     fn advance(&mut self, finished: bool) -> Result<bool> {
@@ -172,11 +207,6 @@ impl Pixels for Packed {
     fn read(&mut self, pixels: &mut [u8]) -> Result<()> {
         self.is_unread = false;
         self.try_read(pixels).map_err(|error| self.explain(error))
-    }
-
-    fn rewind(&mut self) -> Result<()> {
-        (self.frame, self.is_unread) = (0, false);
-        Ok(self.reader.seek(SeekFrom::Start(self.header_bytes)).map(drop)?)
     }
 }
 

@@ -6,9 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use cuda_video::Tags;
 
 use super::pattern::Pattern;
-use super::pixels::Pixels;
+use super::pixels::{Census, Pixels};
 use super::png::Picture;
 use super::{Clip, Ratio};
+use crate::selection::Selection;
 
 pub(super) struct Pictures {
     clip: Clip,
@@ -20,11 +21,16 @@ pub(super) struct Pictures {
 }
 
 impl Pictures {
-    /// No number may be missing among the first `wanted` pictures of a sequence.
-    pub(super) fn open(name: &Path, rate: Ratio, overrides: Tags, wanted: u64) -> Result<Self> {
+    /// No number may be missing in a sequence, as far as the `selection` goes.
+    pub(super) fn open(
+        name: &Path,
+        rate: Ratio,
+        overrides: Tags,
+        selection: &Selection,
+    ) -> Result<Self> {
         let pattern = Pattern::find(name).filter(|_| !name.exists());
         let is_sequence = pattern.is_some();
-        let paths = pattern.map_or(Ok(vec![name.to_owned()]), |it| list(&it, wanted))?;
+        let paths = pattern.map_or(Ok(vec![name.to_owned()]), |it| list(&it, rate, selection))?;
         let first = naming(&paths[0], is_sequence, Picture::open(&paths[0], overrides))?;
         let clip = Clip { rate: Some(rate), ..first.clip };
         Ok(Self { clip, paths, reached: 0, is_sequence, overrides })
@@ -37,12 +43,17 @@ impl Pictures {
 }
 
 /// A sequence's files, of which there is at least one. It starts at 0 or 1.
-fn list(pattern: &Pattern, wanted: u64) -> Result<Vec<PathBuf>> {
+fn list(pattern: &Pattern, rate: Ratio, selection: &Selection) -> Result<Vec<PathBuf>> {
     let numbers = pattern.existing()?;
     ensure!(!numbers.is_empty(), "there is no {}", pattern.path(1).display());
     let first = u64::from(!numbers.contains(&0));
     let gap = (first..).zip(&numbers).find(|&(expected, &found)| expected != found);
-    if let Some((missing, &next)) = gap.filter(|(missing, _)| missing - first < wanted) {
+    let is_reached = |index| {
+        let picks =
+            selection.picks(rate, (0..numbers.len() as u64).map(|index| rate.span_of(index)));
+        !picks.is_ok_and(|picks| picks.iter().all(|pick| pick.index < index))
+    };
+    if let Some((missing, &next)) = gap.filter(|(missing, _)| is_reached(missing - first)) {
         bail!(
             "the sequence has a gap: {} is missing, and {} is there",
             pattern.path(missing).display(),
@@ -62,8 +73,17 @@ impl Pixels for Pictures {
         self.clip
     }
 
-    fn count(&self) -> Option<u64> {
+    fn estimate(&self) -> Option<u64> {
         Some(self.paths.len() as u64)
+    }
+
+    fn survey(&mut self) -> Result<Option<Census>> {
+        Ok(Some(Census { frames: self.paths.len() as u64, is_sound: true }))
+    }
+
+    fn go_to(&mut self, index: u64) -> Result<()> {
+        self.reached = index as usize;
+        Ok(())
     }
 
     fn advance(&mut self, finished: bool) -> Result<bool> {
@@ -88,10 +108,5 @@ impl Pixels for Pictures {
             picture.read(pixels)
         });
         naming(path, self.is_sequence, read)
-    }
-
-    fn rewind(&mut self) -> Result<()> {
-        self.reached = 0;
-        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Output is written in a hidden folder beside its target and renamed into place once all of it is
 //! whole, so that a failure or an interrupt harms no existing file and leaves nothing behind.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata};
 use std::path::{Path, PathBuf};
 use std::process;
@@ -10,6 +11,7 @@ use anyhow::{Context, Error, Result, ensure};
 use same_file::Handle;
 use tempfile::TempDir;
 
+use super::NAME;
 use super::originals::Originals;
 
 /// What a shell reports for a program that an interrupt ended.
@@ -17,9 +19,12 @@ const INTERRUPTED: i32 = 130;
 
 /// The folders that an interrupt removes. It is locked while files are added or moved into place.
 static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+/// What this run has put in place, which none of its other outputs may replace or remove.
+static WRITTEN: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 pub(super) struct Staging {
     folder: TempDir,
+    parent: PathBuf,
     input: Originals,
 }
 
@@ -39,7 +44,7 @@ impl Staging {
         let folder = tempfile::Builder::new().prefix(".cuda-video-").tempdir_in(parent)?;
         registered.retain(|earlier| earlier.exists());
         registered.push(folder.path().to_owned());
-        Ok(Self { folder, input })
+        Ok(Self { folder, parent: parent.canonicalize()?, input })
     }
 
     /// Creates the file that will become `target`.
@@ -57,6 +62,7 @@ impl Staging {
     /// Fails if there is a file at `target` that must stay. Describes any other.
     pub(super) fn require_replaceable(&self, target: &Path) -> Result<Option<Metadata>> {
         let Ok(existing) = fs::symlink_metadata(target) else { return Ok(None) };
+        self.require_unwritten(target)?;
         ensure!(existing.is_file(), "{} is not a regular file", target.display());
         self.input.require_distinct(&Handle::from_path(target)?)?;
         ensure!(!existing.permissions().readonly(), "{} is read-only", target.display());
@@ -74,6 +80,14 @@ impl Staging {
             File::options().write(true).open(self.staged(&target))?.sync_all()?;
         }
         let _no_interrupt = FOLDERS.lock();
+        targets
+            .clone()
+            .chain(leftovers.iter().cloned())
+            .try_for_each(|path| self.require_unwritten(&path))?;
+        WRITTEN
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(targets.clone().map(|it| self.resolved(&it)));
         targets.try_for_each(|target| {
             fs::rename(self.staged(&target), &target)
                 .with_context(|| format!("cannot replace {}", target.display()))
@@ -81,6 +95,22 @@ impl Staging {
         leftovers.iter().try_for_each(|path| {
             fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))
         })
+    }
+
+    fn require_unwritten(&self, target: &Path) -> Result<()> {
+        let is_written =
+            WRITTEN.lock().unwrap_or_else(PoisonError::into_inner).contains(&self.resolved(target));
+        ensure!(
+            !is_written,
+            "{} is another input's output; put a character after {NAME}",
+            target.display()
+        );
+        Ok(())
+    }
+
+    /// With no links in it.
+    fn resolved(&self, target: &Path) -> PathBuf {
+        self.parent.join(target.file_name().unwrap_or_default())
     }
 
     fn staged(&self, target: &Path) -> PathBuf {

@@ -1,7 +1,8 @@
 //! Which frame is on show. A thread reads a few ahead.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender, SyncSender, TryRecvError};
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -9,14 +10,20 @@ use anyhow::Result;
 use cuda_video::Frame;
 
 use super::clock::Clock;
-use crate::files::{DEFAULT_RATE, Ratio, Shot, Shots};
+use crate::files::{DEFAULT_RATE, Ratio, Seek, Shot, Shots};
 
 const FRAMES_AHEAD: usize = 4;
 /// How soon to look again for a frame that is due but has not been read.
 const RETRY: Duration = Duration::from_millis(2);
 
-/// What was read, after how many seeks. None is the clip's end.
-type Message = (u64, Option<Result<Shot>>);
+/// What the reading thread says.
+enum Message {
+    Shot(Shot),
+    /// With why the frames ended early, if they did.
+    End(Result<()>),
+    /// Its answer to a seek: whether the frames that follow are from there. A pipe's go on as before.
+    Sought(bool),
+}
 
 /// What is to happen next.
 pub(super) enum Cue {
@@ -28,21 +35,22 @@ pub(super) enum Cue {
 
 pub(super) struct Playback {
     messages: Receiver<Message>,
-    seeks: Sender<Duration>,
-    seek_count: u64,
+    seeks: Sender<Seek>,
+    /// How many seeks have not been answered.
+    unanswered: usize,
     pub(super) clock: Clock,
     pub(super) current: Option<Arc<Frame>>,
-    /// What follows it, once that has been read. None within is the end.
-    next: Option<Option<Shot>>,
+    upcoming: VecDeque<Shot>,
+    /// Set once nothing follows those.
+    ending: Option<Result<()>>,
     /// Where play is to go on from, until a frame from there has come. That is shown at once.
-    target: Option<Duration>,
+    target: Option<Seek>,
+    /// In a pipe, the frames before this time are passed over.
+    not_before: Duration,
     /// Whether a frame has ever followed another, as none does in a still picture.
     has_moved: bool,
-    /// Whether the current frame has yet to be drawn, and whether the clock waits for that.
+    /// Whether the current frame has yet to be drawn.
     pub(super) is_fresh: bool,
-    is_starting: bool,
-    /// Why the frames ended early.
-    pub(super) outcome: Result<()>,
 }
 
 impl Playback {
@@ -53,107 +61,115 @@ impl Playback {
         Self {
             messages,
             seeks,
-            seek_count: 0,
+            unanswered: 0,
             clock: Clock::new(rate.unwrap_or(DEFAULT_RATE)),
             current: None,
-            next: None,
-            target: Some(Duration::ZERO),
+            upcoming: VecDeque::new(),
+            ending: None,
+            target: Some(Seek::On(Duration::ZERO)),
+            not_before: Duration::ZERO,
             has_moved: false,
             is_fresh: false,
-            is_starting: false,
-            outcome: Ok(()),
         }
     }
 
     /// Goes so many seconds on, or back.
     pub(super) fn seek(&mut self, seconds: i8) {
-        let (from, step) = (
-            self.target.unwrap_or(self.clock.time()),
-            Duration::from_secs(seconds.unsigned_abs().into()),
-        );
-        let target =
-            if seconds < 0 { from.saturating_sub(step) } else { from.saturating_add(step) };
-        if self.seeks.send(target).is_ok() {
-            (self.target, self.next, self.outcome) = (Some(target), None, Ok(()));
-            self.seek_count += 1;
+        let from =
+            self.target.map_or(self.clock.time(), |(Seek::Back(time) | Seek::On(time))| time);
+        let step = Duration::from_secs(seconds.unsigned_abs().into());
+        let target = if seconds < 0 {
+            Seek::Back(from.saturating_sub(step))
+        } else {
+            Seek::On(from.saturating_add(step))
+        };
+        if self.current.is_some() && self.seeks.send(target).is_ok() {
+            (self.target, self.unanswered) = (Some(target), self.unanswered + 1);
         }
     }
 
     /// The current frame has been drawn. The first also compiles a kernel, which is no part of the clip's time.
     pub(super) fn note_drawn(&mut self) {
-        self.is_fresh = false;
-        if std::mem::take(&mut self.is_starting) {
+        if std::mem::take(&mut self.is_fresh) && !self.has_moved {
             self.clock.restart(self.clock.time());
         }
+    }
+
+    /// Why the frames ended early, if they did.
+    pub(super) fn outcome(self) -> Result<()> {
+        self.ending.unwrap_or(Ok(()))
     }
 
     /// Takes the frames that are due; if drawing is too slow, all but the last of them are skipped.
     pub(super) fn catch_up(&mut self) -> Cue {
         loop {
-            let Some(next) = self.next.take().or_else(|| self.receive()) else {
+            if !self.receive() {
                 return Cue::WakeAt(Instant::now() + RETRY);
-            };
-            let (is_first, is_jump) = (self.current.is_none(), self.target.take().is_some());
-            let due = self.clock.due(next.as_ref().map(|shot| shot.time));
-            match next {
-                Some(Shot { frame, time })
-                    if is_jump || due.is_some_and(|due| due <= Instant::now()) =>
-                {
-                    (self.current, self.is_fresh) = (Some(frame), true);
-                    self.has_moved |= !is_jump;
-                    if is_jump {
-                        self.clock.restart(time);
-                        self.is_starting = is_first;
-                        return Cue::WakeAt(Instant::now());
-                    }
-                    self.clock.advance(time);
-                }
-                waiting => {
-                    let is_still = waiting.is_none() && !is_first && !self.has_moved;
-                    self.next = Some(waiting);
-                    return match due.filter(|_| !is_still) {
-                        None => Cue::Rest,
-                        Some(due) if due > Instant::now() => Cue::WakeAt(due),
-                        Some(_) if matches!(self.next, Some(None)) => Cue::End,
-                        Some(_) => continue,
-                    };
-                }
             }
+            let (is_jump, next) =
+                (self.target.take().is_some(), self.upcoming.front().map(|shot| shot.time));
+            let is_still = next.is_none() && self.current.is_some() && !self.has_moved && !is_jump;
+            match self.clock.due(next).filter(|_| !is_still) {
+                _ if is_jump && next.is_some() => {}
+                None => return Cue::Rest,
+                Some(due) if due > Instant::now() && !is_jump => return Cue::WakeAt(due),
+                Some(_) => {}
+            }
+            let Some(Shot { frame, time }) = self.upcoming.pop_front() else { return Cue::End };
+            self.has_moved |=
+                self.current.replace(frame).is_some() && (!is_jump || time != self.clock.time());
+            self.is_fresh = true;
+            if is_jump {
+                self.clock.restart(time);
+                return Cue::WakeAt(Instant::now());
+            }
+            self.clock.advance(time);
         }
     }
 
-    fn receive(&mut self) -> Option<Option<Shot>> {
-        loop {
+    /// Returns whether it is known what follows the current frame.
+    fn receive(&mut self) -> bool {
+        while self.unanswered > 0 || (self.upcoming.is_empty() && self.ending.is_none()) {
             match self.messages.try_recv() {
-                Ok((seeks, _)) if seeks < self.seek_count => {}
-                Ok((_, Some(Ok(shot)))) => return Some(Some(shot)),
-                // The last good frame still has its time.
-                Ok((_, Some(Err(error)))) => {
-                    self.outcome = Err(error);
-                    return Some(None);
+                Err(mpsc::TryRecvError::Empty) => return false,
+                Err(mpsc::TryRecvError::Disconnected) => {
+                    (self.unanswered, self.ending) = (0, Some(Ok(())))
                 }
-                Ok((_, None)) | Err(TryRecvError::Disconnected) => return Some(None),
-                Err(TryRecvError::Empty) => return None,
+                Ok(Message::Shot(shot)) => self.upcoming.push_back(shot),
+                Ok(Message::End(ending)) => self.ending = Some(ending),
+                Ok(Message::Sought(has_jumped)) => {
+                    self.unanswered -= 1;
+                    match self.target {
+                        _ if has_jumped => (self.upcoming, self.ending) = Default::default(),
+                        Some(Seek::On(time)) => self.not_before = time,
+                        _ => self.target = None,
+                    }
+                }
             }
+            self.upcoming.retain(|shot| shot.time >= self.not_before);
         }
+        true
     }
 }
 
 /// After the last frame it waits, as the viewer may still go back.
-fn read(mut shots: Shots, seeks: &Receiver<Duration>, to: &SyncSender<Message>) {
-    let (mut count, mut has_ended) = (0, false);
+fn read(mut shots: Shots, seeks: &Receiver<Seek>, to: &SyncSender<Message>) {
+    let mut has_ended = false;
     loop {
-        let awaited = if has_ended { seeks.recv().ok() } else { None };
-        if has_ended && awaited.is_none() {
-            return;
-        }
-        let target = awaited.into_iter().chain(seeks.try_iter()).inspect(|_| count += 1).last();
-        let shot = match target.map_or(Ok(()), |time| shots.seek(time)) {
-            Ok(()) => shots.next(),
-            Err(error) => Some(Err(error)),
+        let message = match if has_ended { seeks.recv().ok() } else { seeks.try_recv().ok() } {
+            Some(seek) => Message::Sought(shots.seek(seek)),
+            None if has_ended => return,
+            None => match shots.next() {
+                Some(Ok(shot)) => Message::Shot(shot),
+                ending => Message::End(ending.transpose().map(drop)),
+            },
         };
-        has_ended = !matches!(shot, Some(Ok(_)));
-        if to.send((count, shot)).is_err() {
+        has_ended = match message {
+            Message::Shot(_) | Message::Sought(true) => false,
+            Message::End(_) => true,
+            Message::Sought(false) => has_ended,
+        };
+        if to.send(message).is_err() {
             return;
         }
     }

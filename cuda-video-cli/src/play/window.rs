@@ -61,7 +61,7 @@ pub(super) fn play(
     let mut player =
         Player { gpu, title, first_size, shape, playback, view: None, outcome: Ok(()) };
     events.run_app(&mut player)?;
-    player.playback.outcome.and(player.outcome)
+    player.playback.outcome().and(player.outcome)
 }
 
 impl Player<'_> {

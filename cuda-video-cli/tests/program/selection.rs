@@ -93,7 +93,9 @@ fn a_bad_time_or_rate_is_refused() {
 fn a_side_of_minus_one_keeps_the_shape_that_is_shown() {
     let folder = Folder::for_files();
     folder.write("wide.y4m", y4m("W8 H4 A2:1 Cmono", &[&[0; 32]]));
-    for (options, size) in [("12x-1", "W12 H3"), ("-1x2", "W8 H2"), ("-1x8 --rotate 90", "W2 H8")] {
+    for (options, size) in
+        [("12x-1", "W12 H3"), ("-1x2", "W8 H2"), ("16x-2", "W16 H4"), ("-1x8 --rotate 90", "W2 H8")]
+    {
         folder.succeed(&format!("convert wide.y4m out.y4m --size {options}"));
         let out = folder.read("out.y4m");
         assert!(
@@ -121,6 +123,14 @@ fn info_gives_the_frames_and_the_duration() {
         [&b"YUV4MPEG2 W1 H1 F2:1 Cmono\n"[..], &b"FRAME Xa-note\n\0".repeat(3)].concat(),
     );
     assert_eq!(length_of(&folder, "marked.y4m"), json!([3, 1.5]));
+    folder.write(
+        "even.y4m",
+        [&b"YUV4MPEG2 W1 H1 F2:1 Cmono\n"[..], b"FRAME Xabcde\n\x01FRAME\n\x02FRAME\n\x03"]
+            .concat(),
+    );
+    assert_eq!(length_of(&folder, "even.y4m"), json!([3, 1.5]));
+    folder.succeed("convert even.y4m out.raw --select 2,0,1");
+    assert_eq!(folder.read("out.raw"), [3, 1, 2]);
 }
 
 mod ffmpeg {
@@ -142,6 +152,46 @@ mod ffmpeg {
                 json!([60, 3.0]),
                 "{name}"
             );
+        }
+    }
+
+    #[cfg(feature = "ffmpeg")]
+    #[test]
+    #[ignore = "needs FFmpeg"]
+    fn uneven_damaged_and_cut_files_give_what_reading_through_them_does() {
+        let folder = Folder::for_files();
+        numbered(&folder);
+        let convert = |input: &str, bytes: &[u8]| {
+            folder.pipe(&format!("convert {input} - --size 2x2"), bytes).stdout
+        };
+        // Twenty frames in the first second, and five in the next.
+        ffmpeg(
+            &folder,
+            &format!("{ENCODING} -vf select=lt(n\\,20)+not(mod(n\\,4)) -fps_mode vfr uneven.mkv"),
+        );
+        for (options, rate) in
+            [("--duration 2", " F25:2 "), ("--duration 0.5 --every 2", " F10:1 ")]
+        {
+            assert!(
+                first_line(&convert(&format!("uneven.mkv {options}"), &[])).contains(rate),
+                "{options}"
+            );
+        }
+        ffmpeg(&folder, &format!("{ENCODING} -bf 0 -bsf:v noise=drop=eq(n\\,15) damaged.mkv"));
+        let whole = folder.read("damaged.mkv");
+        folder.write("cut.mkv", &whole[..whole.len() * 3 / 4]);
+        for (name, options) in [
+            ("damaged.mkv", "--damage skip --select 30,16"),
+            ("damaged.mkv", "--damage skip --start 0.9 --frames 3"),
+            ("cut.mkv", "--select 3,2"),
+            ("uneven.mkv", "--select 25,1"),
+            ("uneven.mkv", "--start 2.75 --fps 20"),
+        ] {
+            let (from_file, piped) = (
+                convert(&format!("{name} {options}"), &[]),
+                convert(&format!("- {options}"), &folder.read(name)),
+            );
+            assert!(!piped.is_empty() && from_file == piped, "{name} {options}");
         }
     }
 

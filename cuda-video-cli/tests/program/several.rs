@@ -63,3 +63,21 @@ fn outputs_that_would_clash_are_refused() {
         "{messages}"
     );
 }
+
+#[test]
+fn no_sequence_replaces_pictures_that_the_run_reads_or_has_written() {
+    let folder = Folder::for_files();
+    folder.write("cam1.y4m", y4m("W1 H1 Cmono", &[&[1][..]; 12]));
+    folder.write("cam11.y4m", clip(9));
+    let output = folder.pipe("convert cam1.y4m cam11.y4m {name}%d.png --replace-sequence", &[]);
+    let messages = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        messages.contains("is another input's output") && messages.contains("1 of 2 inputs failed"),
+        "{messages}"
+    );
+
+    folder.succeed("convert cam11.y4m cam1-%02d.png");
+    let before = folder.read("cam1-01.png");
+    let output = folder.pipe("convert cam1-%02d.png cam1.y4m {name}-%02d.png", &[]);
+    assert!(!output.status.success() && folder.read("cam1-01.png") == before);
+}

@@ -186,7 +186,7 @@ fn a_wrapped_tensor_is_ordered_and_keeps_its_owner_until_it_is_written() {
         // SAFETY: `home` is idle, and is not used again until the wrapped tensors have been dropped.
         let wrap =
             |offset| unsafe { Tensor::wrap(&rig.gpu, shape, address + offset, Arc::clone(&owner)) };
-        assert_eq!(wrap(1 << 24).map(drop).map_err(|_| Arc::strong_count(&owner)), Err(1));
+        assert_eq!(wrap(1 << 46).map(drop).map_err(|_| Arc::strong_count(&owner)), Err(1));
         let mut tensor = wrap(24).unwrap();
         delay.queue(&first, 50);
         for (stream, source) in [&first, &second].into_iter().zip(&sources) {

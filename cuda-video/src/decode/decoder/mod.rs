@@ -359,3 +359,6 @@ impl fmt::Debug for Decoder {
             .finish()
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -337,3 +337,6 @@ fn fits(footprint: Footprint, room: Footprint) -> bool {
 fn bytes_for(room: Footprint) -> u64 {
     FRAMES_PER_DECODER * room.frame_bytes() + BYTES_PER_DECODER
 }
+
+#[cfg(test)]
+mod tests;

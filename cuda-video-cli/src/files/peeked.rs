@@ -8,7 +8,7 @@ use cuda_video::decode;
 
 const HEAD_BYTES: u64 = 16;
 
-pub(super) struct Source {
+pub(super) struct Peeked {
     /// Only a pipe's is read again from here.
     head: Cursor<Vec<u8>>,
     rest: File,
@@ -16,7 +16,7 @@ pub(super) struct Source {
     pub(super) length: Option<u64>,
 }
 
-impl Source {
+impl Peeked {
     pub(super) fn new(mut file: File) -> Result<Self> {
         let (metadata, mut head) = (file.metadata()?, Cursor::new(Vec::new()));
         ensure!(!metadata.is_dir(), "it is a folder");
@@ -39,13 +39,13 @@ impl Source {
     }
 }
 
-impl Read for Source {
+impl Read for Peeked {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         (&mut self.head).chain(&self.rest).read(bytes)
     }
 }
 
-impl Seek for Source {
+impl Seek for Peeked {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         self.rest.seek(to)
     }

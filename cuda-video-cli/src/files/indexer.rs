@@ -1,0 +1,77 @@
+//! Finds the selected frames of compressed video by its index.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use anyhow::Result;
+use cuda_video::decode::{self, Demuxer, FileOptions, Video};
+
+use super::Ratio;
+use crate::selection::{Pick, Selection};
+
+#[derive(Clone)]
+pub(super) struct Indexer {
+    pub(super) input: decode::Input,
+    pub(super) track: usize,
+    pub(super) options: FileOptions,
+    pub(super) selection: Selection,
+    /// The user's, which overrides the frames' own times.
+    pub(super) rate: Option<Ratio>,
+}
+
+impl Indexer {
+    /// None if the file has no index, as a pipe has not, or is cut off. Walking it then comes to any fault in its turn.
+    pub(super) fn video(&self) -> Option<Video> {
+        Video::new(&self.demuxer()?, self.options).ok()
+    }
+
+    pub(super) fn picks(&self, video: &Video) -> Result<Vec<Pick>> {
+        self.selection.picks(self.nominal_rate(video), self.spans(video).into_iter())
+    }
+
+    /// The rate at the file's start.
+    pub(super) fn nominal_rate(&self, video: &Video) -> Ratio {
+        self.rate.unwrap_or(video.track().frame_rate.unwrap_or(video.frame_rate()).into())
+    }
+
+    /// The rate at which the `picks`, and the frames that are passed over after each, last as long as in the file.
+    pub(super) fn rate_over(&self, video: &Video, picks: &[Pick]) -> Ratio {
+        const ROUNDING: Duration = Duration::from_millis(2);
+        let (nominal, spans) = (self.nominal_rate(video), self.spans(video));
+        let (Some(first), Some(last), Some(step)) =
+            (picks.first(), picks.last(), self.selection.step())
+        else {
+            return nominal;
+        };
+        let frames = first.index..last.index.saturating_add(step).min(spans.len() as u64);
+        let length = spans[frames.end as usize - 1].end - spans[frames.start as usize].start;
+        let count = frames.end - frames.start;
+        let mut usual = [nominal, video.frame_rate().into()].into_iter();
+        let fitting = usual.find(|rate| length.abs_diff(rate.time_of(count)) < ROUNDING);
+        fitting.unwrap_or_else(|| Ratio::approximating(count as f64 / length.as_secs_f64()))
+    }
+
+    /// The mean rate of the whole file. It needs an index only if the packets' times are uneven.
+    pub(super) fn whole_rate(&self) -> Option<Ratio> {
+        let demuxer = self.demuxer().filter(|_| self.rate.is_none())?;
+        let is_even = demuxer.frame_rate() == demuxer.track().frame_rate;
+        let by_index = (!is_even).then(|| self.video()).flatten().map(|video| video.frame_rate());
+        by_index.or(demuxer.frame_rate()).map(Ratio::from)
+    }
+
+    fn demuxer(&self) -> Option<Demuxer> {
+        self.input.is_seekable().then(|| Demuxer::new(self.input.clone(), Some(self.track)).ok())?
+    }
+
+    /// When each frame is on show.
+    fn spans(&self, video: &Video) -> Vec<Range<Duration>> {
+        match self.rate {
+            Some(rate) => (0..video.len() as u64).map(|index| rate.span_of(index)).collect(),
+            None => video
+                .times()
+                .zip(video.times().skip(1).chain([video.duration()]))
+                .map(|(a, b)| a..b)
+                .collect(),
+        }
+    }
+}

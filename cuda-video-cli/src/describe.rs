@@ -58,8 +58,15 @@ fn facts_of(mut opened: Opened, given: &Description, device: DeviceChoice) -> Re
     let (mut facts, mut track) = (Facts::new(), None);
     let length = match &mut opened.contents {
         Contents::Pixels(pixels) => {
-            let count = pixels.survey()?.map(|census| census.frames);
-            of_length(count, count.zip(pixels.clip().rate).map(|(count, rate)| rate.time_of(count)))
+            let (census, rate) = (pixels.survey()?, pixels.clip().rate);
+            let count = census.map(|it| it.frames);
+            let mut facts =
+                of_length(count, count.zip(rate).map(|(count, rate)| rate.time_of(count)));
+            let damage = census
+                .filter(|it| !it.is_sound)
+                .map(|it| format!("frame {} is not whole", it.frames + 1));
+            facts.push(("damage", json!(damage)));
+            facts
         }
         Contents::Compressed(_, demuxer) => of_index(demuxer, given.raw.in_rate),
     };
@@ -105,6 +112,7 @@ fn of_index(demuxer: &Demuxer, rate: Option<Ratio>) -> Facts {
     let mut facts =
         of_length(Some(count), Some(rate.map_or(video.duration(), |rate| rate.time_of(count))));
     facts.push(("damage", json!(fault)));
+    facts.extend(of_ratios(rate.is_none().then(|| video.frame_rate()), None));
     facts
 }
 

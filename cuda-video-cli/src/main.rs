@@ -9,6 +9,7 @@ mod bench;
 mod convert;
 mod describe;
 mod device;
+mod exit;
 mod files;
 mod info;
 mod play;
@@ -18,7 +19,6 @@ mod selection;
 mod source;
 
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -50,21 +50,7 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-fn main() -> ExitCode {
-    let status = run();
-    // Decoders that were reading ahead may still be inside the driver, which its own exit handler would pull down.
-    #[cfg(unix)]
-    {
-        let _ = io::stdout().flush();
-        // SAFETY: it ends the process, and all output has been written.
-        unsafe { libc::_exit(status.into()) }
-    }
-    #[cfg(not(unix))]
-    status.into()
-}
-
-/// Returns the exit status.
-fn run() -> u8 {
+fn main() {
     let Arguments { command, device } = Arguments::parse();
     // SAFETY: it sets a number. What FFmpeg would print, we report as errors and as damage.
     #[cfg(feature = "ffmpeg")]
@@ -78,7 +64,7 @@ fn run() -> u8 {
         Command::Bench(options) => bench::run(&options, device),
         Command::Completions { shell } => print_completions(shell),
     };
-    match result {
+    let status = match result {
         Ok(()) => 0,
         // Whoever was reading has had enough, as with `| head`.
         Err(error)
@@ -91,7 +77,8 @@ fn run() -> u8 {
             note!("error: {error:#}");
             1
         }
-    }
+    };
+    exit::exit(status)
 }
 
 fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {

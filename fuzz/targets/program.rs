@@ -11,6 +11,8 @@ macro_rules! note {
 mod convert;
 #[path = "../../cuda-video-cli/src/device.rs"]
 mod device;
+#[path = "../../cuda-video-cli/src/exit.rs"]
+mod exit;
 #[path = "../../cuda-video-cli/src/files/mod.rs"]
 mod files;
 #[path = "../../cuda-video-cli/src/progress.rs"]

@@ -4,7 +4,6 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata};
 use std::path::{Path, PathBuf};
-use std::process;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Error, Result, ensure};
@@ -151,7 +150,7 @@ fn remove_folders_on_interrupt() -> Result<()> {
     ctrlc::set_handler(|| {
         let folders = FOLDERS.lock().unwrap_or_else(PoisonError::into_inner);
         folders.iter().for_each(|folder| drop(fs::remove_dir_all(folder)));
-        process::exit(INTERRUPTED);
+        crate::exit::exit(INTERRUPTED);
     })?;
     #[cfg(unix)]
     for signal in ignored.into_iter().flatten() {

@@ -191,6 +191,8 @@ mod ffmpeg {
                 convert(&format!("{name} {options}"), &[]),
                 convert(&format!("- {options}"), &folder.read(name)),
             );
+            // A pipe's rate is the one at its start.
+            let [from_file, piped] = [&from_file, &piped].map(|it| &it[first_line(it).len()..]);
             assert!(!piped.is_empty() && from_file == piped, "{name} {options}");
         }
     }

@@ -85,11 +85,7 @@ impl Framing {
         self.length_bytes
     }
 
-    pub(super) fn has_seen_headers(&self) -> bool {
-        self.is_outdated
-    }
-
-    /// After a seek, the stream may have brought headers that were not seen.
+    /// Key frames get the headers no more. After a seek, the stream may have brought newer ones that were not seen.
     pub(super) fn withhold_headers(&mut self) {
         self.is_outdated = true;
     }

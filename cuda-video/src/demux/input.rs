@@ -34,6 +34,9 @@ impl Input {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let opened = File::open(path).and_then(|file| Ok((file.metadata()?.is_file(), file)));
         match opened.map_err(|error| Error::io(&error, error.to_string()))? {
+            #[cfg(unix)]
+            (true, file) => Ok(Self::of(Box::new(file), true)),
+            #[cfg(not(unix))]
             (true, file) => Ok(Self::seekable(file)),
             (false, pipe) => Ok(Self::stream(pipe)),
         }
@@ -112,6 +115,26 @@ impl Seek for InputCursor {
     }
 }
 
+/// Indexing reads a little here and there, which so takes one system call and not two.
+#[cfg(unix)]
+impl Source for File {
+    fn read_at(&mut self, position: u64, bytes: &mut [u8]) -> io::Result<usize> {
+        match std::os::unix::fs::FileExt::read_at(self, bytes, position) {
+            Err(error) if is_out_of_reach(&error) => Ok(0),
+            outcome => outcome,
+        }
+    }
+
+    fn len(&mut self) -> io::Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+}
+
+/// A damaged index may point further than any file can reach.
+fn is_out_of_reach(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::InvalidInput
+}
+
 struct Seekable<R> {
     reader: R,
     /// The reader's, if it is known.
@@ -122,8 +145,7 @@ impl<R: Read + Seek + Send> Source for Seekable<R> {
     fn read_at(&mut self, position: u64, bytes: &mut [u8]) -> io::Result<usize> {
         if self.position.take() != Some(position) {
             match self.reader.seek(SeekFrom::Start(position)) {
-                // A damaged index may point further than any file can reach.
-                Err(error) if error.kind() == io::ErrorKind::InvalidInput => return Ok(0),
+                Err(error) if is_out_of_reach(&error) => return Ok(0),
                 outcome => outcome?,
             };
         }

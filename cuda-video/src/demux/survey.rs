@@ -47,8 +47,6 @@ pub(crate) struct Findings {
     pub(super) discarded: u32,
     /// Whether it starts with the second field of the packet before.
     pub(crate) continues: bool,
-    /// Whether nothing after it refers to anything before it.
-    pub(super) is_clean_key: bool,
     /// Whether it starts a gradual refresh.
     pub(super) is_gradual: bool,
 }
@@ -149,15 +147,13 @@ impl Survey {
         }
     }
 
-    /// As [`scan`](Self::scan), for a packet that is not read. It is taken to hold one picture, and if the container
-    /// calls that a key frame, to start a group that may be open.
+    /// As [`scan`](Self::scan), for a packet that is not read. It is taken to hold one picture, which is no key frame.
     pub(super) fn assume(&mut self, packet: &Packet<'_>, order: i64, findings: &mut Findings) {
         findings.clear();
-        let start = if packet.is_key { Start::Recovery(0) } else { Start::No };
         self.add(
             packet,
             0,
-            &Picture { start, order, display_order: Some(order), ..Picture::PLAIN },
+            &Picture { order, display_order: Some(order), ..Picture::PLAIN },
             findings,
         );
     }
@@ -179,7 +175,6 @@ impl Survey {
         let verdict =
             self.exact_gate.judge(&Picture { start, order, ..*picture }, packet.number.into());
         findings.is_key |= start != Start::No;
-        findings.is_clean_key |= start == Start::Clean;
         findings.is_gradual |= matches!(start, Start::Recovery(1..));
         findings.follows_break |= picture.lacks_reference && was_open;
         if !was_open {

@@ -44,6 +44,11 @@ impl Unpacker {
     /// Goes on at `place`, for a decoder that has been given the headers that are in force there.
     pub(super) fn resume_at(&mut self, place: Place) {
         self.description = Some(place.detail);
+        self.withhold_headers();
+    }
+
+    /// From now on a description's headers come only where it takes over.
+    pub(super) fn withhold_headers(&mut self) {
         self.framings.iter_mut().for_each(Framing::withhold_headers);
     }
 
@@ -58,11 +63,6 @@ impl Unpacker {
         reader.go_to(place.offset)?;
         reader.append(place.size.into(), &mut self.sample)?;
         self.unpack(place, packet)
-    }
-
-    /// Whether a packet has brought headers of its own.
-    pub(super) fn has_seen_headers(&self) -> bool {
-        self.framings.iter().any(Framing::has_seen_headers)
     }
 
     /// Whether [`load_outline`](Self::load_outline) can do without most of a packet's bytes.

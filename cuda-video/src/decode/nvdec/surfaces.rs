@@ -30,6 +30,8 @@ pub(super) struct Surfaces {
     largest_size: (u32, u32),
     count: u32,
     mapped: Option<Mapped>,
+    /// The surface of the latest picture, which may still be being decoded.
+    latest: Option<i32>,
 }
 
 /// A picture stays mapped after its copy is queued, so that the wait for the copy is over by the
@@ -86,6 +88,7 @@ impl Surfaces {
             largest_size,
             count,
             mapped: None,
+            latest: None,
         })
     }
 
@@ -113,6 +116,14 @@ impl Surfaces {
     /// another size.
     pub(super) fn switch_to(&mut self, sequence: Sequence) -> Result<()> {
         if sequence.coded_size != self.sequence.coded_size {
+            // A stream that was given up may have left pictures on the engine, and a map waits for them.
+            if let Some(picture_index) = self.latest.take() {
+                self.map(&CUVIDPARSERDISPINFO {
+                    picture_index,
+                    progressive_frame: 1,
+                    ..Default::default()
+                })?;
+            }
             self.unmap()?;
             let (width, height) = output_size(&sequence);
             let mut request = CUVIDRECONFIGUREDECODERINFO {
@@ -198,7 +209,9 @@ impl Surfaces {
         }
         let Nvdec { api, context } = &self.nvdec;
         // SAFETY: by this function's contract. Nothing is reading the surface.
-        unsafe { cuvid!(context.enter()?, api, cuvidDecodePicture(self.handle.0, picture)) }
+        unsafe { cuvid!(context.enter()?, api, cuvidDecodePicture(self.handle.0, picture)) }?;
+        self.latest = Some(picture.CurrPicIdx);
+        Ok(())
     }
 
     /// Waits until `picture` is decoded, and queues a copy of its visible part. `frame` has the

@@ -1,4 +1,5 @@
-//! Makes an index from MP4's tables, and reads only enough packets to see that they are the whole truth.
+//! Makes an index from MP4's tables, and reads only enough packets to see that they are the whole truth: the first
+//! few, and the key frames, which may bring headers.
 //!
 //! They are not if a sample may hold no frame or several, if the times are not in the order of display, or if a key frame
 //! is not one.
@@ -10,8 +11,8 @@ use crate::demux::{Codec, Entry, Parsed, Showing};
 
 /// So many packets at the start are read, and their order by their headers must be that of the tables.
 const PACKETS_CHECKED: u32 = 32;
-/// So many key frames are read. If all are plain, only one in so many is after them.
-const KEYS_CHECKED: u32 = 32;
+/// In a shorter group nothing can be reordered.
+const SHORTEST_REORDERED: usize = 3;
 
 /// `next` is the first packet. None if the tables cannot be trusted, or if there is any fault.
 pub(super) fn index(mut walk: Walk<'_>, mut next: Parsed<Option<Entry>>) -> Parsed<Option<Index>> {
@@ -21,20 +22,28 @@ pub(super) fn index(mut walk: Walk<'_>, mut next: Parsed<Option<Entry>>) -> Pars
     }
     let (mut by_headers, mut found, mut early) =
         (Survey::new(walk.demuxer), Findings::default(), Vec::new());
-    let (mut keys, mut are_keys_plain, mut may_reorder, mut was_read) = (0u32, true, false, false);
+    let (mut group_start, mut may_reorder, mut was_read) = (0, false, false);
     loop {
         let Ok(entry) = next else { return Ok(None) };
+        if entry.as_ref().is_none_or(|entry| entry.is_key) {
+            // Some writers give every frame its time of decoding, and such a clip may be joined to others.
+            let group = std::mem::replace(&mut group_start, walk.places.len())..walk.places.len();
+            let is_doubtful = !std::mem::take(&mut walk.is_reordered)
+                && may_reorder
+                && group.len() >= SHORTEST_REORDERED;
+            if is_doubtful && !walk.is_shown_as_stored(group).unwrap_or(false) {
+                return Ok(None);
+            }
+        }
         let Some(mut entry) = entry else { break };
         let (Some(order), number) = (entry.listed_order, walk.places.len() as u32) else {
             return Ok(None);
         };
         let is_alike = walk.places.last().is_some_and(|last| last.detail == entry.place.detail);
-        let is_key_checked = entry.is_key
-            && (!are_keys_plain || keys < KEYS_CHECKED || keys.is_multiple_of(KEYS_CHECKED));
-        if is_key_checked && codec == Codec::Hevc && !was_read && walk.scan_last_packet().is_err() {
+        if entry.is_key && codec == Codec::Hevc && !was_read && walk.scan_last_packet().is_err() {
             return Ok(None);
         }
-        was_read = number < PACKETS_CHECKED || is_key_checked || !is_alike || entry.place.size == 0;
+        was_read = number < PACKETS_CHECKED || entry.is_key || !is_alike || entry.place.size == 0;
         let loaded = if was_read { walk.load(&mut entry) } else { walk.check_place(entry.place) };
         let added = loaded.and_then(|()| {
             walk.add(&entry, |survey, packet, findings| {
@@ -48,7 +57,7 @@ pub(super) fn index(mut walk: Walk<'_>, mut next: Parsed<Option<Entry>>) -> Pars
                 }
             })
         });
-        let Findings { sightings, discarded, is_gradual, is_clean_key, .. } = &walk.findings;
+        let Findings { sightings, discarded, is_gradual, .. } = &walk.findings;
         let is_one_frame = sightings.len() == 1
             || (sightings.is_empty() && matches!(entry.showing, Showing::Hidden));
         if added.is_err() || !is_one_frame || *discarded > 0 || *is_gradual {
@@ -59,19 +68,15 @@ pub(super) fn index(mut walk: Walk<'_>, mut next: Parsed<Option<Entry>>) -> Pars
             if sequence.may_hide_pictures {
                 return Ok(None);
             }
-            may_reorder |= number > 0 && !sequence.is_in_order;
-            // A key frame that is not read must need nothing but the container's headers.
-            are_keys_plain &= (!entry.is_key || *is_clean_key) && !walk.has_own_headers();
+            may_reorder |= !sequence.is_in_order;
         }
-        keys += u32::from(entry.is_key);
         next = walk.container.next();
     }
     early.sort_by_key(|it| it.order);
     let picture = |it: &Sighting| it.picture;
     let listed = walk.sightings.iter().map(picture).filter(|it| it.packet < PACKETS_CHECKED);
-    // Some writers give every frame its time of decoding.
-    let is_order_doubtful = !walk.is_reordered || has_squeezed_times(&walk.sightings);
-    if (may_reorder && is_order_doubtful) || !listed.eq(early.iter().map(picture)) {
+    if (may_reorder && has_squeezed_times(&walk.sightings)) || !listed.eq(early.iter().map(picture))
+    {
         return Ok(None);
     }
     walk.finish(None).map(Some)

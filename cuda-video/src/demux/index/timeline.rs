@@ -16,6 +16,8 @@ pub(super) const UNTIMED: u64 = u64::MAX;
 pub(crate) struct Timeline {
     /// The file's own, in nanoseconds.
     timestamps: Vec<u64>,
+    /// The key frames at which the clock goes back, as streams were joined.
+    joints: Vec<usize>,
     /// The container's rate, and any that is known for frames with no timestamps.
     stated_rate: Option<(u32, u32)>,
     usual_rate: (u32, u32),
@@ -27,11 +29,12 @@ impl Timeline {
     /// The `timestamps` are in display order.
     pub(super) fn new(
         timestamps: Vec<u64>,
+        joints: Vec<usize>,
         stated_rate: Option<(u32, u32)>,
         usual_rate: Option<(u32, u32)>,
     ) -> Self {
         let usual_rate = usual_rate.unwrap_or(DEFAULT_RATE);
-        Self { timestamps, stated_rate, usual_rate, times_and_rate: OnceLock::new() }
+        Self { timestamps, joints, stated_rate, usual_rate, times_and_rate: OnceLock::new() }
     }
 
     /// So many frames in so many seconds.
@@ -50,16 +53,24 @@ impl Timeline {
         // Some files have their frames' times in the order of decoding.
         let reach = nanoseconds(length_of(MOST_REORDERED as u64, usual));
         let are_close = |&a: &u64, &b: &u64| a.max(b) != UNTIMED && a <= b.saturating_add(reach);
-        times.chunk_by_mut(are_close).for_each(<[_]>::sort_unstable);
+        let ends = self.joints.iter().copied().chain([times.len()]);
+        for (start, end) in [0].iter().chain(&self.joints).zip(ends) {
+            times[*start..end].chunk_by_mut(are_close).for_each(<[_]>::sort_unstable);
+        }
         let mut meter = RateMeter::new(stated.or(Some(usual)));
         // The last frame whose own time could be used, as its timestamp, its number and its time.
-        let (mut anchor, mut latest) = ((UNTIMED, 0, 0), 0);
+        let (mut anchor, mut latest, mut gap) = ((UNTIMED, 0, 0u64), 0, 0);
         for (number, slot) in (0..).zip(&mut times) {
             let (timestamp, (last_timestamp, last_number, last_time)) = (*slot, anchor);
-            // Where streams were joined the clock may go back, and then it goes on at the usual rate.
-            let step = timestamp.checked_sub(last_timestamp).filter(|_| timestamp != UNTIMED);
-            let step = step.unwrap_or_else(|| nanoseconds(length_of(number - last_number, usual)));
-            latest = step.saturating_add(last_time).max(latest);
+            let step = match timestamp.checked_sub(last_timestamp).filter(|_| timestamp != UNTIMED)
+            {
+                Some(step) => step,
+                // The clock has gone back, and the frame before lasts as long as the one before that.
+                None if timestamp != UNTIMED && number == last_number + 1 && gap > 0 => gap,
+                None => nanoseconds(length_of(number - last_number, usual)),
+            };
+            gap = step.saturating_add(last_time).saturating_sub(latest);
+            latest += gap;
             if timestamp != UNTIMED {
                 anchor = (timestamp, number, latest);
             }

@@ -1,11 +1,13 @@
 //! One pass over a track, which gathers its index.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::fetch::Source;
 use super::timeline::{Timeline, UNTIMED};
 use super::{Index, IndexedFrame, Key, Marks, Preamble, nanoseconds};
 use crate::demux::gate::MOST_OVERTAKEN;
+use crate::demux::headers::Scanner;
 use crate::demux::survey::{Findings, Sighting, Survey};
 use crate::demux::{
     CUT_OFF, Container, Demuxer, Entry, Packet, Parsed, Place, Reader, Unpacker, explain,
@@ -28,7 +30,7 @@ pub(super) struct Walk<'a> {
     data: Vec<u8>,
     pub(super) survey: Survey,
     pub(super) findings: Findings,
-    /// In display order, and whether that differs from the order of decoding.
+    /// In display order, and whether that has differed from the order of decoding since this was last cleared.
     pub(super) sightings: Vec<Sighting>,
     pub(super) is_reordered: bool,
     /// In decoding order, as are the next three.
@@ -50,7 +52,9 @@ impl<'a> Walk<'a> {
         check_count(listed)?;
         let file_bytes = input.len()?;
         let count = listed.min(file_bytes) as usize;
-        let unpacker = container.unpacker().filter(Unpacker::has_outlines);
+        let mut unpacker = container.unpacker().filter(Unpacker::has_outlines);
+        // The survey has no need of the container's headers again at each key frame.
+        unpacker.iter_mut().for_each(Unpacker::withhold_headers);
         Ok(Self {
             demuxer,
             source: Source::new(demuxer, &*container),
@@ -90,9 +94,20 @@ impl<'a> Walk<'a> {
         self.finish(fault)
     }
 
-    /// Whether the stream has had headers of its own, beside the container's.
-    pub(super) fn has_own_headers(&self) -> bool {
-        self.outliner.as_ref().is_some_and(|(_, unpacker)| unpacker.has_seen_headers())
+    /// Whether the headers of these latest `packets` say that they are shown in the order in which they are stored.
+    pub(super) fn is_shown_as_stored(&mut self, packets: Range<usize>) -> Parsed<bool> {
+        let Some((reader, unpacker)) = &mut self.outliner else { return Ok(false) };
+        let (mut scanner, mut last) = (Scanner::new(self.demuxer.track().codec), None);
+        scanner.scan(&self.survey.stored_headers().copied().collect::<Vec<_>>(), false);
+        for &place in &self.places[packets] {
+            self.data.clear();
+            unpacker.load_outline(reader, place, &mut self.data)?;
+            let order = scanner.scan(&self.data, false).and_then(|picture| picture.display_order);
+            if order <= std::mem::replace(&mut last, order) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// HEVC marks the end of a sequence after its last picture.
@@ -207,6 +222,12 @@ impl<'a> Walk<'a> {
                 .zip(rising)
                 .for_each(|(slot, time)| *slot = time);
         }
+        let is_joint = |&frame: &usize| {
+            let (before, first) = (&self.sightings[frame - 1], &self.sightings[frame]);
+            let is_key = first.key == first.picture.packet && before.picture < first.picture;
+            is_key && timestamps[frame] < timestamps[frame - 1]
+        };
+        let joints = (1..timestamps.len()).filter(is_joint).collect();
         let usual_rate = self.demuxer.track().frame_rate.or(self.stream_rate);
         self.places.shrink_to_fit();
         self.keys.shrink_to_fit();
@@ -216,7 +237,7 @@ impl<'a> Walk<'a> {
                 .iter()
                 .map(|it| IndexedFrame { picture: it.picture, key: it.key })
                 .collect(),
-            timeline: Timeline::new(timestamps, self.demuxer.stated_rate(), usual_rate),
+            timeline: Timeline::new(timestamps, joints, self.demuxer.stated_rate(), usual_rate),
             footprint: self.survey.footprint(),
             fault,
             places: self.places,

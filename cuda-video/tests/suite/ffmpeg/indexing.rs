@@ -136,7 +136,10 @@ fn times_that_are_out_of_order_or_start_again_keep_the_length() {
     let misplaced = Video::open(studio.ffmpeg("-r 25 -i a.h264 -c copy", "a.mp4")).unwrap();
     assert!(misplaced.times().take(25).eq((0..25).map(|it| Duration::from_millis(40 * it))));
 
-    let ivf = fs::read(studio.clip(SIZE, VP8, "a.ivf")).unwrap();
-    let twice = video_of(Input::bytes([&ivf, &ivf[32..]].concat()), Damage::Fail).unwrap();
-    assert!(twice.times().eq((0..60).map(|it| Duration::from_millis(40 * it))));
+    for frames in [6, 30] {
+        let ivf =
+            fs::read(studio.clip(SIZE, &format!("{VP8} -frames:v {frames}"), "a.ivf")).unwrap();
+        let twice = video_of(Input::bytes([&ivf, &ivf[32..]].concat()), Damage::Fail).unwrap();
+        assert!(twice.times().eq((0..2 * frames).map(|it| Duration::from_millis(40 * it))));
+    }
 }

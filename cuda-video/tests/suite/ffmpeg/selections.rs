@@ -298,3 +298,50 @@ fn a_warm_decoder_carries_nothing_from_one_file_to_the_next() {
         }
     });
 }
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn tables_are_not_trusted_for_a_part_that_comes_late() {
+    let studio = Studio::new();
+    long_clip(&studio, "-c:v libx264 -g 2", "short.mp4");
+    long_clip(&studio, H264, "a.mp4");
+    long_clip(&studio, H264, "a.h264");
+    studio.ffmpeg("-r 25 -i a.h264 -c copy", "misplaced.mp4");
+    // Its headers differ from the first part's, and come only with its first frame.
+    long_clip(
+        &studio,
+        &format!("{H264} -qp 35 -coder cavlc -x264-params repeat-headers=1"),
+        "other.mp4",
+    );
+    studio.ffmpeg("-i other.mp4 -frames:v 12 -c copy", "head.mp4");
+    studio.ffmpeg("-i other.mp4 -c copy -bsf:v filter_units=remove_types=7|8", "tail.mp4");
+    with_rig(|rig| {
+        for (seed, parts) in (0..).zip([&["a", "misplaced"][..], &["short", "head", "tail"]]) {
+            studio.write(
+                "list.txt",
+                parts.iter().map(|it| format!("file {it}.mp4\n")).collect::<String>(),
+            );
+            let path = studio.ffmpeg("-f concat -auto_convert 0 -i list.txt -c copy", "joined.mp4");
+            check(rig, &path, FileOptions::default(), seed);
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_decoder_whose_run_was_cancelled_goes_on_at_another_size() {
+    let studio = Studio::new();
+    let paths = ["320x240", SIZE].map(|size| studio.clip(size, VP9, &format!("{size}.webm")));
+    with_rig(|rig| {
+        let reader =
+            Reader::with_options(&rig.gpu, ReaderOptions { memory: Some(0), cpu_cores: 0 })
+                .unwrap();
+        for path in paths.iter().cycle().take(6) {
+            let mut frames = reader.frames(&Video::open(path).unwrap(), [3, 11]).unwrap();
+            assert_eq!(
+                seen(&frames.next().unwrap().unwrap()),
+                seen(&reference(rig, path, FileOptions::default())[3])
+            );
+        }
+    });
+}

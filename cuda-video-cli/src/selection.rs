@@ -10,6 +10,9 @@ use crate::files::Ratio;
 
 /// Containers round times to milliseconds, so a frame may begin this much before or after its time.
 const ROUNDING: Duration = Duration::from_micros(500);
+/// `--fps` repeats a frame at most so often, and a list of picks holds at most so many.
+const MOST_REPEATS: usize = 1 << 20;
+const MOST_PICKS: usize = 1 << 26;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(about = None, long_about = None)]
@@ -112,7 +115,8 @@ impl Selection {
             if length.is_none() {
                 break;
             }
-            picks.extend(picker.pick(span).into_iter().map(|time| Pick { index, time }));
+            picks.extend(picker.pick(span)?.into_iter().map(|time| Pick { index, time }));
+            ensure!(picks.len() <= MOST_PICKS, "a selection has at most {MOST_PICKS} frames");
         }
         ensure!(!picks.is_empty(), self.why_empty(length));
         Ok(picks)
@@ -166,11 +170,15 @@ impl Picker {
     }
 
     /// The times at which to give the next frame, which is on show for `span`.
-    pub(crate) fn pick(&mut self, span: Range<Duration>) -> Vec<Duration> {
+    pub(crate) fn pick(&mut self, span: Range<Duration>) -> Result<Vec<Duration>> {
         let Selection { start, every, fps, .. } = self.selection;
         let mut times = Vec::new();
         if let Some(rate) = fps {
             while self.tick(rate).saturating_add(ROUNDING) < span.end && !self.is_over(span.start) {
+                ensure!(
+                    times.len() < MOST_REPEATS,
+                    "--fps would repeat a frame over {MOST_REPEATS} times"
+                );
                 times.push(self.tick(rate));
                 self.given += 1;
             }
@@ -180,7 +188,7 @@ impl Picker {
             );
             (self.passed, self.given) = (self.passed + 1, self.given + times.len() as u64);
         }
-        times
+        Ok(times)
     }
 
     fn tick(&self, rate: Ratio) -> Duration {

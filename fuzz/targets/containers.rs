@@ -12,7 +12,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         if (0..=bytes.len()).any(|_| !matches!(demuxer.next_packet(), Ok(Some(_)))) {
             demuxer.frame_rate();
         }
-        if let Ok(video) = Video::new(&demuxer, FileOptions { damage: Damage::Skip, ..Default::default() }) {
+        if let Ok(video) =
+            Video::new(&demuxer, FileOptions { damage: Damage::Skip, ..Default::default() })
+        {
             assert!(video.times().is_sorted() && video.key_frames().next() == Some(0));
             assert!(video.index_at(video.duration()).is_err());
         }

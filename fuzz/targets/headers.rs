@@ -40,9 +40,12 @@ use demux::Codec::{Av1, H264, Hevc, Mjpeg, Mpeg2, Mpeg4, Vc1, Vp8, Vp9};
 libfuzzer_sys::fuzz_target!(|packet: &[u8]| {
     for codec in [H264, Hevc, Vp8, Vp9, Av1, Mpeg2, Mpeg4, Vc1, Mjpeg] {
         demux::read_while_opening(codec, packet);
-        let (mut scanner, mut gate) = (demux::headers::Scanner::new(codec), demux::gate::Gate::default());
+        let (mut scanner, mut gate) =
+            (demux::headers::Scanner::new(codec), demux::gate::Gate::default());
         for (serial, part) in (0..).zip(scanner.split(packet).unwrap_or_default()) {
-            scanner.scan(part, true).map(|picture| gate.admit(codec, &picture, (serial, ()), |_, _, ()| ()));
+            scanner
+                .scan(part, true)
+                .map(|picture| gate.admit(codec, &picture, (serial, ()), |_, _, ()| ()));
         }
         scanner.lead_in();
     }

@@ -64,8 +64,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 /// Reads the frames and writes them again, with no conversion.
 fn copy(from: &Path, to: &Path) -> anyhow::Result<()> {
     let given = source::Description::default();
-    let input =
-        Input::new(Opened::new(&Location::new(from), &given, Default::default())?, &given, Purpose::Play, NOWHERE)?;
+    let input = Input::new(
+        Opened::new(&Location::new(from), &given, Default::default())?,
+        &given,
+        Purpose::Play,
+        NOWHERE,
+    )?;
     let clip = files::Clip { info: input.clip().info.guessed(), ..input.clip() };
     let mut output = Output::create(&Location::new(to), clip, &input, Leftovers::Refuse)?;
     input.shots(&GPU, clip.info)?.try_for_each(|shot| output.write(&shot?.frame.map_read()?))

@@ -94,6 +94,14 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         (concat!("\nversion = \"", env!("CARGO_PKG_VERSION")), sh.read_file("Cargo.toml")?);
     ensure!(manifest.contains(version), "Cargo.toml states no version");
     files.insert("Cargo.toml", manifest.replace(version, &format!("{version}+waits")).into_bytes());
+    // A module that has moved since the last run would be found twice.
+    let earlier = output.join("files");
+    for gone in
+        sh.read_file(&earlier).unwrap_or_default().lines().filter(|it| !files.contains_key(it))
+    {
+        sh.remove_path(copy.join(gone))?;
+    }
+    sh.write_file(earlier, &listed)?;
     for (file, bytes) in files {
         // A file that is left alone is not built again.
         if sh.read_binary_file(copy.join(file)).ok().as_ref() != Some(&bytes) {

@@ -80,7 +80,7 @@ impl Walk {
                 }
                 return Ok(None);
             };
-            let times = self.picker.pick(span);
+            let times = self.picker.pick(span)?;
             if !times.is_empty() {
                 let frame = Arc::new(self.input.take(uploader)?);
                 self.due

@@ -85,6 +85,7 @@ fn a_bad_time_or_rate_is_refused() {
         folder
             .refuse(&format!("convert in.y4m out.y4m --start {time}"), "expected seconds or h:m:s");
     }
+    folder.refuse("convert in.y4m out.y4m --fps 4000000000", "would repeat a frame over");
     folder.refuse("convert in.y4m out.y4m --fps 0.0", "expected a positive number");
     folder.refuse("convert in.y4m out.y4m --select 1 --every 2", "cannot be used with");
 }

@@ -127,6 +127,17 @@ impl Emulator {
         self.with_state(|state| state.calls.get(name).copied().unwrap_or(0))
     }
 
+    /// How often the kernel with this entry's name has been launched.
+    pub fn launches(&self, kernel: &str) -> u64 {
+        self.with_state(|state| state.launches.get(kernel).copied().unwrap_or(0))
+    }
+
+    /// The PTX of each module that is loaded, which a GPU's driver would have compiled.
+    #[doc(hidden)]
+    pub fn loaded_ptx(&self) -> Vec<String> {
+        self.with_state(|state| state.modules.values().map(|module| module.ptx.clone()).collect())
+    }
+
     /// Makes one call fail with `code`: the one after `skip` more calls of the export `name`, or of
     /// any export if there is no name. A call that releases something still does so. With
     /// `CUDA_ERROR_ILLEGAL_ADDRESS`, the device is [lost](Self::lose_device) from then on.

@@ -82,6 +82,7 @@ pub(crate) struct Event {
 
 pub(crate) struct Module {
     pub(crate) context: Handle,
+    pub(crate) ptx: String,
     pub(crate) constants: Arc<Constants>,
     pub(crate) functions: Vec<(Handle, &'static Kernel)>,
     pub(crate) launches: Clock,
@@ -94,6 +95,8 @@ pub(crate) struct State {
     pub(crate) initialised: bool,
     pub(crate) lost: bool,
     pub(crate) calls: HashMap<&'static str, u64>,
+    /// By the kernel's name.
+    pub(crate) launches: HashMap<&'static str, u64>,
     pub(crate) planned_failure: Option<PlannedFailure>,
     pub(crate) failed_call: Option<&'static str>,
     pub(crate) violations: Vec<String>,

@@ -40,6 +40,8 @@ enum Command {
     CheckBindings,
     /// Fetch the headers and NVRTC of CUDA 12.0, and print their folder
     OldestToolkit,
+    /// Fetch the assembler of CUDA 13.0, and print its path
+    Ptxas,
     /// Take out each kind of wait in turn, and check that the random programs then fail
     CheckWaits,
     /// Run the suite on this machine's GPU, and fail if there is none
@@ -70,6 +72,7 @@ fn main() -> anyhow::Result<()> {
         Command::OldestToolkit => {
             wheels::CUDA_12_0.fetch(&sh).map(|it| println!("{}", it.display()))
         }
+        Command::Ptxas => wheels::fetch_ptxas(&sh).map(|it| println!("{}", it.display())),
         Command::CheckWaits => check_waits::run(&sh),
         Command::GpuTest { args } => gpu_test::run(&sh, &args),
         Command::GpuBundle => gpu_bundle::run(&sh).map(drop),

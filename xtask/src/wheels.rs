@@ -1,6 +1,6 @@
-//! NVIDIA's headers and NVRTC, from its Python wheels, pinned by hash and kept under `target/`.
+//! NVIDIA's headers, NVRTC and `ptxas`, from its Python wheels, pinned by hash and kept under `target/`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use xshell::{Shell, cmd};
@@ -67,20 +67,8 @@ impl Release {
             return Ok(toolkit);
         }
         eprintln!("downloading the headers and NVRTC of CUDA {}", self.version);
-        let work = toolkit.with_file_name(format!("{}.partial", self.version));
-        sh.remove_path(&work)?;
-        let _dir = sh.push_dir(sh.create_dir(&work)?);
-        sh.write_file("requirements.txt", self.requirements)?;
-        cmd!(sh, "python3 -m pip download --quiet --no-deps --only-binary=:all: --require-hashes")
-            .args(
-                ["manylinux1", "manylinux2010", "manylinux2014"]
-                    .map(|tag| format!("--platform={tag}_x86_64")),
-            )
-            .args(["--dest=wheels", "--requirement=requirements.txt"])
-            .run()?;
-        for wheel in sh.read_dir("wheels")? {
-            cmd!(sh, "python3 -m zipfile --extract {wheel} unpacked").quiet().run()?;
-        }
+        let work = unpack(sh, &toolkit, self.requirements)?;
+        let _dir = sh.push_dir(&work);
         for folder in ["include", "lib"] {
             let merged = sh.create_dir(format!("toolkit/{folder}"))?;
             for root in self.roots {
@@ -95,4 +83,39 @@ impl Release {
         sh.remove_path(&work)?;
         Ok(toolkit)
     }
+}
+
+/// Returns the path of CUDA 13.0's assembler, which knows every GPU that we support.
+pub(crate) fn fetch_ptxas(sh: &Shell) -> Result<PathBuf> {
+    const REQUIREMENT: &str = "nvidia-cuda-nvcc==13.0.88 \
+        --hash=sha256:56fe502eb77625a12f25172caa3cdddb4e4c8ba2c8c17dba44b164761b380f03\n";
+    let program = sh.current_dir().join("target/cuda/ptxas-13.0");
+    if !program.exists() {
+        eprintln!("downloading ptxas");
+        let work = unpack(sh, &program, REQUIREMENT)?;
+        let unpacked = work.join("unpacked/nvidia/cu13/bin/ptxas");
+        cmd!(sh, "chmod +x {unpacked}").quiet().run()?;
+        std::fs::rename(unpacked, &program)?;
+        sh.remove_path(&work)?;
+    }
+    Ok(program)
+}
+
+/// Downloads wheels into a new folder beside `target`, unpacks them in its `unpacked`, and returns it.
+fn unpack(sh: &Shell, target: &Path, requirements: &str) -> Result<PathBuf> {
+    let work = PathBuf::from(format!("{}.partial", target.display()));
+    sh.remove_path(&work)?;
+    let _dir = sh.push_dir(sh.create_dir(&work)?);
+    sh.write_file("requirements.txt", requirements)?;
+    cmd!(sh, "python3 -m pip download --quiet --no-deps --only-binary=:all: --require-hashes")
+        .args(
+            ["manylinux1", "manylinux2010", "manylinux2014"]
+                .map(|tag| format!("--platform={tag}_x86_64")),
+        )
+        .args(["--dest=wheels", "--requirement=requirements.txt"])
+        .run()?;
+    for wheel in sh.read_dir("wheels")? {
+        cmd!(sh, "python3 -m zipfile --extract {wheel} unpacked").quiet().run()?;
+    }
+    Ok(work)
 }

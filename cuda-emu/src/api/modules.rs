@@ -21,6 +21,13 @@ fn constants_of(ptx: &str) -> Constants {
     pairs.filter_map(|(name, value)| Some((name.to_owned(), value.parse().ok()?))).collect()
 }
 
+/// The compute capability of its `.target`.
+fn target_of(ptx: &str) -> Option<(u8, u8)> {
+    let name = ptx.lines().find_map(|line| line.strip_prefix(".target sm_"))?;
+    let number: u8 = name.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok()?;
+    Some((number / 10, number % 10))
+}
+
 impl State {
     fn module(&self, module: CUmodule) -> Outcome<&Module> {
         let module = self.modules.get(&module.addr()).ok_or_else(|| stale("module"))?;
@@ -47,9 +54,21 @@ impl State {
         if functions.is_empty() {
             return Err(CUresult::CUDA_ERROR_NOT_SUPPORTED.into());
         }
+        if let Some((major, minor)) = target_of(&ptx).filter(|&it| it > self.config.capability) {
+            let violation = format!("PTX for sm_{major}{minor} was loaded on an older GPU");
+            return Err(misuse(CUresult::CUDA_ERROR_INVALID_PTX, violation));
+        }
         let (handle, constants) = (self.new_handle(), Arc::new(constants_of(&ptx)));
-        self.modules
-            .insert(handle, Module { context, constants, functions, launches: Clock::default() });
+        self.modules.insert(
+            handle,
+            Module {
+                context,
+                ptx: ptx.into_owned(),
+                constants,
+                functions,
+                launches: Clock::default(),
+            },
+        );
         module.set(handle as CUmodule)
     }
 
@@ -122,6 +141,7 @@ impl State {
 
         let launch = Launch { kernel, constants, grid, block, parameter };
         let moment = self.enqueue(self.stream(stream)?, Work::Launch(launch));
+        *self.launches.entry(kernel.name()).or_default() += 1;
         self.modules.entry(module).and_modify(|module| module.launches.add(moment));
         Ok(())
     }

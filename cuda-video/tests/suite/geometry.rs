@@ -315,10 +315,12 @@ fn a_turn_moves_floats_bit_for_bit_with_any_filter() {
 
 #[test]
 fn a_turing_gpu_does_without_the_tensor_cores() {
-    let config = Config { capability: (7, 5), ..Config::default() };
-    on_emulator(config, |driver, _| {
-        random_conversions(&Rig::new(&driver.device(0).unwrap()), Format::Nv12, Format::I420)
-    });
+    for (capability, has_them) in [((7, 5), false), ((8, 0), true)] {
+        on_emulator(Config { capability, ..Config::default() }, |driver, emulator| {
+            random_conversions(&Rig::new(&driver.device(0).unwrap()), Format::Nv12, Format::I420);
+            assert_eq!(emulator.launches("cuda_video_scale_bytes") > 0, has_them);
+        });
+    }
 }
 
 #[test]

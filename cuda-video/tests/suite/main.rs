@@ -22,6 +22,7 @@ mod memory;
 mod opengl;
 mod pools;
 mod programs;
+mod ptxas;
 mod races;
 #[cfg(unix)]
 mod sharing;

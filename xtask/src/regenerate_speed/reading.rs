@@ -48,11 +48,9 @@ pub(super) fn present(report: &Value) -> Result<(String, Chart)> {
                 ("cuda-video".to_owned(), ours, 0),
                 ("cuda-video, lent cores".to_owned(), lent, 1),
             ];
-            rows.extend(
-                threaded
-                    .into_iter()
-                    .map(|(name, seconds)| (format!("{name}, threads"), seconds, 2)),
-            );
+            rows.extend(threaded.into_iter().map(|(name, seconds)| {
+                (format!("{}, threads", name.replace(" on the", "")), seconds, 2)
+            }));
             rows.extend(plain.into_iter().map(|(name, seconds)| (name.to_owned(), seconds, 3)));
             let fastest = best.min(ours).min(lent);
             let bar = |(label, seconds, series)| Bar {

@@ -21,7 +21,7 @@ pub(crate) struct Timeline {
     /// The container's rate, and any that is known for frames with no timestamps.
     stated_rate: Option<(u32, u32)>,
     usual_rate: (u32, u32),
-    /// Fetching by index needs neither, so they are worked out when they are first wanted.
+    /// The frames' times and their rate. Fetching by index needs neither, so they are worked out when they are first wanted.
     times_and_rate: OnceLock<(Vec<u64>, (u32, u32))>,
 }
 

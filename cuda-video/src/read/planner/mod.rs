@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::demux::PictureId;
 use crate::demux::index::{IndexedFrame, Marks};
 
-/// Starting a run costs about as much as a picture, so a shorter one than this takes in a group that it touches.
+/// Starting a run costs about as much as a picture, so a run of fewer packets is joined to the next if they touch.
 pub(super) const SHORTEST_RUN: usize = 24;
 
 /// Packets from a key frame to the last that is wanted. Of those that are not wanted, the decoder leaves out the ones
@@ -62,7 +62,7 @@ pub(super) fn plan(frames: &[IndexedFrame], marks: &[Marks], wanted: &[usize]) -
 pub(super) struct Window {
     /// How much of the selection it takes.
     pub(super) len: usize,
-    /// At least how many different frames those are.
+    /// How many frames need room. One that comes in several stretches is counted in each.
     pub(super) frames: usize,
 }
 

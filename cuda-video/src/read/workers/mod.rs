@@ -147,6 +147,6 @@ impl Drop for Lease {
         slot.decoder.take_if(|_| thread::panicking());
         // Frames that nobody took go back to their pool.
         slot.decoder.iter_mut().for_each(Decoder::reset);
-        self.shared.update(|schedule| schedule.give_back(slot, self.since.elapsed()));
+        self.shared.update(|schedule| schedule.release(slot, self.since.elapsed()));
     }
 }

@@ -52,7 +52,7 @@ impl Shared {
             let Err(error) = self.spawn(&mut state) else { break };
             // With no thread at all, the runs fail, and their decoders go to the next ones.
             let Some((queued, slot)) = state.assigned.pop_front() else { break };
-            state.schedule.give_back(slot, Duration::ZERO);
+            state.schedule.release(slot, Duration::ZERO);
             stranded.push((queued, error));
         }
         let evicted = std::mem::take(&mut state.schedule.evicted);

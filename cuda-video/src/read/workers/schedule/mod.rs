@@ -11,7 +11,7 @@ use crate::demux::survey::Footprint;
 
 /// What NVDEC takes to make a decoder. It makes one at a time.
 const MAKING_SECONDS: f64 = 0.06;
-/// Short jobs that keep coming get another decoder each time that they have waited so many times as long.
+/// Short jobs that keep coming get another decoder once their waits add up to this many times `MAKING_SECONDS`.
 const PATIENCE: f64 = 4.0;
 /// A decoder is counted as so many frames, for its surfaces and the few on their way out, and so many bytes more.
 const FRAMES_PER_DECODER: u64 = 24;
@@ -56,8 +56,9 @@ struct Busy {
     room: Footprint,
     lane: Lane,
     is_new: bool,
-    /// Its task's, and whether its time will say anything of later ones.
+    /// The guess at its run's time.
     seconds: f64,
+    /// Whether the real time will say anything of later runs, as it does not while a decoder is being made.
     is_typical: bool,
 }
 
@@ -66,18 +67,21 @@ pub(super) struct Schedule {
     most_active: usize,
     lent_cores: usize,
     queue: VecDeque<Queued>,
-    /// The sum for the queue's tasks.
+    /// The guessed time of all the runs in the queue.
     queued_seconds: f64,
     idle: Vec<Slot>,
     busy: Vec<Busy>,
     /// Slots that are to be freed, with no lock held.
     pub(super) evicted: Vec<Slot>,
+    /// How many slots there have been, which numbers them.
     made: u64,
-
-    /// Since when the queue has not been empty, and how long it was so before, since the last decoder was made.
-    backlog: (Option<Instant>, Duration),
-    /// Real seconds for each of a task's guessed ones: on an engine, and on a lent core.
-    pace: [f64; 2],
+    /// How long runs have waited in the queue since the last decoder was made, up to `waiting_since`.
+    waited: Duration,
+    /// None while the queue is empty.
+    waiting_since: Option<Instant>,
+    /// Real seconds for each guessed one, on an engine and on a lent core.
+    engine_pace: f64,
+    core_pace: f64,
 }
 
 impl Schedule {
@@ -95,9 +99,10 @@ impl Schedule {
             busy: Vec::new(),
             evicted: Vec::new(),
             made: 0,
-
-            backlog: (None, Duration::ZERO),
-            pace: [1.0, if engines == 0 { 0.0 } else { CORE_SLOWNESS }],
+            waited: Duration::ZERO,
+            waiting_since: None,
+            engine_pace: 1.0,
+            core_pace: if engines == 0 { 0.0 } else { CORE_SLOWNESS },
         }
     }
 
@@ -143,9 +148,8 @@ impl Schedule {
             self.take_out(&mut slot, queued.task.seconds);
             Some((queued, slot))
         });
-        let (since, before) = &mut self.backlog;
-        *before += since.take().map_or(Duration::ZERO, |it| it.elapsed());
-        *since = (!self.queue.is_empty()).then(Instant::now);
+        self.waited += self.waiting_since.map_or(Duration::ZERO, |it| it.elapsed());
+        self.waiting_since = (!self.queue.is_empty()).then(Instant::now);
         assigned
     }
 
@@ -164,17 +168,21 @@ impl Schedule {
         self.busy.iter_mut().filter(|it| it.number == slot.number).for_each(|it| it.is_new = false);
     }
 
-    /// Its run has taken so long.
-    pub(super) fn give_back(&mut self, mut slot: Slot, time: Duration) {
+    /// Takes back a slot whose run is over. The run's `time` corrects the guesses at later ones.
+    pub(super) fn release(&mut self, mut slot: Slot, time: Duration) {
         for Busy { lane, seconds, is_typical, .. } in
             self.busy.extract_if(.., |it| it.number == slot.number)
         {
             if is_typical {
-                let pace = &mut self.pace[usize::from(lane == Lane::LentCore)];
+                let pace = if lane == Lane::LentCore {
+                    &mut self.core_pace
+                } else {
+                    &mut self.engine_pace
+                };
                 *pace += (time.as_secs_f64() / seconds - *pace) / 8.0;
             }
             // A core that is not used is not timed, so one slow spell must not rule it out for good.
-            self.pace[1] *= if lane == Lane::Engine { 0.995 } else { 1.0 };
+            self.core_pace *= if lane == Lane::Engine { 0.995 } else { 1.0 };
         }
 
         slot.last_used = Instant::now();
@@ -193,8 +201,8 @@ impl Schedule {
     fn choose_for_engine(&mut self, budget: u64) -> Option<(usize, Slot)> {
         // The driver shares the engines among all the decoders. So the last few runs start at once and end with the
         // others, where later they would leave engines idle.
-        let (active, last) = (self.count(Lane::Engine), self.queue.len());
-        if active >= self.most_active && active + last > self.most_active + self.engines {
+        let (active, queued) = (self.count(Lane::Engine), self.queue.len());
+        if active >= self.most_active && active + queued > self.most_active + self.engines {
             return None;
         }
         (0..self.queue.len().min(QUEUE_SEARCHED)).find_map(|position| {
@@ -210,13 +218,11 @@ impl Schedule {
         if self.count(Lane::LentCore) >= self.lent_cores {
             return None;
         }
-        let running: f64 =
-            self.busy.iter().filter(|it| it.lane == Lane::Engine).map(|it| it.seconds).sum();
-        let time_left =
-            self.pace[0] * (self.queued_seconds + running) / self.count(Lane::Engine).max(1) as f64;
+        let time_left = self.engine_pace * (self.queued_seconds + self.running_seconds())
+            / self.count(Lane::Engine).max(1) as f64;
         let suits = |Queued { task, .. }: &Queued| {
             let recipe = &task.source.recipe;
-            self.pace[1] * task.seconds <= time_left
+            self.core_pace * task.seconds <= time_left
                 && recipe.forced.is_none()
                 && recipe.is_alike_on_the_cpu()
         };
@@ -250,9 +256,9 @@ impl Schedule {
     fn make_for(&mut self, footprint: Footprint, budget: u64) -> Option<Slot> {
         let working = || self.busy.iter().filter(|it| it.lane == Lane::Engine);
         let fitting = working().filter(|it| fits(footprint, it.room)).count();
-        let running: f64 = working().map(|it| it.seconds).sum();
-        let pays = self.queued_seconds + running / 2.0 >= MAKING_SECONDS * fitting as f64
-            || self.backlog.1.as_secs_f64() >= MAKING_SECONDS * PATIENCE;
+        let pays = self.queued_seconds + self.running_seconds() / 2.0
+            >= MAKING_SECONDS * fitting as f64
+            || self.waited.as_secs_f64() >= MAKING_SECONDS * PATIENCE;
         if self.engines > 0 && (!pays || working().any(|it| it.is_new)) {
             return None;
         }
@@ -274,7 +280,7 @@ impl Schedule {
             return None;
         }
         self.evict_for(bytes_for(room), budget);
-        self.backlog.1 = Duration::ZERO;
+        self.waited = Duration::ZERO;
         Some(self.new_slot(room, Lane::Engine))
     }
 
@@ -310,11 +316,16 @@ impl Schedule {
         });
     }
 
+    /// The guessed time of the runs that are on the engines.
+    fn running_seconds(&self) -> f64 {
+        self.busy.iter().filter(|it| it.lane == Lane::Engine).map(|it| it.seconds).sum()
+    }
+
     fn count(&self, lane: Lane) -> usize {
         self.busy.iter().filter(|it| it.lane == lane).count()
     }
 
-    /// Of the decoders that may hold GPU memory.
+    /// The rooms of the decoders that may hold GPU memory.
     fn rooms(&self) -> impl Iterator<Item = Footprint> {
         let all = self
             .idle

@@ -7,8 +7,8 @@ use cuda_video::Format::{
     Bgra, I420, I420P10, Nv12, P010, Rgb, Rgba, Rgbp, RgbpF32, Uyvy, Y444, Yuy2,
 };
 use cuda_video::{
-    ConvertOptions, Converter, Filter, Format, Frame, Matrix, Primaries, Rect, Rotation, Tags,
-    Tensor, TensorInfo, Transfer, VideoInfo,
+    ConvertOptions, Converter, Filter, Format, Frame, Layout, Matrix, Primaries, Rect, Rotation,
+    Tags, Tensor, TensorInfo, Transfer, VideoInfo,
 };
 
 use super::Bench;
@@ -24,6 +24,10 @@ pub(super) struct Case {
     tone_mapped: bool,
     /// How many random parts of each frame are taken in place of the whole.
     crops: Option<usize>,
+    /// The corner and size of the one part that is taken.
+    crop: Option<[u32; 4]>,
+    /// Whether rows have no padding, and so start on any byte.
+    packed: bool,
 }
 
 const UHD: [u32; 2] = [3840, 2160];
@@ -38,6 +42,8 @@ const fn case(from: Format, [a, b]: [u32; 2], to: Format, [c, d]: [u32; 2]) -> C
         tone_mapped: false,
         antialias: true,
         crops: None,
+        crop: None,
+        packed: false,
     }
 }
 
@@ -55,15 +61,37 @@ pub(super) const CASES: &[(&str, Case)] = &[
     ("4k-224", case(Nv12, UHD, Rgb, [224, 224])),
     ("crops-224", Case { crops: Some(4), ..case(Nv12, HD, RgbpF32, [224, 224]) }),
     ("quarter-turn", Case { rotation: Rotation::Quarter, ..case(Nv12, UHD, Nv12, [2160, 3840]) }),
+    ("p010-half", case(P010, UHD, P010, HD)),
+    ("rgb-half", case(Rgb, UHD, Rgb, HD)),
+    ("odd-crop", Case { crop: Some([3, 1, 3833, 2157]), ..case(Nv12, UHD, Nv12, HD) }),
+    ("unaligned", Case { packed: true, ..case(Nv12, [3838, 2158], Nv12, [1918, 1078]) }),
     ("hdr-sdr", Case { tone_mapped: true, ..case(P010, UHD, Nv12, UHD) }),
 ];
 
+const COMMON: [Format; 11] = [Nv12, I420, P010, I420P10, Yuy2, Uyvy, Y444, Rgb, Rgba, Bgra, Rgbp];
+
 pub(super) fn pairs() -> impl Iterator<Item = (String, Case)> {
-    const COMMON: [Format; 11] =
-        [Nv12, I420, P010, I420P10, Yuy2, Uyvy, Y444, Rgb, Rgba, Bgra, Rgbp];
     let from_one =
         |from| COMMON.map(|to| (format!("{from}-{to}").to_lowercase(), case(from, UHD, to, UHD)));
     COMMON.into_iter().flat_map(from_one)
+}
+
+/// How many random jobs are timed unless some are named.
+pub(super) const RANDOM_JOBS: u64 = 200;
+
+/// A scaling job that nothing was tuned for: from 360p to 4K, by a ratio from 1/12 to 4, to at most 4K.
+pub(super) fn random(seed: u64) -> (String, Case) {
+    let random = &mut fastrand::Rng::with_seed(seed);
+    let from = COMMON[random.usize(..COMMON.len())];
+    let to = COMMON.get(random.usize(..=COMMON.len())).copied().unwrap_or(RgbpF32);
+    let filter = Filter::ALL[random.usize(..Filter::ALL.len())];
+    let height = [360, 480, 720, 1080, 1440, 2160][random.usize(..6)];
+    let size = [height * 16 / 9, height];
+    let (least, most) = (1.0 / 12.0, f64::min(4.0, 2160.0 / f64::from(height)));
+    let ratio = least * (most / least).powf(random.f64());
+    let scaled = size.map(|side| (f64::from(side) * ratio) as u32);
+    let name = format!("{seed}:{from}-{height}p-{to}-{}p-{filter}", scaled[1]).to_lowercase();
+    (name, Case { filter, ..case(from, size, to, scaled) })
 }
 
 /// For one frame: the bytes read and written, and the seconds taken.
@@ -78,6 +106,10 @@ pub(super) struct Times {
 impl Case {
     pub(super) fn time(&self, bench: &Bench) -> Result<Times> {
         let (mut from, mut to) = (bench.info(self.from)?, bench.info(self.to)?);
+        let new_frame = |info| match self.packed {
+            true => Frame::with_layout(&bench.gpu, info, Layout::packed(info)),
+            false => Frame::new(&bench.gpu, info),
+        };
         if self.tone_mapped {
             let tags = |matrix, primaries, transfer| Tags {
                 matrix: Some(matrix),
@@ -88,11 +120,13 @@ impl Case {
             from = from.with_tags(tags(Matrix::Bt2020, Primaries::Bt2020, Transfer::Pq))?;
             to = to.with_tags(tags(Matrix::Bt709, Primaries::Bt709, Transfer::Bt709))?;
         }
-        let frames = bench.noise(from, bench.frames)?;
+        let frames = bench
+            .noise_in((0..bench.frames).map(|_| new_frame(from)).collect::<Result<_, _>>()?)?;
         let random = &mut fastrand::Rng::with_seed(0);
         let each =
             frames.iter().flat_map(|frame| std::iter::repeat_n(frame, self.crops.unwrap_or(1)));
-        let sources: Vec<_> = each.map(|frame| (frame, self.part_of(from, random))).collect();
+        let sources: Vec<_> =
+            each.map(|frame| (frame, self.part_of(from, bench.shrink, random))).collect();
 
         let (converter, stream) = (Converter::new(&bench.gpu), &bench.stream);
         let Self { filter, antialias, rotation, .. } = *self;
@@ -106,8 +140,7 @@ impl Case {
                 )?);
             }
         } else {
-            results =
-                sources.iter().map(|_| Frame::new(&bench.gpu, to)).collect::<Result<_, _>>()?;
+            results = sources.iter().map(|_| new_frame(to)).collect::<Result<_, _>>()?;
         }
         // All the sources, or one.
         let mut convert = |only: Option<usize>| match (only, &mut tensors[..]) {
@@ -115,7 +148,8 @@ impl Case {
                 .convert_batch_with(stream, sources.iter().copied().zip(&mut results), options)
                 .map(drop),
             (Some(i), []) => {
-                converter.convert_with(stream, sources[i].0, &mut results[i], options).map(drop)
+                let options = ConvertOptions { crop: Some(sources[i].1), ..*options };
+                converter.convert_with(stream, sources[i].0, &mut results[i], &options).map(drop)
             }
             (None, [all, ..]) => {
                 converter.convert_to_tensor(stream, sources.iter().copied(), all, options).map(drop)
@@ -144,7 +178,10 @@ impl Case {
     }
 
     /// A crop's sides are from a twentieth of the frame's height to a half, as a detector's boxes are.
-    fn part_of(&self, frame: VideoInfo, random: &mut fastrand::Rng) -> Rect {
+    fn part_of(&self, frame: VideoInfo, shrink: u32, random: &mut fastrand::Rng) -> Rect {
+        if let Some([x, y, width, height]) = self.crop.map(|it| it.map(|side| side / shrink)) {
+            return Rect { x, y, width, height };
+        }
         let whole = [frame.width(), frame.height()];
         let [(x, width), (y, height)] = whole.map(|side| {
             let len = self.crops.map_or(side, |_| random.u32(whole[1].div_ceil(20)..=whole[1] / 2));

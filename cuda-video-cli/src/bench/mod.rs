@@ -43,11 +43,14 @@ pub(crate) struct Options {
     /// Run only the same-size conversions between the common formats, all 121 of them
     #[arg(long, conflicts_with = "cases")]
     pairs: bool,
+    /// Run only random scaling jobs: those with these seeds, or 200
+    #[arg(long, value_name = "SEED", num_args = 0.., conflicts_with_all = ["cases", "pairs"])]
+    random: Option<Vec<u64>>,
     /// Time only the decoding of this file, alone and 14 times at once
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["cases", "pairs"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["cases", "pairs", "random"])]
     decode: Option<std::path::PathBuf>,
     /// Time only the fetching of frames into a tensor: three ways from one file, or a clip from each of several
-    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["cases", "pairs", "decode"])]
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["cases", "pairs", "random", "decode"])]
     read: Vec<std::path::PathBuf>,
     /// With --read, lend so many CPU cores to decode beside the GPU
     #[arg(long, value_name = "N", default_value_t = 0, requires = "read")]
@@ -72,9 +75,11 @@ struct Bench {
 }
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
-    // So that each case's first call is timed as on a new machine.
-    // SAFETY: the program has started no other thread yet.
-    unsafe { std::env::set_var("CUDA_CACHE_DISABLE", "1") };
+    // Each case's first call is timed as on a new machine. Compiling the random jobs would take most of their time.
+    if options.random.is_none() {
+        // SAFETY: the program has started no other thread yet.
+        unsafe { std::env::set_var("CUDA_CACHE_DISABLE", "1") };
+    }
     let chosen = choice.open()?;
     let gpu = chosen.device.primary_context()?;
     if let Some(path) = &options.decode {
@@ -110,12 +115,20 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     }
     let wanted = |name: &str| {
         !options.pairs
+            && options.random.is_none()
             && (options.cases.is_empty() || options.cases.iter().any(|case| case == name))
     };
     let named =
         CASES.iter().filter(|case| wanted(case.0)).map(|&(name, case)| (name.to_owned(), case));
+    let seeds = match &options.random {
+        Some(seeds) if seeds.is_empty() => (0..conversions::RANDOM_JOBS).collect(),
+        seeds => seeds.clone().unwrap_or_default(),
+    };
+    let others = conversions::pairs()
+        .filter(|_| options.pairs)
+        .chain(seeds.into_iter().map(conversions::random));
     let mut cases = serde_json::Map::new();
-    for (name, case) in named.chain(conversions::pairs().filter(|_| options.pairs)) {
+    for (name, case) in named.chain(others) {
         let times = case.time(&bench)?;
         let [limit, batch, single] = [times.bytes as f64 / copy_rate, times.batch, times.single]
             .map(|seconds| seconds * 1e6);
@@ -146,7 +159,8 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
 
 impl Bench {
     fn info(&self, (format, width, height): (Format, u32, u32)) -> Result<VideoInfo> {
-        let [width, height] = [width, height].map(|side| (side / self.shrink).next_multiple_of(4));
+        let [width, height] =
+            [width, height].map(|side| (side / self.shrink).max(1).next_multiple_of(2));
         Ok(VideoInfo::new(format, width, height)?)
     }
 
@@ -160,17 +174,16 @@ impl Bench {
         Ok(times[times.len() / 2].as_secs_f64())
     }
 
-    /// Frames of noise that are on the GPU alone. Zeros can be moved faster than real pictures.
     fn noise(&self, info: VideoInfo, count: usize) -> Result<Vec<Frame>> {
-        let mut random = fastrand::Rng::with_seed(0);
-        let mut staged = Frame::new(&self.gpu, info)?;
-        random.fill(&mut staged.map_overwrite()?);
-        let fill = |_| {
-            let mut frame = Frame::new(&self.gpu, info)?;
-            frame.copy_from(&self.stream, &staged)?;
-            Ok(frame)
-        };
-        (0..count).map(fill).collect()
+        self.noise_in((0..count).map(|_| Frame::new(&self.gpu, info)).collect::<Result<_, _>>()?)
+    }
+
+    /// Fills frames of one kind with noise that is on the GPU alone. Zeros can be moved faster than real pictures.
+    fn noise_in(&self, mut frames: Vec<Frame>) -> Result<Vec<Frame>> {
+        let mut staged = Frame::new(&self.gpu, frames[0].info())?;
+        fastrand::Rng::with_seed(0).fill(&mut staged.map_overwrite()?);
+        frames.iter_mut().try_for_each(|frame| frame.copy_from(&self.stream, &staged))?;
+        Ok(frames)
     }
 
     /// Bytes read and written each second by a device-to-device copy of 1 GiB.

@@ -28,12 +28,14 @@ fn compile_kernels_for_the_host() {
     println!("cargo::rerun-if-changed={}", header.display());
 
     let mut build = cc::Build::new();
-    for kernel in ["same_size", "scale", "scale_bytes"] {
+    let folders = fs::read_dir("kernels").expect("the kernels are there").flatten();
+    for folder in folders.filter(|it| it.path().join("kernel.cu").exists()) {
+        let kernel = folder.file_name().to_string_lossy().into_owned();
         // The namespace keeps each kernel's helpers apart from the other's.
         let source = format!(
-            "#include <cuda_emu.h>\nnamespace {{\n#include \"{kernel}.cu\"\n}}\nCUDA_EMU_KERNEL(cuda_video_{kernel});\n"
+            "#include <cuda_emu.h>\nnamespace {{\n#include \"{kernel}/kernel.cu\"\n}}\nCUDA_EMU_KERNEL(cuda_video_{kernel}, Choices);\n"
         );
-        let path = variable("OUT_DIR").join(kernel).with_extension("cpp");
+        let path = variable("OUT_DIR").join(&kernel).with_extension("cpp");
         fs::write(&path, source).expect("OUT_DIR is writable");
         build.file(path);
     }

@@ -38,26 +38,43 @@ namespace cuda_emu {
 
 // Both structs are mirrored in src/kernel.rs.
 struct Thread {
-    uint3 thread_index, block_index;
-    std::uint64_t launch_id;
+    uint3 thread_index, block_index, block_size, grid_size;
+    const int* constants;
+    unsigned char* shared;
+    std::size_t shared_bytes;
     bool (*may_access)(const Thread*, std::uint64_t address, std::size_t bytes, bool write);
-    int (*constant)(const Thread*, const char* name);
-    unsigned (*wait)(const Thread*, bool for_block, bool vote);
+    void (*fault)(const Thread*, const char* what);
+    void (*wait)(const Thread*, bool for_block);
 };
 
 struct Kernel {
     const char* name;
-    std::size_t parameter_bytes;
+    std::size_t parameter_bytes, constant_bytes;
     void (*run)(const Thread*, const void* parameter);
 };
 
 inline thread_local const Thread* current;
 
-inline unsigned wait(bool for_block, bool vote) {
+inline void wait(bool for_block) {
     const Thread* self = current;
-    const unsigned votes = self->wait(self, for_block, vote);
+    self->wait(self, for_block);
     current = self;
-    return votes;
+}
+
+// The numbers on the first line of the loaded PTX, as in "// 75 -2", which are the words of a T.
+template <class T>
+const T* constants() {
+    return reinterpret_cast<const T*>(current->constants);
+}
+
+// Up to 16 bytes of the block's dynamic shared memory, whose addresses start at zero.
+inline void* shared(unsigned address, std::size_t bytes) {
+    if (address % bytes == 0 && address + bytes <= current->shared_bytes) {
+        return current->shared + address;
+    }
+    current->fault(current, "an access to shared memory is misaligned or out of bounds");
+    static thread_local uint4 nowhere;
+    return &nowhere;
 }
 
 template <class To, class From>
@@ -82,25 +99,15 @@ void run(void (*kernel)(Parameter), const Thread* thread, const void* bytes) {
 
 }  // namespace cuda_emu
 
-// Defines `emulated_<kernel>`, for Emulator::add_kernel. The kernel takes one parameter, by value.
-#define CUDA_EMU_KERNEL(kernel)                                 \
+// Defines `emulated_<kernel>`, for Emulator::add_kernel. The kernel takes one parameter, by value,
+// and its constants have the type `Constants`.
+#define CUDA_EMU_KERNEL(kernel, Constants)                      \
     extern "C" const cuda_emu::Kernel emulated_##kernel = {     \
         #kernel, cuda_emu::parameter_bytes(kernel),             \
+        sizeof(Constants),                                      \
         [](const cuda_emu::Thread* thread, const void* bytes) { \
             cuda_emu::run(kernel, thread, bytes);               \
         }}
-
-// The value that the first line of the loaded PTX gives to `name`, as in "// A=1 B=-2".
-#define CUDA_EMU_CONSTANT(name)                                           \
-    [] {                                                                  \
-        static thread_local std::uint64_t launch_id;                      \
-        static thread_local int value;                                    \
-        if (launch_id != cuda_emu::current->launch_id) {                  \
-            launch_id = cuda_emu::current->launch_id;                     \
-            value = cuda_emu::current->constant(cuda_emu::current, name); \
-        }                                                                 \
-        return value;                                                     \
-    }()
 
 #define __global__
 #define __grid_constant__
@@ -111,10 +118,11 @@ void run(void (*kernel)(Parameter), const Thread* thread, const void* bytes) {
 #define __shared__ static thread_local
 #define threadIdx (cuda_emu::current->thread_index)
 #define blockIdx (cuda_emu::current->block_index)
+#define blockDim (cuda_emu::current->block_size)
+#define gridDim (cuda_emu::current->grid_size)
 
-inline void __syncthreads() { cuda_emu::wait(true, false); }
-inline void __syncwarp() { cuda_emu::wait(false, false); }
-inline unsigned __ballot_sync(unsigned, bool vote) { return cuda_emu::wait(false, vote); }
+inline void __syncthreads() { cuda_emu::wait(true); }
+inline void __syncwarp() { cuda_emu::wait(false); }
 
 template <class T>
 T __ldg(const T* pointer) {
@@ -140,7 +148,7 @@ T max(T a, T b) {
 }
 #define abs(value) max<int>(value, -(value))
 
-inline int __clz(unsigned value) { return value ? __builtin_clz(value) : 32; }
+inline unsigned __umulhi(unsigned a, unsigned b) { return std::uint64_t(a) * b >> 32; }
 
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
     const std::uint64_t bytes = std::uint64_t(high) << 32 | low;
@@ -166,6 +174,7 @@ inline int __float2int_rn(float value) {
         return value > 0 ? INT32_MAX : value < 0 ? INT32_MIN : 0;
     return int(cuda_emu::same_bits<std::uint64_t>(value + 0x1.8p52));
 }
+inline unsigned __float2uint_rn(float value) { return max(__float2int_rn(value), 0); }
 inline float __int_as_float(int bits) { return cuda_emu::same_bits<float>(bits); }
 inline float __uint_as_float(unsigned bits) { return cuda_emu::same_bits<float>(bits); }
 inline int __float_as_int(float value) { return cuda_emu::same_bits<int>(value); }

@@ -2,11 +2,9 @@
 //! coroutine, so that it can stop at a barrier.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
@@ -23,6 +21,7 @@ const STACK_BYTES: usize = 256 << 10;
 pub struct Kernel {
     name: *const c_char,
     pub(crate) parameter_bytes: usize,
+    pub(crate) constant_bytes: usize,
     run: unsafe extern "C" fn(*const c_void, *const u8),
 }
 
@@ -37,7 +36,7 @@ impl Kernel {
 }
 
 /// The values given on the first line of a module's PTX.
-pub(crate) type Constants = HashMap<String, c_int>;
+pub(crate) type Constants = Vec<c_int>;
 
 /// The coroutines' stacks, kept between launches.
 #[derive(Default)]
@@ -48,7 +47,10 @@ pub(crate) struct Launch {
     pub(crate) constants: Arc<Constants>,
     pub(crate) grid: [u32; 3],
     pub(crate) block: [u32; 3],
+    pub(crate) shared_bytes: usize,
     pub(crate) parameter: Vec<u8>,
+    /// Whether it may start as soon as the launch before it has.
+    pub(crate) overlaps: bool,
 }
 
 /// What a launch did to memory.
@@ -67,25 +69,28 @@ pub(crate) struct Trace {
 struct Thread<'a> {
     thread_index: [u32; 3],
     block_index: [u32; 3],
-    launch_id: u64,
+    block_size: [u32; 3],
+    grid_size: [u32; 3],
+    constants: *const c_int,
+    shared: *mut u128,
+    shared_bytes: usize,
     may_access: extern "C" fn(&Thread<'_>, u64, usize, bool) -> bool,
-    constant: unsafe extern "C" fn(&Thread<'_>, *const c_char) -> c_int,
-    wait: extern "C" fn(&Thread<'_>, bool, bool) -> u32,
-    yielder: &'a Yielder<u32, Stop>,
+    fault: unsafe extern "C" fn(&Thread<'_>, *const c_char),
+    wait: extern "C" fn(&Thread<'_>, bool),
+    yielder: &'a Yielder<(), Stop>,
     run: &'a Run<'a>,
 }
 
-/// Whom a thread is waiting for. When its warp goes on, it is given all their votes.
+/// Whom a thread is waiting for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stop {
-    Warp { vote: bool },
+    Warp,
     Block,
 }
 
-type Running = Coroutine<u32, Stop, ()>;
+type Running = Coroutine<(), Stop, ()>;
 
 struct Run<'a> {
-    id: u64,
     launch: &'a Launch,
     memory: &'a Memory,
     context: Handle,
@@ -94,9 +99,7 @@ struct Run<'a> {
 
 impl Launch {
     pub(crate) fn run(&self, memory: &Memory, context: Handle, stacks: &mut Stacks) -> Trace {
-        static LAUNCHES: AtomicU64 = AtomicU64::new(1);
-        let id = LAUNCHES.fetch_add(1, Ordering::Relaxed);
-        let run = Run { id, launch: self, memory, context, trace: RefCell::default() };
+        let run = Run { launch: self, memory, context, trace: RefCell::default() };
         let threads: Vec<_> = indices(self.block).collect();
         indices(self.grid).for_each(|block| run.block(block, &threads, stacks));
         run.trace.into_inner()
@@ -110,24 +113,31 @@ fn indices([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
 impl Run<'_> {
     /// Runs each warp up to the block's next barrier in turn, until all have ended.
     fn block(&self, block_index: [u32; 3], threads: &[[u32; 3]], stacks: &mut Stacks) {
+        let Launch { constants, block, grid, shared_bytes, .. } = self.launch;
+        // All ones make a NaN of whatever is used before it is written.
+        let mut memory = vec![u128::MAX; shared_bytes.div_ceil(size_of::<u128>())];
+        let shared = memory.as_mut_ptr();
         let start = |&thread_index| {
             let stack = stacks
                 .0
                 .pop()
                 .unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("no memory for a stack"));
-            let body = move |yielder: &Yielder<u32, Stop>, _| {
-                let launch_id = self.id;
+            let body = move |yielder: &Yielder<(), Stop>, ()| {
                 let thread = Thread {
                     thread_index,
                     block_index,
-                    launch_id,
+                    block_size: *block,
+                    grid_size: *grid,
+                    constants: constants.as_ptr(),
+                    shared,
+                    shared_bytes: *shared_bytes,
                     may_access,
-                    constant,
+                    fault,
                     wait,
                     yielder,
                     run: self,
                 };
-                // SAFETY: the parameter has the size that the kernel declared.
+                // SAFETY: the parameter and the constants have the sizes that the kernel declared.
                 unsafe {
                     (self.launch.kernel.run)(
                         (&raw const thread).cast(),
@@ -146,14 +156,11 @@ impl Run<'_> {
     }
 
     fn warp(&self, warp: &mut [Running]) {
-        let mut votes = 0;
         loop {
-            let (mut next, mut for_warp, mut for_block) = (0, false, false);
-            for (lane, thread) in warp.iter_mut().enumerate().filter(|(_, thread)| !thread.done()) {
-                match thread.resume(votes) {
-                    CoroutineResult::Yield(Stop::Warp { vote }) => {
-                        (next, for_warp) = (next | u32::from(vote) << lane, true);
-                    }
+            let (mut for_warp, mut for_block) = (false, false);
+            for thread in warp.iter_mut().filter(|thread| !thread.done()) {
+                match thread.resume(()) {
+                    CoroutineResult::Yield(Stop::Warp) => for_warp = true,
                     CoroutineResult::Yield(Stop::Block) => for_block = true,
                     CoroutineResult::Return(()) => {}
                 }
@@ -165,7 +172,6 @@ impl Run<'_> {
             if !for_warp {
                 return;
             }
-            votes = next;
         }
     }
 }
@@ -206,15 +212,12 @@ extern "C" fn may_access(thread: &Thread<'_>, address: u64, bytes: usize, write:
     }
 }
 
-unsafe extern "C" fn constant(thread: &Thread<'_>, name: *const c_char) -> c_int {
+unsafe extern "C" fn fault(thread: &Thread<'_>, what: *const c_char) {
     // SAFETY: the header passes a string literal.
-    let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
-    thread.run.launch.constants.get(&*name).copied().unwrap_or_else(|| {
-        thread.run.trace.borrow_mut().fault = Some(format!("the PTX gives no value for {name}"));
-        0
-    })
+    let what = unsafe { CStr::from_ptr(what) };
+    thread.run.trace.borrow_mut().fault.get_or_insert_with(|| what.to_string_lossy().into_owned());
 }
 
-extern "C" fn wait(thread: &Thread<'_>, for_block: bool, vote: bool) -> u32 {
-    thread.yielder.suspend(if for_block { Stop::Block } else { Stop::Warp { vote } })
+extern "C" fn wait(thread: &Thread<'_>, for_block: bool) {
+    thread.yielder.suspend(if for_block { Stop::Block } else { Stop::Warp });
 }

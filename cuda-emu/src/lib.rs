@@ -132,10 +132,13 @@ impl Emulator {
         self.with_state(|state| state.launches.get(kernel).copied().unwrap_or(0))
     }
 
-    /// The PTX of each module that is loaded, which a GPU's driver would have compiled.
+    /// The PTX of each module that is loaded, which a GPU's driver would have compiled, and the most dynamic
+    /// shared memory that it has been launched with.
     #[doc(hidden)]
-    pub fn loaded_ptx(&self) -> Vec<String> {
-        self.with_state(|state| state.modules.values().map(|module| module.ptx.clone()).collect())
+    pub fn loaded_ptx(&self) -> Vec<(String, u32)> {
+        self.with_state(|state| {
+            state.modules.values().map(|it| (it.ptx.clone(), it.used_shared_bytes)).collect()
+        })
     }
 
     /// Makes one call fail with `code`: the one after `skip` more calls of the export `name`, or of

@@ -83,6 +83,10 @@ pub(crate) struct Event {
 pub(crate) struct Module {
     pub(crate) context: Handle,
     pub(crate) ptx: String,
+    /// The most dynamic shared memory that its kernels may be launched with.
+    pub(crate) allowed_shared_bytes: std::ffi::c_int,
+    /// The most that any has been.
+    pub(crate) used_shared_bytes: u32,
     pub(crate) constants: Arc<Constants>,
     pub(crate) functions: Vec<(Handle, &'static Kernel)>,
     pub(crate) launches: Clock,

@@ -78,6 +78,9 @@ pub(crate) struct Queue {
     pub(crate) unique_id: u64,
     /// The last operation queued, and all that happens before it.
     pub(crate) clock: Clock,
+    /// What happens before the last launch that overlaps nothing. No more is sure to be over when a later one that
+    /// does overlap starts.
+    before_barrier: Clock,
     pub(crate) priority: i32,
     /// Each with the work that happens before it.
     pending: VecDeque<(Clock, Work)>,
@@ -116,12 +119,17 @@ impl State {
         }
         let queue = &mut self.queues[stream];
         let moment = Moment { stream, tick: queue.clock.ticks(stream) + 1 };
-        queue.clock.add(moment);
         queue.clock.join(&self.host);
-        if let Work::Wait(clock) = &work {
-            queue.clock.join(clock);
+        match &work {
+            Work::Wait(clock) => queue.clock.join(clock),
+            Work::Launch(launch) if launch.overlaps => queue.before_barrier.join(&self.host),
+            Work::Launch(_) => queue.before_barrier.clone_from(&queue.clock),
+            _ => {}
         }
-        queue.pending.push_back((queue.clock.clone(), work));
+        queue.clock.add(moment);
+        let overlaps = matches!(&work, Work::Launch(launch) if launch.overlaps);
+        let before = if overlaps { &queue.before_barrier } else { &queue.clock };
+        queue.pending.push_back((before.clone(), work));
         if queue.pending.len() > MAX_QUEUED {
             self.run_until(Moment { stream, tick: moment.tick - MAX_QUEUED as u64 });
         }

@@ -8774,6 +8774,10 @@ api! {
         cuExternalMemoryGetMappedBuffer(devPtr: *mut CUdeviceptr_v2, extMem: CUexternalMemory, bufferDesc: *const CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1) -> CUresult, since 10000;
         /// Since CUDA 10.0.
         cuExternalMemoryGetMappedMipmappedArray(mipmap: *mut CUmipmappedArray, extMem: CUexternalMemory, mipmapDesc: *const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1) -> CUresult, since 10000;
+        /// Since CUDA 2.2.
+        cuFuncGetAttribute(pi: *mut ::core::ffi::c_int, attrib: CUfunction_attribute, hfunc: CUfunction) -> CUresult, since 2020;
+        /// Since CUDA 9.0.
+        cuFuncSetAttribute(hfunc: CUfunction, attrib: CUfunction_attribute, value: ::core::ffi::c_int) -> CUresult, since 9000;
         /// Since CUDA 6.0.
         cuGetErrorName(error: CUresult, pStr: *mut *const ::core::ffi::c_char) -> CUresult, since 6000;
         /// Since CUDA 6.0.
@@ -8800,6 +8804,8 @@ api! {
         cuInit(Flags: ::core::ffi::c_uint) -> CUresult, since 2000;
         /// Since CUDA 4.0.
         cuLaunchKernel(f: CUfunction, gridDimX: ::core::ffi::c_uint, gridDimY: ::core::ffi::c_uint, gridDimZ: ::core::ffi::c_uint, blockDimX: ::core::ffi::c_uint, blockDimY: ::core::ffi::c_uint, blockDimZ: ::core::ffi::c_uint, sharedMemBytes: ::core::ffi::c_uint, hStream: CUstream, kernelParams: *mut *mut ::core::ffi::c_void, extra: *mut *mut ::core::ffi::c_void) -> CUresult, since 4000;
+        /// Since CUDA 11.6.
+        cuLaunchKernelEx(config: *const CUlaunchConfig, f: CUfunction, kernelParams: *mut *mut ::core::ffi::c_void, extra: *mut *mut ::core::ffi::c_void) -> CUresult, since 11060;
         /// Since CUDA 10.2.
         cuMemAddressFree(ptr: CUdeviceptr_v2, size: usize) -> CUresult, since 10020;
         /// Since CUDA 10.2.
@@ -9022,8 +9028,6 @@ api! {
         cuEventRecord_ptsz(hEvent: CUevent, hStream: CUstream) -> CUresult, since 7000;
         /// Since CUDA 11.3.
         cuFlushGPUDirectRDMAWrites(target: CUflushGPUDirectRDMAWritesTarget, scope: CUflushGPUDirectRDMAWritesScope) -> CUresult, since 11030;
-        /// Since CUDA 2.2.
-        cuFuncGetAttribute(pi: *mut ::core::ffi::c_int, attrib: CUfunction_attribute, hfunc: CUfunction) -> CUresult, since 2020;
         /// Since CUDA 11.0.
         cuFuncGetModule(hmod: *mut CUmodule, hfunc: CUfunction) -> CUresult, since 11000;
         /// Since CUDA 12.3.
@@ -9034,8 +9038,6 @@ api! {
         cuFuncIsLoaded(state: *mut CUfunctionLoadingState, hfunc: CUfunction) -> CUresult, since 12040;
         /// Since CUDA 12.4.
         cuFuncLoad(hfunc: CUfunction) -> CUresult, since 12040;
-        /// Since CUDA 9.0.
-        cuFuncSetAttribute(hfunc: CUfunction, attrib: CUfunction_attribute, value: ::core::ffi::c_int) -> CUresult, since 9000;
         /// Since CUDA 2.0.
         #[deprecated = "NVIDIA has deprecated it"]
         cuFuncSetBlockShape(hfunc: CUfunction, x: ::core::ffi::c_int, y: ::core::ffi::c_int, z: ::core::ffi::c_int) -> CUresult, since 2000;
@@ -9295,8 +9297,6 @@ api! {
         cuLaunchHostFunc(hStream: CUstream, fn_: CUhostFn, userData: *mut ::core::ffi::c_void) -> CUresult, since 10000;
         /// Since CUDA 10.0.
         cuLaunchHostFunc_ptsz(hStream: CUstream, fn_: CUhostFn, userData: *mut ::core::ffi::c_void) -> CUresult, since 10000;
-        /// Since CUDA 11.6.
-        cuLaunchKernelEx(config: *const CUlaunchConfig, f: CUfunction, kernelParams: *mut *mut ::core::ffi::c_void, extra: *mut *mut ::core::ffi::c_void) -> CUresult, since 11060;
         /// Since CUDA 11.6.
         cuLaunchKernelEx_ptsz(config: *const CUlaunchConfig, f: CUfunction, kernelParams: *mut *mut ::core::ffi::c_void, extra: *mut *mut ::core::ffi::c_void) -> CUresult, since 11060;
         /// Since CUDA 7.0.

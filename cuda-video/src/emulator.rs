@@ -15,18 +15,11 @@
 //! # Ok::<(), cuda_video::Error>(())
 //! ```
 
-use cuda_emu::Kernel;
 pub use cuda_emu::{Config, CountingAllocator, Emulator};
 use cuda_sys::LoadError;
 
+use crate::program::EMULATED;
 use crate::{Context, Driver, Error, ErrorKind, Result};
-
-// The build script compiles these from `kernels/`.
-unsafe extern "C" {
-    safe static emulated_cuda_video_same_size: Kernel;
-    safe static emulated_cuda_video_scale: Kernel;
-    safe static emulated_cuda_video_scale_bytes: Kernel;
-}
 
 impl Driver {
     /// The driver that `emulator` implements. Fails if that was one more than can be alive at once.
@@ -34,9 +27,7 @@ impl Driver {
         if let Err(error @ LoadError::Broken { .. }) = emulator.api() {
             return Err(Error::new(ErrorKind::Other, error.to_string()));
         }
-        emulator.add_kernel(&emulated_cuda_video_same_size);
-        emulator.add_kernel(&emulated_cuda_video_scale);
-        emulator.add_kernel(&emulated_cuda_video_scale_bytes);
+        EMULATED.iter().for_each(|kernel| emulator.add_kernel(kernel));
         let emulator = emulator.clone();
         // SAFETY: the exports keep the driver's contracts, and the closure keeps the emulator alive.
         unsafe { Self::from_exports(Box::new(move |name| emulator.export(name))) }

@@ -53,6 +53,7 @@ mod interop;
 mod launch;
 #[cfg(feature = "ffmpeg")]
 mod libav;
+mod program;
 #[cfg(feature = "decode")]
 mod read;
 mod sync;

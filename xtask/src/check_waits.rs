@@ -14,7 +14,7 @@ const TEST: &str = "programs::random_programs_give_their_sequential_results";
 
 /// A name, a file under `cuda-video/src/frame/`, the code that waits, and the same with `KEPT` as a switch.
 /// They are applied in this order.
-const WAITS: [[&str; 4]; 10] = [
+const WAITS: [[&str; 4]; 12] = [
     [
         "read-after-write",
         "fences.rs",
@@ -70,6 +70,24 @@ const WAITS: [[&str; 4]; 10] = [
         "fences.add(&allocated, Access::Write);",
         "if KEPT { fences.add(&allocated, Access::Write); }",
     ],
+    [
+        "overlap-after-write",
+        "fences.rs",
+        "|write| write.precedes(horizon)",
+        "|write| !KEPT || write.precedes(horizon)",
+    ],
+    [
+        "overlap-after-read",
+        "fences.rs",
+        "|read| read.precedes(horizon)",
+        "|read| !KEPT || read.precedes(horizon)",
+    ],
+];
+
+/// The waits that one sequence is written for, which must then fail too.
+const SEQUENCES: [[&str; 2]; 2] = [
+    ["overlap-after-write", "overlap::a_launch_does_not_overlap_the_write_of_its_source"],
+    ["overlap-after-read", "overlap::a_launch_does_not_overlap_a_read_of_its_destination"],
 ];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
@@ -117,18 +135,22 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     ))?;
     let (_, built) = build.executables("test").next().context("no test was built")?;
     cmd!(sh, "strip -o {program} {built}").quiet().run()?;
-    let passes_without = |name| -> Result<bool> {
-        Ok(cmd!(sh, "{program} --exact {TEST}")
+    let passes_without = |name, test| -> Result<bool> {
+        Ok(cmd!(sh, "{program} --exact {test}")
             .env(SWITCH, name)
             .ignore_status()
             .output()?
             .status
             .success())
     };
-    ensure!(passes_without("nothing")?, "the programs fail even with every wait");
+    ensure!(passes_without("nothing", TEST)?, "the programs fail even with every wait");
     for [name, ..] in WAITS {
-        ensure!(!passes_without(name)?, "the programs pass without the {name} wait");
+        ensure!(!passes_without(name, TEST)?, "the programs pass without the {name} wait");
         eprintln!("without the {name} wait, the programs fail");
+    }
+    for [name, test] in SEQUENCES {
+        ensure!(!passes_without(name, test)?, "{test} passes without the {name} wait");
+        eprintln!("without the {name} wait, {test} fails");
     }
     Ok(())
 }

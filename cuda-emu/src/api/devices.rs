@@ -39,6 +39,18 @@ impl State {
         Ok(index.ok_or(CUresult::CUDA_ERROR_INVALID_DEVICE)?)
     }
 
+    /// The bytes of a multiprocessor, and the most of a block, by the table of compute capabilities in NVIDIA's
+    /// programming guide.
+    pub(super) fn shared_memory(&self) -> (c_int, c_int) {
+        let (all, block) = match self.config.capability {
+            (..8, _) => (64, 64),
+            (8, 0 | 7) => (164, 163),
+            (9..=11, _) => (228, 227),
+            _ => (100, 99),
+        };
+        (all << 10, block << 10)
+    }
+
     pub(super) fn cuInit(&mut self, _flags: c_uint) -> Outcome {
         self.initialised = self.config.devices > 0;
         if self.initialised { Ok(()) } else { Err(CUresult::CUDA_ERROR_NO_DEVICE.into()) }
@@ -99,6 +111,12 @@ impl State {
                 self.config.capability.1.into()
             }
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT => 1,
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR => {
+                self.shared_memory().0
+            }
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN => {
+                self.shared_memory().1
+            }
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT => {
                 textures::ALIGNMENT as c_int
             }

@@ -1,14 +1,19 @@
 //! The converter: the ways to ask for conversions.
 
 use std::fmt;
+use std::sync::Arc;
 
-use super::launcher::Launcher;
+use super::colours::{ColourKey, Colours};
 use super::task::{Finish, Side, Task};
-use crate::video::{MAX_BATCH, overlap};
-use crate::{
-    ChannelOrder, Context, ConvertOptions, Error, FrameMut, FrameRef, Mapping, Rect, Result,
-    Stream, Tensor,
-};
+use super::{same_size, scale};
+use crate::driver::{Context, Stream};
+use crate::error::{Error, Result};
+use crate::frame::{Access, FrameMut, FrameRef, Storage, Tensor, queue_for};
+use crate::program::{Cache, Launcher};
+use crate::sync::Mutex;
+use crate::video::{ChannelOrder, ConvertOptions, Layout, MAX_BATCH, Mapping, Rect, overlap};
+
+const MAX_COLOURS: usize = 64;
 
 /// Converts frames' format, geometry and colour in one pass, with one rounding.
 ///
@@ -28,7 +33,10 @@ use crate::{
 /// assert_eq!(*rgb.map_read()?, [188, 102, 44]);
 /// # Ok::<(), cuda_video::Error>(())
 /// ```
-pub struct Converter(Launcher);
+pub struct Converter {
+    launcher: Launcher,
+    colours: Mutex<Cache<ColourKey, Arc<Colours>, MAX_COLOURS>>,
+}
 
 /// A frame, or a part of one. `&Frame` turns into the whole, and `(&Frame, Rect)` into a part.
 #[derive(Clone, Copy, Debug)]
@@ -61,7 +69,14 @@ impl Converter {
 
     /// Makes a converter for frames in `context`. This does no work yet.
     pub fn new(context: &Context) -> Self {
-        Self(Launcher::new(context))
+        Self { launcher: Launcher::new(context), colours: Mutex::default() }
+    }
+
+    /// A converter that uses only the instructions and shared memory of a Turing GPU, to test those on a later one.
+    #[doc(hidden)]
+    #[cfg(feature = "emulator")]
+    pub fn as_on_turing(context: &Context) -> Result<Self> {
+        Ok(Self { launcher: Launcher::as_on_turing(context)?, colours: Mutex::default() })
     }
 
     /// Queues the conversion of `source` into `destination`, whose tags then are those of
@@ -205,9 +220,11 @@ impl Converter {
         tensor: &mut Tensor,
     ) -> Result<Vec<Mapping>> {
         let (tensor, info, picture) = (&*tensor, tensor.info(), tensor.picture);
+        let normalisation = info.normalisation();
+        let layout = Layout::packed(picture);
         let finish = Finish {
             swapped: info.order == ChannelOrder::Bgr,
-            normalisation: picture.format().is_float().then(|| info.normalisation()),
+            normalisation: picture.format().is_float().then_some(&normalisation),
         };
         let tasks = collect(sources, |(place, source, options)| {
             if place >= info.batch {
@@ -220,10 +237,10 @@ impl Converter {
             let dst = Side::new(
                 &tensor.storage,
                 picture.or_sdr(src.info).converted_from(src.info)?,
-                tensor.planes(place),
+                tensor.planes(&layout, place),
                 false,
             );
-            Task::new(src, dst, &options, finish, |palette| self.0.colours(palette))
+            Task::new(src, dst, &options, finish, |key| self.colours(key))
         })?;
         self.run(stream, tasks)
     }
@@ -238,7 +255,7 @@ impl Converter {
         bottom_first: [bool; 2],
     ) -> Result<Mapping> {
         let mut tasks = [self.task(source, &destination, options, bottom_first)?];
-        self.0.run(stream, &mut tasks)?;
+        self.launch(stream, &mut tasks)?;
         destination.description.inherit(tasks[0].dst.info, &source);
         Ok(tasks[0].mapping)
     }
@@ -257,12 +274,55 @@ impl Converter {
         }?;
         let dst =
             Side::new(destination.storage, info, destination.storage.planes(), bottom_first[1]);
-        Task::new(src, dst, options, Finish::default(), |palette| self.0.colours(palette))
+        Task::new(src, dst, options, Finish::default(), |key| self.colours(key))
     }
 
     fn run(&self, stream: &Stream, mut tasks: Vec<Task<'_>>) -> Result<Vec<Mapping>> {
         let mappings = tasks.iter().map(|task| task.mapping).collect();
-        self.0.run(stream, &mut tasks).map(|()| mappings)
+        self.launch(stream, &mut tasks).map(|()| mappings)
+    }
+
+    /// Queues one launch for each kind of task, of the first kernel that can do it.
+    fn launch<'a>(&self, stream: &Stream, tasks: &mut [Task<'a>]) -> Result<()> {
+        stream.context().require_same(self.launcher.context(), "converter")?;
+        let queue =
+            queue_for(stream, tasks.iter().flat_map(|task| [task.src.storage, task.dst.storage]))?;
+        if !tasks.is_sorted_by_key(|task| task.kind) {
+            tasks.sort_by_key(|task| task.kind);
+        }
+        let gpu = self.launcher.gpu()?;
+        let may_overlap = gpu.can_overlap() && queue.may_overlap();
+        tasks.chunk_by(|a, b| a.kind == b.kind).try_for_each(|tasks| {
+            // Crops repeat their frame, and a tensor or a mosaic is every task's destination.
+            let uses_of = |side: fn(&Task<'a>) -> &'a Storage, access| {
+                tasks
+                    .chunk_by(move |a, b| std::ptr::eq(side(a), side(b)))
+                    .map(move |it| (side(&it[0]), access))
+            };
+            let uses = uses_of(|it| it.src.storage, Access::Read)
+                .chain(uses_of(|it| it.dst.storage, Access::Write));
+            // SAFETY: each plan stays inside its tasks' planes. No two tasks write the same pixels, and the public
+            // calls have borrowed every destination exclusively.
+            unsafe {
+                match &mut same_size::plan(tasks, gpu) {
+                    Some(plan) => self.launcher.launch(&queue, plan, uses),
+                    None => self.launcher.launch(
+                        &queue,
+                        &mut scale::plan(tasks, gpu, may_overlap),
+                        uses,
+                    ),
+                }
+            }
+        })
+    }
+
+    fn colours(&self, key: &ColourKey) -> Arc<Colours> {
+        let cache = &mut *self.colours.lock();
+        cache.get(|known| known == key).unwrap_or_else(|| {
+            let colours = Arc::new(Colours::new(key));
+            let _evicted = cache.insert(*key, Arc::clone(&colours));
+            colours
+        })
     }
 }
 
@@ -290,6 +350,8 @@ fn collect<'a, T>(
 
 impl fmt::Debug for Converter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Converter").field("context", &self.0.context).finish_non_exhaustive()
+        f.debug_struct("Converter")
+            .field("context", self.launcher.context())
+            .finish_non_exhaustive()
     }
 }

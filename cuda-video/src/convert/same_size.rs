@@ -1,76 +1,117 @@
-//! Plans a launch of `kernels/same_size.cu`.
+//! Plans a launch of `kernels/same_size/`.
 
-use super::abi::{self, TILE, WARP, WARPS};
+use bytemuck::Zeroable;
+
 use super::axis::Grid;
-use super::colours::Colours;
-use super::kernel;
-use super::launcher::Plan;
+use super::colours;
 use super::task::Task;
+use crate::program::abi::{
+    HANDOVER_PITCH, PQ_SEGMENTS, SameSizeChoices, SameSizeJob, SameSizeParameter, Surface, TILE,
+    TILE_WARPS, Transfer_PQ, WARP,
+};
+use crate::program::{Gpu, Jobs, Plan, SAME_SIZE};
+use crate::video::{Filter, Rect, VideoInfo};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Choices {
-    /// For the source and the destination; across, and down.
-    centred: [[bool; 2]; 2],
-    aligned: [bool; 2],
-    terms: u16,
-    biased: bool,
-    /// A bit for the source's transfer, and one for the destination's; none if no light changes.
-    transfers: [u8; 2],
-}
-
-impl Choices {
-    pub(super) fn values(self) -> Vec<(&'static str, i32)> {
-        vec![
-            ("SRC_CENTRED_X", self.centred[0][0].into()),
-            ("SRC_CENTRED_Y", self.centred[0][1].into()),
-            ("DST_CENTRED_X", self.centred[1][0].into()),
-            ("DST_CENTRED_Y", self.centred[1][1].into()),
-            ("SRC_ALIGNED", self.aligned[0].into()),
-            ("DST_ALIGNED", self.aligned[1].into()),
-            ("TERMS", self.terms.into()),
-            ("BIASED", self.biased.into()),
-            ("SRC_TRANSFERS", self.transfers[0].into()),
-            ("DST_TRANSFERS", self.transfers[1].into()),
-        ]
-    }
-}
+/// Changing light, the compiler would take registers for only two blocks, which hide too little waiting.
+const RECOLOURING_BLOCKS: u32 = 3;
 
 /// None unless the tasks are simple, and differ only in their addresses.
-pub(super) fn plan(tasks: &[Task<'_>]) -> Option<Plan<abi::Conversion>> {
+pub(super) fn plan(
+    tasks: &[Task<'_>],
+    gpu: Gpu,
+) -> Option<Plan<SameSizeChoices, SameSizeParameter, impl Jobs<SameSizeParameter>>> {
     let (first, infos) = (&tasks[0], |task: &Task<'_>| [task.src.info, task.dst.info]);
-    if !tasks.iter().all(|task| task.is_simple() && infos(task) == infos(first)) {
+    if !tasks.iter().all(|task| is_simple(task) && infos(task) == infos(first)) {
         return None;
     }
-    let (Colours { direct, recolouring: (recolouring, encoding), biased, .. }, target) =
-        (first.colours, first.mapping.target);
-    let (mixing, biased) = (direct.unwrap_or(encoding), direct.and(biased));
-    let choices = Choices {
-        centred: infos(first).map(|info| Grid::all(&info)[1].map(|grid| grid.centred)),
-        aligned: [
-            tasks.iter().all(|task| task.src.takes_whole_tiles()),
-            tasks.iter().all(|task| task.dst.takes_whole_tiles()),
-        ],
-        terms: mixing.terms,
-        biased: biased.is_some(),
-        transfers: recolouring.transfers.map(|it| u8::from(direct.is_none()) << it),
-    };
-    let pair = |task: &Task<'_>| [task.src.surface, task.dst.surface];
-    let mut list = Vec::new();
-    if tasks.len() > 1 {
-        tasks.iter().for_each(|task| list.extend_from_slice(bytemuck::bytes_of(&pair(task))));
-    }
+    let (colours, size, transposed) =
+        (&*first.colours, first.mapping.source(), first.mapping.transposed);
+    let biased = colours.direct.and(colours.biased);
+    let [src_centred, mut dst_centred] =
+        infos(first).map(|info| Grid::all(&info)[1].map(|grid| grid.centred.into()));
+    dst_centred.rotate_left(transposed.into());
+    let dst = first.dst.info.format();
+    let colour = colours::choices(first.formats(), [colours].into_iter());
+    let has_pq_table = colour.src_transfers == 1 << Transfer_PQ
+        && colours.recolouring.tone_mapping != 0.0
+        && dst.depth() == 8;
+    let table_bytes = usize::from(has_pq_table) * PQ_SEGMENTS as usize * size_of::<[f32; 2]>();
+    // One plane is handed over at a time.
+    let pixel_bytes =
+        (0..dst.planes().len()).map(|plane| dst.group_bytes(plane)).max().unwrap_or(0);
+    let handover_bytes = usize::from(transposed)
+        * pixel_bytes
+        * (TILE * TILE * TILE_WARPS * HANDOVER_PITCH) as usize;
+    let [across, down] = [WARP, TILE_WARPS].map(|threads| (threads * TILE) as u32);
     Some(Plan {
-        choices: kernel::Choices::SameSize(choices),
-        parameter: abi::Conversion {
-            pair: pair(first),
-            pairs: 0,
-            sizes: [[target.width, target.height]; 2],
-            matrix: biased.unwrap_or(mixing.matrix),
-            recolouring,
-            unused: 0,
+        program: &SAME_SIZE,
+        choices: SameSizeChoices {
+            target: gpu.target(if colour.src_transfers == 0 { 0 } else { RECOLOURING_BLOCKS }),
+            colour,
+            src_centred,
+            dst_centred,
+            src_aligned: tasks.iter().all(|task| task.src.takes_whole_tiles()).into(),
+            dst_aligned: tasks.iter().all(|task| task.dst.takes_whole_tiles()).into(),
+            biased: biased.is_some().into(),
+            transposed: transposed.into(),
+            has_pq_table: has_pq_table.into(),
         },
-        list,
-        set_list: |parameter, address| parameter.pairs = address,
-        grid: [target.width.div_ceil(WARP * TILE), target.height.div_ceil(WARPS * TILE)],
+        parameter: SameSizeParameter {
+            matrix: biased.unwrap_or(colours.mixing(false).matrix),
+            recolouring: colours.recolouring,
+            width: size.width.cast_signed(),
+            height: size.height.cast_signed(),
+            ..Zeroable::zeroed()
+        },
+        jobs: |index: usize, parameter: &mut SameSizeParameter| parameter.job = job(&tasks[index]),
+        job_bytes: size_of::<SameSizeJob>(),
+        grid: [size.width.div_ceil(across), size.height.div_ceil(down), tasks.len() as u32],
+        block: [WARP, TILE_WARPS, 1].map(i32::cast_unsigned),
+        shared_bytes: (table_bytes + handover_bytes) as u32,
     })
+}
+
+/// Whether the kernel, with its one short filter, can do it.
+fn is_simple(task: &Task<'_>) -> bool {
+    let (src, dst, mapping) = (task.src.info, task.dst.info, task.mapping);
+    let whole = Rect::all_of(src);
+    let is_unscaled = mapping.source() == whole
+        && mapping.picture() == mapping.target
+        && Rect { x: 0, y: 0, ..mapping.target }.turned(mapping.transposed) == whole;
+    let (across, down) = dst.format().subsampling();
+    let [flips_dst, flips_src] = mapping.reversed;
+    let can_turn = (!mapping.transposed || across == down)
+        && (!flips_src || is_symmetric(src, whole.height))
+        && (!flips_dst || mapping.transposed && is_symmetric(dst, mapping.target.height));
+    let widest = src.format().subsampling().0.max(across);
+    let is_short =
+        widest == 1 || (widest == 2 && task.filter == Filter::Bilinear && task.antialias);
+    let changes_parity = !mapping.target.y.is_multiple_of(2 * down);
+    let mixes_fields = src.tags().is_interlaced()
+        && (flips_src || changes_parity || Grid::all(&src)[1][1] != Grid::all(&dst)[1][1]);
+    is_unscaled && can_turn && is_short && !mixes_fields && task.normalisation.is_none()
+}
+
+/// Whether chroma lies in the same places when so many rows are taken from the bottom up.
+fn is_symmetric(info: VideoInfo, rows: u32) -> bool {
+    let grid = Grid::all(&info)[1][1];
+    grid.step == 1 || grid.centred && rows.is_multiple_of(grid.step)
+}
+
+/// The kernel only transposes. Any quarter turn is that, with one frame or both upside down.
+fn job(task: &Task<'_>) -> SameSizeJob {
+    let flipped = |mut surface: Surface, info: VideoInfo, height: u32, is_flipped: bool| {
+        for plane in (0..info.format().planes().len()).filter(|_| is_flipped) {
+            let last = i64::from(height / info.format().plane_subsampling(plane).1 - 1);
+            surface.base[plane] =
+                surface.base[plane].wrapping_add_signed(last * i64::from(surface.pitch[plane]));
+            surface.pitch[plane] *= -1;
+        }
+        surface
+    };
+    let (Task { src, dst, mapping, .. }, [flips_dst, flips_src]) = (task, task.mapping.reversed);
+    SameSizeJob {
+        src: flipped(src.surface, src.info, src.info.height(), flips_src),
+        dst: flipped(dst.surface, dst.info, mapping.target.height, flips_dst),
+    }
 }

@@ -1,12 +1,16 @@
 //! One source on its way to one destination.
 
+use std::sync::Arc;
+
 use bytemuck::Zeroable;
 
-use super::abi::{self, TILE};
-use super::axis::{Grid, Resampling, lobes};
-use super::colours::{Colours, Palette};
-use crate::frame::Storage;
-use crate::{ConvertOptions, DevicePlane, Filter, Format, Mapping, Rect, Result, VideoInfo};
+use super::axis::{Resampling, reduced};
+use super::colours::{ColourKey, Colours};
+use super::filter::{Descriptor, Shape};
+use crate::error::Result;
+use crate::frame::{DevicePlane, Storage};
+use crate::program::abi::{self, TILE};
+use crate::video::{ConvertOptions, Filter, Format, Mapping, Rect, VideoInfo};
 
 /// The pixels on one side of a conversion. Their tags have been filled in.
 #[derive(Clone, Copy)]
@@ -22,6 +26,7 @@ pub(super) struct Side<'a> {
 
 impl<'a> Side<'a> {
     /// `planes` lie in `storage`. With `bottom_first`, their rows are stored in reverse.
+    #[inline]
     pub(super) fn new(
         storage: &'a Storage,
         info: VideoInfo,
@@ -68,22 +73,22 @@ impl<'a> Side<'a> {
 
 /// What a tensor asks for beyond its format.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Finish {
+pub(super) struct Finish<'a> {
     pub(super) swapped: bool,
     /// For each stored channel, what is multiplied in and what is then added, after clamping.
-    pub(super) normalisation: Option<[[f32; 4]; 2]>,
+    pub(super) normalisation: Option<&'a [[f32; 4]; 2]>,
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Task<'a> {
     pub(super) src: Side<'a>,
     /// Its surface starts at the target.
     pub(super) dst: Side<'a>,
     pub(super) mapping: Mapping,
+    pub(super) kind: Kind,
     pub(super) filter: Filter,
-    antialias: bool,
-    pub(super) colours: Colours,
-    pub(super) normalisation: Option<[[f32; 4]; 2]>,
+    pub(super) antialias: bool,
+    pub(super) colours: Arc<Colours>,
+    pub(super) normalisation: Option<&'a [[f32; 4]; 2]>,
 }
 
 /// What the tasks of one launch have in common. With one size of target, they take similar grids.
@@ -91,19 +96,20 @@ pub(super) struct Task<'a> {
 pub(super) struct Kind {
     formats: [u8; 2],
     size: [u32; 2],
-    pub(super) lobes: u32,
+    pub(super) filter: Shape,
     pub(super) transposed: bool,
     /// The source's channel by which its colours are weighted.
     pub(super) weighting_alpha: Option<u8>,
 }
 
 impl<'a> Task<'a> {
+    #[inline]
     pub(super) fn new(
         src: Side<'a>,
         mut dst: Side<'a>,
         options: &ConvertOptions,
-        Finish { swapped, normalisation }: Finish,
-        colours_of: impl FnOnce(&Palette) -> Colours,
+        Finish { swapped, normalisation }: Finish<'a>,
+        colours_of: impl FnOnce(&ColourKey) -> Arc<Colours>,
     ) -> Result<Self> {
         let (mapping, &ConvertOptions { filter, antialias, padding, .. }) =
             (options.mapping(src.info, dst.info)?, options);
@@ -111,70 +117,44 @@ impl<'a> Task<'a> {
             dst.start_at(mapping.target);
         }
         let [from, to] = [src.info, dst.info].map(|info| (info.format(), info.tags()));
-        let colours = colours_of(&Palette { src: from, dst: to, padding, swapped });
-        Ok(Self { src, dst, mapping, filter, antialias, colours, normalisation })
+        let colours = colours_of(&ColourKey { src: from, dst: to, padding, swapped });
+        let Mapping { target, transposed, .. } = mapping;
+        let (from, to) = (mapping.source(), mapping.picture().turned(transposed));
+        let is_resized = (from.width, from.height) != (to.width, to.height);
+        let kind = Kind {
+            formats: [src.info, dst.info].map(|info| info.format() as u8),
+            size: [target.width, target.height],
+            filter: Descriptor::of(filter).shape,
+            transposed,
+            weighting_alpha: colours.alpha.filter(|_| is_resized),
+        };
+        Ok(Self { src, dst, mapping, kind, filter, antialias, colours, normalisation })
     }
 
     pub(super) fn formats(&self) -> [Format; 2] {
         [self.src.info.format(), self.dst.info.format()]
     }
 
-    pub(super) fn kind(&self) -> Kind {
-        let Mapping { target, transposed, .. } = self.mapping;
-        let (from, to) = (self.mapping.source(), self.mapping.picture().turned(transposed));
-        let resized = (from.width, from.height) != (to.width, to.height);
-        Kind {
-            formats: self.formats().map(|format| format as u8),
-            size: [target.width, target.height],
-            lobes: lobes(self.filter),
-            transposed,
-            weighting_alpha: self.colours.alpha.filter(|_| resized),
-        }
-    }
-
-    /// Whether the two differ only in their addresses.
-    pub(super) fn is_like(&self, other: &Self) -> bool {
-        let all = |it: &Self| {
-            (
-                it.src.info,
-                it.dst.info,
-                it.mapping,
-                it.filter,
-                it.antialias,
-                it.colours.padding,
-                it.normalisation,
-            )
-        };
-        all(self) == all(other)
-    }
-
-    /// Whether the same-size kernel, with its one short filter, can do it.
-    pub(super) fn is_simple(&self) -> bool {
-        let (src, dst, mapping) = (self.src.info, self.dst.info, self.mapping);
-        let whole = Rect::all_of(src);
-        let in_place = mapping.source() == whole
-            && mapping.picture() == mapping.target
-            && Rect { x: 0, y: 0, ..mapping.target } == whole
-            && (mapping.transposed, mapping.reversed) == (false, [false; 2]);
-        let widest = src.format().subsampling().0.max(dst.format().subsampling().0);
-        let is_short =
-            widest == 1 || (widest == 2 && self.filter == Filter::Bilinear && self.antialias);
-        let changes_parity = !mapping.target.y.is_multiple_of(2 * dst.format().subsampling().1);
-        let mixes_fields = src.tags().is_interlaced()
-            && (changes_parity || Grid::all(&src)[1][1] != Grid::all(&dst)[1][1]);
-        in_place && is_short && !mixes_fields && self.normalisation.is_none()
+    /// Whether the two take the same samples to the same places.
+    pub(super) fn has_geometry_of(&self, other: &Self) -> bool {
+        let rest = |it: &Self| (it.src.info, it.dst.info, it.filter, it.antialias);
+        self.mapping == other.mapping && rest(self) == rest(other)
     }
 
     /// Along the source's axis: across (0) or down (1).
+    #[inline(always)]
     pub(super) fn resampling(&self, axis: usize) -> Resampling {
         let (picture, target) = (self.mapping.picture(), self.mapping.target);
         let within = Rect { x: picture.x - target.x, y: picture.y - target.y, ..picture };
+        let (from, to) =
+            (self.mapping.source().span(axis), within.turned(self.mapping.transposed).span(axis));
         Resampling {
-            from: self.mapping.source().span(axis),
-            to: within.turned(self.mapping.transposed).span(axis),
+            from,
+            to,
+            ratio: reduced([from.1, to.1]),
             reversed: self.mapping.reversed[axis],
             fields: (axis == 1 && self.src.info.tags().is_interlaced()).then_some(target.y),
-            filter: self.filter,
+            filter: Descriptor::of(self.filter),
             antialias: self.antialias,
         }
     }

@@ -243,7 +243,7 @@ impl Context {
     pub(crate) fn own_queue(&self) -> Result<Queue<'_>> {
         let current = self.enter()?;
         let stream = self.own_stream(&current)?;
-        Ok(Queue::new(self, current, stream))
+        Ok(Queue::new(self, current, stream, None))
     }
 
     /// Makes it, the first time.

@@ -92,6 +92,10 @@ impl Device {
         self.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
     }
 
+    pub(crate) fn shared_memory_per_multiprocessor(&self) -> Result<u32> {
+        self.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)
+    }
+
     pub(super) fn primary_is_active(&self) -> Result<bool> {
         let (mut flags, mut active) = (0, 0);
         // SAFETY: the call only writes its results.
@@ -105,7 +109,7 @@ impl Device {
     }
 
     /// The most that a kernel can ask for, which is more than it may use without asking.
-    pub(super) fn shared_memory_per_block(&self) -> Result<u32> {
+    pub(crate) fn shared_memory_per_block(&self) -> Result<u32> {
         self.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
     }
 

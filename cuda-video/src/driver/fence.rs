@@ -25,6 +25,18 @@ pub(crate) enum Waiter {
     Cpu,
 }
 
+/// A place in the order in which the process queues its work.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Ticket(pub(super) u64);
+
+impl Ticket {
+    /// Later than all that have been drawn, and never zero.
+    pub(super) fn draw() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self(NEXT.fetch_add(1, Ordering::AcqRel))
+    }
+}
+
 struct Slot {
     event: RawEvent,
     waiter: Waiter,
@@ -51,13 +63,11 @@ pub(crate) struct Fence {
     context: Context,
     slot: Arc<Slot>,
     stream: StreamId,
-    ticket: u64,
+    ticket: Ticket,
 }
 
 impl Fence {
     pub(super) fn record(queue: &Queue<'_>, waiter: Waiter) -> Result<Self> {
-        static TICKETS: AtomicU64 = AtomicU64::new(0);
-
         let spare = queue.context().spare_events().0.lock()[waiter as usize].pop();
         let blocking = match waiter {
             Waiter::Gpu => CUevent_flags::CU_EVENT_DEFAULT,
@@ -78,9 +88,9 @@ impl Fence {
         slot.holders.store(1, Ordering::Relaxed);
         slot.known_done.store(false, Ordering::Relaxed);
         // Drawn after the work is queued and before the record: see `covers`.
-        let ticket = TICKETS.fetch_add(1, Ordering::AcqRel);
+        let ticket = Ticket::draw();
         let fence = Self { context: queue.context().detached(), slot, stream: queue.id(), ticket };
-        queue.record(fence.slot.event).map(|()| fence)
+        queue.record_fence(fence.slot.event).map(|()| fence)
     }
 
     /// The id of the stream that it was recorded on.
@@ -94,6 +104,11 @@ impl Fence {
     /// queued before its ticket was drawn, and this fence was recorded after its own.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         self.stream == other.stream && self.ticket >= other.ticket
+    }
+
+    /// Whether its work was queued before `ticket` was drawn.
+    pub(crate) fn precedes(&self, ticket: Ticket) -> bool {
+        self.ticket < ticket
     }
 
     /// Makes later work on `queue` wait for this fence, unless it would anyway.

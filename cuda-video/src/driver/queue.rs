@@ -1,12 +1,18 @@
 //! A stream with its context current: the one way in which this crate queues work.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
 
-use cuda_sys::{CUDA_MEMCPY3D, CUDA_MEMCPY3D_PEER, CUmemorytype, CUstream};
+use cuda_sys::{
+    CUDA_MEMCPY3D, CUDA_MEMCPY3D_PEER, CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig,
+    CUmemorytype, CUstream,
+};
 
 use super::current::Current;
 use super::event::RawEvent;
+use super::fence::Ticket;
+use super::overlap::Overlap;
 use super::stream::{RawStream, StreamId};
 use super::{Context, Fence, Function, Waiter};
 use crate::Result;
@@ -19,15 +25,32 @@ pub(crate) struct Rows {
     pub(crate) pitch: usize,
 }
 
+/// The size of a launch.
+#[derive(Clone, Copy)]
+pub(crate) struct Shape {
+    pub(crate) grid: [u32; 3],
+    pub(crate) block: [u32; 3],
+    pub(crate) shared_bytes: u32,
+}
+
 pub(crate) struct Queue<'a> {
     context: &'a Context,
     current: Current<'a>,
     stream: RawStream,
+    /// None for a stream on which no launch overlaps.
+    overlap: Option<&'a Overlap>,
+    /// Whether the handle has been used for work of which `overlap` is yet to be told.
+    has_other_work: Cell<bool>,
 }
 
 impl<'a> Queue<'a> {
-    pub(super) fn new(context: &'a Context, current: Current<'a>, stream: RawStream) -> Self {
-        Self { context, current, stream }
+    pub(super) fn new(
+        context: &'a Context,
+        current: Current<'a>,
+        stream: RawStream,
+        overlap: Option<&'a Overlap>,
+    ) -> Self {
+        Self { context, current, stream, overlap, has_other_work: Cell::new(false) }
     }
 
     pub(crate) fn context(&self) -> &'a Context {
@@ -42,7 +65,9 @@ impl<'a> Queue<'a> {
         &self.current
     }
 
+    /// The handle, for work that no launch may overlap.
     pub(crate) fn raw(&self) -> CUstream {
+        self.has_other_work.set(true);
         self.stream.handle.0
     }
 
@@ -61,6 +86,12 @@ impl<'a> Queue<'a> {
     pub(super) fn record(&self, event: RawEvent) -> Result<()> {
         // SAFETY: the stream and the event are alive.
         unsafe { call!(self.current, cuEventRecord(event.0.0, self.raw())) }
+    }
+
+    /// As [`record`](Self::record), but a later launch may start before the event is reached.
+    pub(super) fn record_fence(&self, event: RawEvent) -> Result<()> {
+        // SAFETY: the stream and the event are alive.
+        unsafe { call!(self.current, cuEventRecord(event.0.0, self.stream.handle.0)) }
     }
 
     pub(super) fn wait_for_event(&self, event: RawEvent) -> Result<()> {
@@ -177,30 +208,106 @@ impl<'a> Queue<'a> {
     pub(crate) unsafe fn launch(
         &self,
         function: Function,
-        [grid_x, grid_y, grid_z]: [u32; 3],
-        [block_x, block_y, block_z]: [u32; 3],
-        shared_bytes: u32,
+        shape: Shape,
         parameters: &[*const c_void],
     ) -> Result<()> {
-        let (stream, parameters) = (self.raw(), parameters.as_ptr().cast_mut().cast());
-        // SAFETY: by this function's contract. The driver only reads the parameters, before it returns.
-        unsafe {
-            call!(
-                self.current,
-                cuLaunchKernel(
-                    function.as_raw(),
-                    grid_x,
-                    grid_y,
-                    grid_z,
-                    block_x,
-                    block_y,
-                    block_z,
-                    shared_bytes,
-                    stream,
-                    parameters,
-                    ptr::null_mut()
+        self.has_other_work.set(true);
+        // SAFETY: by this function's contract.
+        unsafe { self.launch_with(function, shape, parameters, false) }
+    }
+
+    /// Whether the next launch could overlap the last, if it were independent.
+    pub(crate) fn may_overlap(&self) -> bool {
+        self.overlap.and_then(Overlap::horizon).is_some()
+    }
+
+    /// As [`launch`](Self::launch), but lets the kernel start before the stream's earlier launches end, if
+    /// `is_independent` of all work from the given ticket on.
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch), even if it overlaps that work. If it can be independent, the kernel does not end
+    /// before the launch before it does.
+    pub(crate) unsafe fn launch_overlapping(
+        &self,
+        function: Function,
+        shape: Shape,
+        parameters: &[*const c_void],
+        is_independent: impl FnOnce(Ticket) -> bool,
+    ) -> Result<()> {
+        self.report_other_work();
+        let overlaps = self.overlap.and_then(Overlap::horizon).is_some_and(is_independent);
+        let barrier = self.overlap.filter(|_| !overlaps).map(|it| (it, Ticket::draw()));
+        // SAFETY: by this function's contract.
+        unsafe { self.launch_with(function, shape, parameters, overlaps) }?;
+        barrier.into_iter().for_each(|(overlap, ticket)| overlap.barrier_was_queued(ticket));
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// As for its two callers.
+    unsafe fn launch_with(
+        &self,
+        function: Function,
+        Shape { grid, block, shared_bytes }: Shape,
+        parameters: &[*const c_void],
+        overlaps: bool,
+    ) -> Result<()> {
+        let ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]) = (grid, block);
+        let (function, stream) = (function.as_raw(), self.stream.handle.0);
+        let (parameters, extra) = (parameters.as_ptr().cast_mut().cast(), ptr::null_mut());
+        if !overlaps {
+            // SAFETY: by this function's contract. The driver only reads the parameters, before it returns.
+            return unsafe {
+                call!(
+                    self.current,
+                    cuLaunchKernel(
+                        function,
+                        grid_x,
+                        grid_y,
+                        grid_z,
+                        block_x,
+                        block_y,
+                        block_z,
+                        shared_bytes,
+                        stream,
+                        parameters,
+                        extra
+                    )
                 )
-            )
+            };
         }
+        let mut attribute = CUlaunchAttribute {
+            id: CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            ..Default::default()
+        };
+        attribute.value.programmaticStreamSerializationAllowed = 1;
+        let config = CUlaunchConfig {
+            gridDimX: grid_x,
+            gridDimY: grid_y,
+            gridDimZ: grid_z,
+            blockDimX: block_x,
+            blockDimY: block_y,
+            blockDimZ: block_z,
+            sharedMemBytes: shared_bytes,
+            hStream: stream,
+            attrs: &raw mut attribute,
+            numAttrs: 1,
+        };
+        // SAFETY: as for the plain launch, and the configuration outlives the call.
+        unsafe { call!(self.current, cuLaunchKernelEx(&config, function, parameters, extra)) }
+    }
+
+    fn report_other_work(&self) {
+        if let Some(overlap) = self.overlap.filter(|_| self.has_other_work.take()) {
+            overlap.other_work_was_queued();
+        }
+    }
+}
+
+impl Drop for Queue<'_> {
+    fn drop(&mut self) {
+        self.report_other_work();
     }
 }

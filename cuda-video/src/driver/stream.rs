@@ -11,6 +11,7 @@ use cuda_sys::{
 };
 
 use super::current::Current;
+use super::overlap::Overlap;
 use super::{Completion, Context, Event, Handle, Queue, Waiter};
 use crate::error::log;
 use crate::{Error, ErrorKind, Result};
@@ -28,6 +29,7 @@ struct Shared {
     raw: RawStream,
     /// None if the stream is ours to destroy.
     owner: Option<Box<dyn Any + Send + Sync>>,
+    overlap: Overlap,
     context: Context,
 }
 
@@ -106,7 +108,12 @@ impl Stream {
     /// For a caller that must not block, even when memory has run out.
     pub(super) fn without_waiting(context: &Context, priority: i32) -> Result<Self> {
         let raw = RawStream::create(context, &context.enter()?, priority)?;
-        Ok(Self(Arc::new(Shared { raw, owner: None, context: context.clone() })))
+        Ok(Self(Arc::new(Shared {
+            raw,
+            owner: None,
+            overlap: Overlap::new(),
+            context: context.clone(),
+        })))
     }
 
     /// The context's default stream, which CUDA code uses when it names none.
@@ -143,7 +150,14 @@ impl Stream {
             refuse_capture(&current, raw)?;
             RawStream::identify(context, &current, raw)?
         };
-        Ok(Self(Arc::new(Shared { raw, owner: Some(Box::new(owner)), context: context.clone() })))
+        let overlap = Overlap::new();
+        overlap.forbid();
+        Ok(Self(Arc::new(Shared {
+            raw,
+            owner: Some(Box::new(owner)),
+            overlap,
+            context: context.clone(),
+        })))
     }
 
     /// The context that it is in.
@@ -155,7 +169,7 @@ impl Stream {
     pub fn priority(&self) -> Result<i32> {
         let (queue, mut priority) = (self.queue()?, 0);
         // SAFETY: the stream is alive, and the call only writes its result.
-        unsafe { call!(queue.current(), cuStreamGetPriority(self.as_raw(), &mut priority)) }
+        unsafe { call!(queue.current(), cuStreamGetPriority(self.0.raw.handle.0, &mut priority)) }
             .map(|()| priority)
     }
 
@@ -184,17 +198,19 @@ impl Stream {
         self.queue()?.on_done(Box::new(closure))
     }
 
-    /// The driver's handle, valid while this stream lives.
+    /// The driver's handle, valid while this stream lives. Work that is queued with it is out of this crate's sight, so
+    /// from the first call on, conversions on this stream no longer overlap one another.
     #[doc(alias = "gst_cuda_stream_get_handle")]
     pub fn as_raw(&self) -> CUstream {
+        self.0.overlap.forbid();
         self.0.raw.handle.0
     }
 
     pub(crate) fn queue(&self) -> Result<Queue<'_>> {
         let current = self.context().enter()?;
         // SAFETY: the stream is alive, and its context is current.
-        unsafe { refuse_capture(&current, self.as_raw()) }?;
-        Ok(Queue::new(self.context(), current, self.0.raw))
+        unsafe { refuse_capture(&current, self.0.raw.handle.0) }?;
+        Ok(Queue::new(self.context(), current, self.0.raw, Some(&self.0.overlap)))
     }
 }
 

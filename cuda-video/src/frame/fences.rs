@@ -2,7 +2,7 @@
 //! on each stream. The waits are on the GPU, and work on one stream needs none.
 
 use crate::Result;
-use crate::driver::{Fence, Queue, Waiter};
+use crate::driver::{Fence, Queue, Ticket, Waiter};
 use crate::error::log;
 use crate::sync::Mutex;
 
@@ -43,6 +43,13 @@ impl Fences {
             self.reads.iter().try_for_each(|read| read.hold_back(queue))?;
         }
         Ok(())
+    }
+
+    /// Whether all the work that conflicts with `access` was queued before `horizon`. Of memory that we have never
+    /// written that is unknown: it may have been another frame's a moment ago.
+    pub(super) fn precede(&self, horizon: Ticket, access: Access) -> bool {
+        self.write.as_ref().is_some_and(|write| write.precedes(horizon))
+            && (access == Access::Read || self.reads.iter().all(|read| read.precedes(horizon)))
     }
 
     /// For when something else has been made to wait for all the work.

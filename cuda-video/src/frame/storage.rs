@@ -3,7 +3,9 @@
 
 use super::attachments::Attachments;
 use super::{Access, DevicePlane, Fences, Memory, Tracked};
-use crate::driver::{Fence, OrderedBuffer, PinnedBuffer, Queue, Rows, TextureObject, Waiter};
+use crate::driver::{
+    Fence, OrderedBuffer, PinnedBuffer, Queue, Rows, TextureObject, Ticket, Waiter,
+};
 use crate::error::log;
 use crate::sync::Mutex;
 use crate::{Completion, Context, Layout, Result, Sampling, Stream};
@@ -135,6 +137,11 @@ impl Storage {
         self.memory.address
     }
 
+    /// Whether all the work that conflicts with `access` was queued before `horizon`.
+    pub(crate) fn is_settled(&self, horizon: Ticket, access: Access) -> bool {
+        self.state.lock().fences.precede(horizon, access)
+    }
+
     /// Whether all the work queued on it is done.
     pub(crate) fn is_idle(&self) -> bool {
         self.state.lock().fences.all().all(|fence| fence.is_done().unwrap_or(false))
@@ -186,7 +193,7 @@ impl Storage {
     }
 
     /// Starts bringing the device up to date, if it is not.
-    pub(super) fn flush(&self, queue: &Queue<'_>) -> Result<()> {
+    pub(crate) fn flush(&self, queue: &Queue<'_>) -> Result<()> {
         self.update_device(&mut self.state.lock(), queue)
     }
 
@@ -253,7 +260,7 @@ impl Storage {
     }
 
     /// Sleeps until all the work queued on it so far is done.
-    pub(super) fn synchronize(&self) -> Result<()> {
+    pub(crate) fn synchronize(&self) -> Result<()> {
         self.fences().iter().try_for_each(Fence::wait)
     }
 

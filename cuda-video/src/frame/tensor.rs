@@ -101,9 +101,12 @@ impl Tensor {
         self.storage.synchronize()
     }
 
-    /// The planes of picture `index`.
-    pub(crate) fn planes(&self, index: usize) -> impl Iterator<Item = DevicePlane> {
-        let layout = Layout::packed(self.picture);
+    /// The planes of picture `index`, whose packed layout this is.
+    pub(crate) fn planes(
+        &self,
+        layout: &Layout,
+        index: usize,
+    ) -> impl Iterator<Item = DevicePlane> {
         let start = self.storage.address() + (index * layout.size()) as u64;
         (0..layout.planes().len()).map(move |plane| DevicePlane::at(start, &layout.planes()[plane]))
     }

@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::Kernel;
 use super::parameters::{FrameParameter, TensorParameter};
+use crate::driver::Shape;
 use crate::frame::{Access, Storage, queue_for, submit};
 use crate::{FrameMut, FrameRef, Result, Stream, Tensor, Texture};
 
@@ -106,7 +107,11 @@ impl<'a> Launch<'a> {
         let uses = self.uses.iter().map(|&(storage, access)| (storage as _, access));
         // SAFETY: by this function's contract; `submit` orders those uses and keeps the module loaded.
         submit(&queue, uses.chain([self.kernel.tracked()]), || unsafe {
-            queue.launch(self.kernel.function, self.grid, self.block, self.shared_bytes, &pointers)
+            queue.launch(
+                self.kernel.function,
+                Shape { grid: self.grid, block: self.block, shared_bytes: self.shared_bytes },
+                &pointers,
+            )
         })
     }
 

@@ -97,7 +97,7 @@ impl Kernel {
         self.function.as_raw()
     }
 
-    pub(super) fn allow_shared_memory(&self, bytes: u32) -> Result<()> {
+    pub(crate) fn allow_shared_memory(&self, bytes: u32) -> Result<()> {
         self.module.0.raw.allow_shared_memory(self.function, bytes)
     }
 

@@ -11,7 +11,6 @@ mod tags;
 mod tensor;
 
 pub use cicp::Cicp;
-pub(crate) use format::Channel;
 pub use format::{Component, Format};
 pub(crate) use geometry::overlap;
 pub use geometry::{ConvertOptions, Filter, Fit, Flip, Mapping, Rect, Rotation};

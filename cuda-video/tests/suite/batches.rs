@@ -1,7 +1,7 @@
 //! Many sources in one call, and what a converter keeps between calls.
 
 use cuda_video::{
-    ConvertOptions, Converter, ErrorKind, Fit, Format, Frame, Matrix, Range, Rect, Siting,
+    ConvertOptions, Converter, ErrorKind, Filter, Fit, Format, Frame, Matrix, Range, Rect, Siting,
 };
 use fastrand::Rng;
 
@@ -171,7 +171,7 @@ fn tiles_are_refused_exactly_when_they_overlap() {
 }
 
 #[test]
-fn new_sizes_and_crops_compile_and_keep_nothing() {
+fn new_sizes_and_crops_share_a_few_kernels_and_keep_nothing_else() {
     let random = &mut Rng::with_seed(9);
     with_emulated_rig(|rig, emulator| {
         let converter = Converter::new(&rig.gpu);
@@ -184,7 +184,42 @@ fn new_sizes_and_crops_compile_and_keep_nothing() {
             converter.convert_with(&rig.stream, &source, &mut result, &options).unwrap();
             crate::support::assert_all(&result, 50);
         }
-        assert!(emulator.live_objects().len() <= 16, "{:?}", emulator.live_objects());
-        assert_eq!(emulator.calls("cuModuleLoadDataEx"), 1);
+        // Eight classes of ratio, the four longest of which gather or scatter; and the three whose taps are split.
+        let kernels = emulator.calls("cuModuleLoadDataEx") as usize;
+        assert!(kernels <= 8 + 4 + 2 * 3, "{kernels}");
+        // Each kernel keeps the fence of its last launch.
+        assert!(emulator.live_objects().len() <= 15 + 2 * kernels, "{:?}", emulator.live_objects());
+    });
+}
+
+/// A batch is compiled for its longest filter, and cut into other strips and runs than each of its crops would be.
+#[test]
+fn a_batch_gives_the_same_bits_as_single_calls() {
+    let random = &mut Rng::with_seed(10);
+    with_rig(|rig| {
+        for (&filter, format) in
+            Filter::ALL.iter().zip([Format::Nv12, Format::P010].into_iter().cycle())
+        {
+            let picture = Picture::noise(randomly_tagged(info(format, 420, 300), random), random);
+            let source = rig.frame_of(picture.info, &picture.to_bytes());
+            let rect = |width, height| Rect { x: 3, y: 1, width, height };
+            let crops = [rect(5, 4), rect(19, 299), rect(417, 6), rect(60, 41), rect(12, 3)];
+            let (to, options) =
+                (info(Format::RgbpF32, 12, 3), ConvertOptions { filter, ..Default::default() });
+            let mut together = crops.map(|_| rig.frame(to));
+            let pairs = crops.map(|crop| (&source, crop)).into_iter().zip(&mut together);
+            rig.converter.convert_batch_with(&rig.stream, pairs, &options).unwrap();
+            for (crop, together) in crops.into_iter().zip(&together) {
+                let (mut alone, options) =
+                    (rig.frame(to), ConvertOptions { crop: Some(crop), ..options });
+                rig.converter.convert_with(&rig.stream, &source, &mut alone, &options).unwrap();
+                assert_eq!(
+                    *alone.map_read().unwrap(),
+                    *together.map_read().unwrap(),
+                    "{filter} {crop}"
+                );
+                reference::check_with(&picture, to, &options, &alone.map_read().unwrap());
+            }
+        }
     });
 }

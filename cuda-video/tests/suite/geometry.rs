@@ -2,15 +2,15 @@
 
 use cuda_video::emulator::Config;
 use cuda_video::{
-    ConvertOptions, ErrorKind, FieldOrder, Filter, Fit, Flip, Format, Matrix, Range, Rect,
-    Rotation, Siting, Tags, Transfer, VideoInfo,
+    ConvertOptions, Converter, ErrorKind, FieldOrder, Filter, Fit, Flip, Format, Matrix, Range,
+    Rect, Rotation, Siting, Tags, Transfer, VideoInfo,
 };
 use fastrand::Rng;
 
 use crate::sizes::convert_padded;
 use crate::support::picture::Picture;
 use crate::support::{
-    Rig, floats, info, on_emulator, randomly_tagged, reference, tagged, with_rig,
+    Rig, floats, info, on_emulator, randomly_tagged, reference, tagged, with_emulated_rig, with_rig,
 };
 
 fn convert(
@@ -313,14 +313,97 @@ fn a_turn_moves_floats_bit_for_bit_with_any_filter() {
     });
 }
 
+/// On a later GPU this runs the same PTX, in the same shapes.
 #[test]
-fn a_turing_gpu_does_without_the_tensor_cores() {
-    for (capability, has_them) in [((7, 5), false), ((8, 0), true)] {
+fn the_way_of_a_turing_gpu_gives_the_same_results() {
+    with_rig(|rig| {
+        let converter = Converter::as_on_turing(&rig.gpu).unwrap();
+        random_conversions(
+            &Rig { converter, ..Rig::on(rig.gpu.clone()) },
+            Format::Nv12,
+            Format::I420,
+        );
+    });
+}
+
+#[test]
+fn each_gpu_is_given_only_its_own_instructions() {
+    for (capability, expected) in
+        [((7, 5), [false, false]), ((8, 6), [true, false]), ((12, 0), [true, true])]
+    {
         on_emulator(Config { capability, ..Config::default() }, |driver, emulator| {
-            random_conversions(&Rig::new(&driver.device(0).unwrap()), Format::Nv12, Format::I420);
-            assert_eq!(emulator.launches("cuda_video_scale_bytes") > 0, has_them);
+            let rig = Rig::new(&driver.device(0).unwrap());
+            let _result =
+                rig.converted(&rig.frame(info(Format::Nv12, 8, 8)), info(Format::Nv12, 4, 4));
+            let (ptx, _) = &emulator.loaded_ptx()[0];
+            assert_eq!(["cp.async", "griddepcontrol"].map(|it| ptx.contains(it)), expected);
         });
     }
+}
+
+/// The frames are larger than a block. At the odd size, chroma is not symmetric, so some turns need the scaler.
+#[test]
+fn turns_at_the_same_size_are_exact_whichever_kernel_takes_them() {
+    let random = &mut Rng::with_seed(6);
+    with_rig(|rig| {
+        for (source, destination) in [
+            (Format::Nv12, Format::Nv12),
+            (Format::P010, Format::Rgb),
+            (Format::Yuy2, Format::A420),
+            (Format::Bgra, Format::RgbF32),
+        ] {
+            for (&rotation, flip) in
+                Rotation::ALL.iter().flat_map(|it| [(it, None), (it, Some(Flip::Vertical))])
+            {
+                let (width, height) = random.choice([(134, 38), (134, 38), (131, 37)]).unwrap();
+                let from = randomly_tagged(info(source, width, height), random);
+                let (width, height) =
+                    if rotation.swaps_sides() { (height, width) } else { (width, height) };
+                let to = randomly_tagged(info(destination, width, height), random);
+                let (picture, options) = (
+                    Picture::noise(from, random),
+                    ConvertOptions { rotation, flip, ..Default::default() },
+                );
+                let found = convert_padded(rig, &picture, to, &options, random.bool(), random);
+                reference::check_with(&picture, to, &options, &found);
+            }
+        }
+    });
+}
+
+#[test]
+fn a_quarter_turn_of_a_phones_frame_needs_no_scaler() {
+    with_emulated_rig(|rig, emulator| {
+        for rotation in [Rotation::Quarter, Rotation::ThreeQuarters] {
+            let options = ConvertOptions { rotation, ..Default::default() };
+            convert(rig, info(Format::Nv12, 4, 2), &[0; 12], info(Format::Nv12, 2, 4), options);
+        }
+        assert_eq!(
+            ["cuda_video_same_size", "cuda_video_scale"].map(|it| emulator.launches(it)),
+            [2, 0]
+        );
+    });
+}
+
+#[test]
+fn long_sums_keep_their_precision() {
+    with_rig(|rig| {
+        for &filter in Filter::ALL {
+            for ([width, height], to) in
+                [([2, 32_768], [2, 1]), ([32_768, 2], [1, 2]), ([900, 400], [1, 1])]
+            {
+                let (from, to) =
+                    (info(Format::Gray16, width, height), info(Format::Gray16, to[0], to[1]));
+                let flat = |info: VideoInfo| 63_912u16.to_le_bytes().repeat(info.packed_size() / 2);
+                let options = ConvertOptions { filter, ..Default::default() };
+                assert_eq!(
+                    convert(rig, from, &flat(from), to, options),
+                    flat(to),
+                    "{filter} {from}"
+                );
+            }
+        }
+    });
 }
 
 #[test]

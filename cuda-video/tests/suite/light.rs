@@ -95,6 +95,38 @@ fn hdr_is_tone_mapped_by_bt2390_and_keeps_its_hue() {
     });
 }
 
+/// ST 2084's own formula, and then BT.2390's, for every grey of 10 bits. Bytes take a table, and the rest a fit.
+#[test]
+fn every_grey_of_pq_is_tone_mapped_to_the_nearest_code() {
+    let from = lit(info(Format::Gray10, 1024, 1), (Bt2020, Pq));
+    let bytes: Vec<_> = (0..1024u16).flat_map(u16::to_le_bytes).collect();
+    with_rig(|rig| {
+        for (format, white, tolerance) in [
+            (Format::Gray8, 255.0, 0.56),
+            (Format::Gray12, 4095.0, 0.55),
+            (Format::RgbpF32, 1.0, 1e-5),
+        ] {
+            let to = lit(info(format, 1024, 1), (Bt709, Transfer::Bt709));
+            let found = Picture::from_bytes(to, &rig.convert(from, &bytes, to));
+            for (found, code) in found.planes[0].codes.iter().zip(0..) {
+                let root = (f64::from(code) / 1023.0).powf(1.0 / 78.84375);
+                let nits = 1e4
+                    * ((root - 0.8359375).max(0.0) / (18.8515625 - 18.6875 * root))
+                        .powf(1.0 / 0.1593017578125);
+                let exact = if code == 0 {
+                    0.0
+                } else {
+                    white * (tone_mapped(nits) / 203.0).powf(1.0 / 2.4)
+                };
+                assert!(
+                    (found - exact).abs() <= tolerance,
+                    "{format}: {code} gives {found}, not {exact}"
+                );
+            }
+        }
+    });
+}
+
 /// Pure red of BT.709 is (0.6274, 0.0691, 0.0164) in BT.2020, whatever the layouts on the way.
 #[test]
 fn subsampled_chroma_and_alpha_come_through() {

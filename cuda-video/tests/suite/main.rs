@@ -20,6 +20,7 @@ mod kernels;
 mod light;
 mod memory;
 mod opengl;
+mod overlap;
 mod pools;
 mod programs;
 mod ptxas;

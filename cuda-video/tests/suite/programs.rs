@@ -87,7 +87,7 @@ impl Machine<'_> {
         self.random.shuffle(&mut self.slots);
         let (stream, value, converter) = (self.stream(), self.random.u8(..), &self.rig.converter);
         let [target, source, third, ..] = &mut self.slots[..] else { unreachable!() };
-        match self.random.u8(..20) {
+        match self.random.u8(..23) {
             0 | 1 => {
                 target
                     .frame
@@ -151,6 +151,16 @@ impl Machine<'_> {
             }
             16 if value < 64 => {
                 self.streams[usize::from(value) % 3] = Stream::new(&self.rig.gpu).unwrap()
+            }
+            // Conversions that queue up on one stream overlap wherever they may.
+            17..=19 => {
+                self.delay.queue(&stream, 1);
+                for _ in 0..4 {
+                    self.random.shuffle(&mut self.slots);
+                    let [target, source, ..] = &mut self.slots[..] else { unreachable!() };
+                    converter.convert(&stream, &source.frame, &mut target.frame).unwrap();
+                    target.set(source.value);
+                }
             }
             _ => {
                 converter.convert(&stream, &source.frame, &mut target.frame).unwrap();

@@ -9,16 +9,16 @@ use cuda_video::{ConvertOptions, Filter, Format, Primaries, Rotation, Tags, Tran
 
 use crate::support::{Rig, info, on_emulator};
 
-/// These three are the same on every GPU that we support, by the table of compute capabilities in NVIDIA's programming
-/// guide.
+/// These are the same on every GPU that we support, by the table of compute capabilities in NVIDIA's programming guide.
 const REGISTERS_PER_MULTIPROCESSOR: u32 = 1 << 16;
 const REGISTERS_PER_THREAD: u32 = 255;
-const STATIC_SHARED_BYTES_PER_BLOCK: u32 = 48 << 10;
+/// The most that the driver keeps beside each block's own.
+const RESERVED_SHARED_BYTES: u32 = 1 << 10;
 /// A few spills stay in L1, and cost little.
-const MOST_SPILLED_BYTES: u32 = 256;
+const MOST_SPILLED_BYTES: u32 = 64;
 
 /// A source, a destination, and how much smaller that is.
-const SAMPLE: [(Format, Format, u32, Filter, Rotation); 9] = [
+const SAMPLE: [(Format, Format, u32, Filter, Rotation); 12] = [
     (Format::Nv12, Format::Rgba, 1, Filter::Bilinear, Rotation::None),
     (Format::Rgb, Format::Nv12, 1, Filter::Bilinear, Rotation::None),
     (Format::Nv12, Format::Nv12, 2, Filter::Bilinear, Rotation::None),
@@ -26,19 +26,22 @@ const SAMPLE: [(Format, Format, u32, Filter, Rotation); 9] = [
     (Format::Nv12, Format::RgbpF32, 4, Filter::Bilinear, Rotation::None),
     (Format::Nv12, Format::Nv12, 1, Filter::Bilinear, Rotation::Quarter),
     (Format::Rgba, Format::Rgba, 2, Filter::Bicubic, Rotation::None),
+    (Format::Nv12, Format::Nv12, 2, Filter::Bilinear, Rotation::Quarter),
+    (Format::I420, Format::Rgb, 8, Filter::Lanczos, Rotation::None),
+    (Format::RgbF32, Format::Yuy2, 64, Filter::Area, Rotation::None),
     // These two are tone-mapped.
     (Format::P010, Format::Nv12, 1, Filter::Bilinear, Rotation::None),
     (Format::P010, Format::RgbpF16, 2, Filter::Area, Rotation::None),
 ];
 
-/// What the converter loads for the sample, on a GPU of this capability.
-fn specialised_ptx(capability: (u8, u8)) -> Vec<String> {
+/// What the converter loads for the sample, on a GPU of this capability, and the dynamic shared memory of each.
+fn specialised_ptx(capability: (u8, u8)) -> Vec<(String, u32)> {
     let mut loaded = Vec::new();
     on_emulator(Config { capability, ..Config::default() }, |driver, emulator| {
         let rig = Rig::new(&driver.device(0).unwrap());
         for (from, to, divisor, filter, rotation) in SAMPLE {
             let (mut source, mut destination) =
-                (info(from, 64, 64), info(to, 64 / divisor, 64 / divisor));
+                (info(from, 512, 512), info(to, 512 / divisor, 512 / divisor));
             if from == Format::P010 {
                 let hdr = Tags {
                     transfer: Some(Transfer::Pq),
@@ -75,12 +78,11 @@ fn directive(ptx: &str, name: &str) -> u32 {
     arguments.map_or(1, |it| it.split(',').next().unwrap().trim().parse().unwrap())
 }
 
-/// A multiprocessor has `shared_kib` of shared memory. That must hold all the blocks that a kernel counts on having
-/// at once, or at least `fewest_blocks`: the scalers count on three or four, for which only the larger GPUs have room.
-fn check(capability @ (major, minor): (u8, u8), shared_kib: u32, fewest_blocks: u32) {
+/// A multiprocessor has `shared_kib` of shared memory, which must hold all the blocks that a kernel is compiled for.
+fn check(capability @ (major, minor): (u8, u8), shared_kib: u32) {
     let (folder, modules) = (tempfile::tempdir().unwrap(), specialised_ptx(capability));
     assert_eq!(modules.len(), SAMPLE.len());
-    for ptx in modules {
+    for (ptx, dynamic) in modules {
         fs::write(folder.path().join("kernel.ptx"), &ptx).unwrap();
         let mut assembler = Command::new(std::env::var_os("CUDA_VIDEO_PTXAS").unwrap());
         assembler.current_dir(&folder).args([
@@ -98,8 +100,10 @@ fn check(capability @ (major, minor): (u8, u8), shared_kib: u32, fewest_blocks: 
         let (threads, blocks) = (directive(&ptx, ".maxntid "), directive(&ptx, ".minnctapersm "));
         assert!((1..=REGISTERS_PER_THREAD).contains(&registers), "{what}");
         assert!(registers * threads * blocks <= REGISTERS_PER_MULTIPROCESSOR, "{what}");
-        assert!(shared <= STATIC_SHARED_BYTES_PER_BLOCK, "{what}");
-        assert!(shared * blocks.min(fewest_blocks) <= shared_kib << 10, "{what}");
+        assert!(
+            (shared + dynamic + RESERVED_SHARED_BYTES) * blocks <= shared_kib << 10,
+            "{dynamic} more: {what}"
+        );
         assert!(spilled <= MOST_SPILLED_BYTES, "{what}");
     }
 }
@@ -107,23 +111,23 @@ fn check(capability @ (major, minor): (u8, u8), shared_kib: u32, fewest_blocks: 
 #[test]
 #[ignore = "needs the ptxas that CUDA_VIDEO_PTXAS names"]
 fn turing() {
-    check((7, 5), 64, 1);
+    check((7, 5), 64);
 }
 
 #[test]
 #[ignore = "needs the ptxas that CUDA_VIDEO_PTXAS names"]
 fn consumer_ampere() {
-    check((8, 6), 100, 2);
+    check((8, 6), 100);
 }
 
 #[test]
 #[ignore = "needs the ptxas that CUDA_VIDEO_PTXAS names"]
 fn hopper() {
-    check((9, 0), 228, 4);
+    check((9, 0), 228);
 }
 
 #[test]
 #[ignore = "needs the ptxas that CUDA_VIDEO_PTXAS names"]
 fn consumer_blackwell() {
-    check((12, 0), 100, 2);
+    check((12, 0), 100);
 }

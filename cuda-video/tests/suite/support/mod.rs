@@ -44,13 +44,18 @@ pub(crate) fn leaks(emulator: &Emulator) -> Vec<&'static str> {
     emulator.live_objects()
 }
 
+/// A GPU on which launches can overlap, so that the emulator checks them.
+pub(crate) fn hopper() -> Config {
+    Config { capability: (9, 0), ..Config::default() }
+}
+
 /// Runs `test` on the device under test.
 pub(crate) fn on_device(test: impl FnOnce(&Device)) {
     // Kept, so that the GPU is not started again for each test.
     static GPU: OnceLock<Context> = OnceLock::new();
     match on_real_gpu() {
         true => test(GPU.get_or_init(|| Context::primary(0).unwrap()).device()),
-        false => on_emulator(Config::default(), |driver, _| test(&driver.device(0).unwrap())),
+        false => on_emulator(hopper(), |driver, _| test(&driver.device(0).unwrap())),
     }
 }
 

@@ -1,0 +1,120 @@
+// Brings a strip's part of the source's rows into a warp's shared memory. The ring has two halves:
+// the warp reads one chunk of rows while the next arrives.
+#pragma once
+
+#include "tables.cuh"
+
+// The byte of a plane's row at which its copy starts, for inputs from `first` that are `step` apart.
+__forceinline__ int ring_origin(int first, int step) { return first * step & -SECTOR; }
+
+// How far one row is into the ring, for each of the planes that are read.
+struct RingRow {
+    Registers<u32, CHANNELS> starts;
+    // Copies are aligned, so in a source that is not, so many bytes come before the origin.
+    Registers<int, CHANNELS> skews;
+};
+
+class Ring {
+public:
+    // Starts on the first of the rows in the warp's table. Of each, `inputs` are wanted. `newest`
+    // says which grid's ring last started a copy.
+    Ring(const Source& source, const Surface& surface, u32 memory, Span inputs, int& newest)
+        : source(source), newest(newest) {
+        if (!source.chosen.channels) return;
+        const GridPlan& plan = source.plan;
+        const int chunk_log = plan.chunk_log;
+        plane_bytes = plan.plane_bytes, row_bytes = plan.row_bytes;
+        chunk_entries = sizeof(u32) << chunk_log;
+
+        // Each team of lanes takes a row. Where a chunk has too few, they share the rows' spans.
+        const u32 team = u32(lane()) / TEAM, row = team & ((1 << chunk_log) - 1);
+        const int byte = (team >> chunk_log) * span() + u32(lane()) % TEAM * VECTOR;
+        stride = max(TEAMS >> chunk_log, 1) * span();
+        own_place = memory + plan.ring_at + row * row_bytes + byte;
+        const Format& src = src_format();
+        source.for_each_channel([&](int c) {
+            const int place = source.chosen.plane_places[c], plane = plane_of(src, c);
+            const int start = ring_origin(inputs.first, source.step(c)) + byte;
+            starts(place) = surface.base[plane] + start;
+            pitches(place) = surface.pitch[plane] << (source.skips_samples(c) ? src.sub_y : 0);
+            lengths(place) = inputs.last * source.step(c) + src.steps[c] - start;
+        });
+
+        filling = 0;
+        half_bytes = row_bytes << chunk_log;
+        reading = unread = 0;
+        next_read = memory + plan.rows_at;
+        next_copied = next_read + row * sizeof(u32);
+        table_end = next_read + load_shared(memory + plan.outputs_at) * sizeof(u32);
+        copy_chunk();
+    }
+
+    void next_row(RingRow& row) {
+        if (unread == 0) {
+            // A thread's copies finish in order, so it need not wait for the other ring's latest.
+            finish_copies(newest != source.index);
+            __syncwarp();
+            reading = filling, unread = chunk_entries;
+            filling = once(half_bytes - filling);
+            copy_chunk();
+        }
+        for (int place : unrolled(source.chosen.planes)) {
+            row.starts(place) = reading + place * plane_bytes;
+            if (!choices.src_aligned) row.skews(place) = start_in(place, next_read) % VECTOR;
+        }
+        reading += row_bytes, next_read += sizeof(u32), unread -= sizeof(u32);
+    }
+
+private:
+    // A team's copies cover one line of the cache.
+    static constexpr int TEAM = LINE / VECTOR, TEAMS = WARP / TEAM;
+
+    // The bytes of a row that a team copies in one turn of its loop.
+    int span() const { return source.chosen.span_lines * LINE; }
+
+    // The address of the lane's first bytes of a plane, in the row at that entry of the table.
+    u64 start_in(int place, u32 entry) const {
+        return starts(place) + wide_product(load_shared(entry, ROW_BITS / 8), pitches(place));
+    }
+
+    void copy_chunk() {
+        const u32 end = min(next_copied + chunk_entries, table_end);
+        u32 row = filling + own_place;
+        NO_UNROLL for (u32 entry = next_copied; entry < end; entry += TEAMS * sizeof(u32)) {
+            for (int place : unrolled(source.chosen.planes)) {
+                copy_row(row + place * plane_bytes, start_in(place, entry), lengths(place));
+            }
+            row += TEAMS * row_bytes;
+        }
+        group_copies();
+        next_copied = once(next_copied) + chunk_entries;
+        newest = source.index;
+    }
+
+    void copy_row(u32 to, u64 from, int left) const {
+        if (!choices.src_aligned) left += from % VECTOR, from -= from % VECTOR;
+        NO_UNROLL do {
+            for (int line : unrolled(source.chosen.span_lines)) {
+                const int at = line * LINE;
+                if (at >= left) continue;
+                if (choices.src_aligned) start_copy(to + at, from + at);
+                else start_copy(to + at, from + at, min(left - at, VECTOR));
+            }
+            to += stride, from += stride, left -= stride;
+        } while (left > 0);
+    }
+
+    const Source source;
+    int& newest;
+    int plane_bytes, row_bytes, half_bytes;
+    // The lane's share of each plane's rows, and where in a half of the ring it goes.
+    Registers<u64, CHANNELS> starts;
+    Registers<int, CHANNELS> pitches, lengths;
+    u32 stride, own_place;
+    // From the start of the ring: the next row to read, and the half that is being filled.
+    u32 reading, filling;
+    // Addresses in the table of rows.
+    u32 next_read, next_copied, table_end;
+    // The bytes of a chunk's entries in that table, and of those whose rows are yet to be read.
+    u32 chunk_entries, unread;
+};

@@ -1,0 +1,49 @@
+//! What each filter is.
+
+use crate::program::abi::{self, Curve};
+use crate::video::Filter;
+
+/// What a kernel is compiled for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Shape {
+    pub(super) curve: Curve,
+    /// The lobes on each side.
+    pub(super) radius: u8,
+}
+
+/// How far a filter reaches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Support {
+    /// Over the input's own cell, whatever the ratio.
+    Point,
+    /// As far as the input's cell and the output's overlap.
+    Cells,
+    /// Over its lobes, each as wide as the wider of those cells.
+    Lobes,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Descriptor {
+    pub(super) shape: Shape,
+    pub(super) support: Support,
+}
+
+impl Descriptor {
+    pub(super) fn of(filter: Filter) -> Self {
+        let (curve, radius, support) = match filter {
+            Filter::Nearest => (abi::Curve_TRAPEZOID, 1, Support::Point),
+            Filter::Area => (abi::Curve_TRAPEZOID, 1, Support::Cells),
+            Filter::Bilinear => (abi::Curve_TRAPEZOID, 1, Support::Lobes),
+            Filter::Bicubic => (abi::Curve_CATMULL_ROM, 2, Support::Lobes),
+            Filter::Lanczos => (abi::Curve_LANCZOS, 3, Support::Lobes),
+        };
+        Self { shape: Shape { curve, radius }, support }
+    }
+}
+
+impl Shape {
+    /// Whether the curve's values are whole numbers at whole distances.
+    pub(super) fn is_whole(self) -> bool {
+        self.curve == abi::Curve_TRAPEZOID
+    }
+}

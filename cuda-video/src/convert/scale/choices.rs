@@ -1,0 +1,122 @@
+//! What the scaler is compiled for, as far as formats and colours decide it.
+
+use bytemuck::Zeroable;
+
+use crate::convert::colours;
+use crate::convert::filter::Shape;
+use crate::convert::task::Task;
+use crate::program::abi::{GridChoices, PassChoices, SECTOR, ScaleChoices};
+use crate::video::Format;
+
+/// A bit for each channel that can be subsampled.
+const CHROMA: i32 = 0b0110;
+/// The bytes of the widest store.
+const WORD: usize = 4;
+
+/// The tasks are of one kind. The slots and the target are yet to be chosen.
+pub(super) fn of(tasks: &[Task<'_>]) -> ScaleChoices {
+    let (kind, [src, dst]) = (tasks[0].kind, tasks[0].formats());
+    let mut choices = ScaleChoices {
+        colour: colours::choices([src, dst], tasks.iter().map(|task| &*task.colours)),
+        curve: kind.filter.curve,
+        radius: kind.filter.radius.into(),
+        src_aligned: tasks.iter().all(|task| task.src.is_aligned()).into(),
+        alpha: kind.weighting_alpha.map_or(-1, i32::from),
+        transposed: kind.transposed.into(),
+        normalised: tasks[0].normalisation.is_some().into(),
+        ..Zeroable::zeroed()
+    };
+    choices.keeps_codes =
+        (choices.alpha < 0 && tasks.iter().all(|task| task.colours.keeps_codes)).into();
+    choices.whole_weights = takes_whole_weights(tasks, kind.filter, &choices).into();
+    let store_bytes = choose_stores(tasks, &mut choices);
+
+    // Each pass makes these channels of the destination.
+    let made: &[i32] = if dst.is_subsampled() { &[!CHROMA, CHROMA] } else { &[!0] };
+    for (index, made) in made.iter().enumerate() {
+        let channels = made & ((1 << choices.colour.dst.channels) - 1);
+        let rows = (0..4).filter(|row| channels >> row & 1 != 0);
+        let needed = match choices.colour.src_transfers {
+            0 => rows.fold(0, |all, row| all | choices.colour.terms >> (4 * row) & 0xF),
+            _ => (1 << choices.colour.src.channels) - 1,
+        };
+        let chroma = if src.is_subsampled() { needed & CHROMA } else { 0 };
+        choices.passes[index] = PassChoices {
+            channels,
+            store_bytes: std::array::from_fn(|channel| {
+                store_bytes[channel] * (channels >> channel & 1)
+            }),
+            tile_rows: SECTOR / store_bytes[index],
+            grids: [
+                grid(needed & !chroma, 0, &choices),
+                grid(chroma, choices.colour.src.sub_x, &choices),
+            ],
+            ..Zeroable::zeroed()
+        };
+    }
+    choices
+}
+
+/// Whether bytes can be filtered with weights of 16 bits.
+fn takes_whole_weights(tasks: &[Task<'_>], filter: Shape, choices: &ScaleChoices) -> bool {
+    let [src, dst] = tasks[0].formats();
+    // Rounded weights are close enough for a result in bytes. But the last chroma of 4:1:1 can lie so far outside
+    // that its lobes nearly cancel.
+    let may_round =
+        dst.depth() == 8 && dst.subsampling().0 <= 2 && choices.colour.src_transfers == 0;
+    // A trapezoid's height is at most a sample's spacing, in half pixels of both frames.
+    let is_exact = |task: &Task<'_>| {
+        let (from, to) =
+            (task.mapping.source(), task.mapping.picture().turned(task.mapping.transposed));
+        let height = 2 * (src.subsampling().0 * to.width).max(dst.subsampling().0 * from.width);
+        height <= i16::MAX as u32
+    };
+    src.depth() == 8
+        && choices.alpha < 0
+        && (may_round || filter.is_whole() && tasks.iter().all(is_exact))
+}
+
+/// A pixel's channels share a store where its size and its addresses allow that.
+fn choose_stores(tasks: &[Task<'_>], choices: &mut ScaleChoices) -> [i32; 4] {
+    let mut store_bytes = [0; 4];
+    let (dst, described): (Format, _) = (tasks[0].dst.info.format(), choices.colour.dst);
+    // The low bits in which each plane's rows may start.
+    let mut starts = [0; 4];
+    for surface in tasks.iter().map(|task| &task.dst.surface) {
+        for (plane, bits) in starts.iter_mut().enumerate() {
+            *bits |= surface.base[plane] as usize | surface.pitch[plane] as usize;
+        }
+    }
+    for (channel, store) in store_bytes.iter_mut().enumerate().take(described.channels as usize) {
+        let (plane, pixel) =
+            (channel.min(described.planes as usize - 1), described.steps[channel] as usize);
+        let whole = pixel.min(WORD);
+        let joins = pixel.is_power_of_two() && !dst.is_in_pairs() && starts[plane] % whole == 0;
+        let bytes = if joins { whole } else { dst.sample_bytes() };
+        let leads = match dst.has_bit_fields() {
+            true => channel == 0,
+            false => (described.offsets[channel] as usize).is_multiple_of(bytes),
+        };
+        *store = if leads { bytes as i32 } else { 0 };
+    }
+    choices.dst_aligned =
+        (choices.transposed != 0 && starts.iter().all(|it| it % WORD == 0)).into();
+    store_bytes
+}
+
+/// For a grid of which these channels are needed. Any of them needs the alpha that weights it, of
+/// which the grid takes every `2^sub_x`-th sample.
+fn grid(needed: i32, sub_x: i32, choices: &ScaleChoices) -> GridChoices {
+    let alpha = if choices.alpha >= 0 && needed != 0 { 1 << choices.alpha } else { 0 };
+    let mut grid = GridChoices { channels: needed | alpha, ..Zeroable::zeroed() };
+    let mut last_plane = None;
+    for channel in (0..4).filter(|channel| (needed | alpha) >> channel & 1 != 0) {
+        let plane = Some(channel.min(choices.colour.src.planes - 1));
+        grid.planes += i32::from(std::mem::replace(&mut last_plane, plane) != plane);
+        grid.plane_places[channel as usize] = grid.planes - 1;
+        let step =
+            choices.colour.src.steps[channel as usize] << if channel == 3 { sub_x } else { 0 };
+        grid.widest_step = grid.widest_step.max(step);
+    }
+    grid
+}

@@ -1,0 +1,70 @@
+//! How a job's filters are applied. This decides the order of its sums, so it depends on nothing but the job, and a
+//! batch gives the same bits as single calls.
+
+use super::tuning::TUNING;
+use crate::convert::axis::Grid;
+use crate::convert::task::Task;
+use crate::program::abi::{Extent, MAX_SLOT_TAPS, PART_ROWS, Pass, ScaleChoices, WARP};
+
+/// Gives the passes their extents and axes, and makes room for their taps in `choices`.
+pub(super) fn plan(task: &Task<'_>, passes: &mut [Pass], choices: &mut ScaleChoices) {
+    let hows = [task.resampling(0), task.resampling(1)];
+    let (from, to) = (Grid::all(&task.src.info), Grid::all(&task.dst.info));
+    // The destination's axis for each of the source's.
+    let turned = [0, 1].map(|axis| axis ^ usize::from(task.mapping.transposed));
+    for ((pass, to), chosen) in passes.iter_mut().zip(to).zip(&mut choices.passes) {
+        let to = turned.map(|axis| to[axis]);
+        let samples = |axis: usize, pixels: u32| to[axis].samples(pixels).cast_signed();
+        [pass.width, pass.height] =
+            [0, 1].map(|axis| samples(axis, task.mapping.target.span(turned[axis]).1));
+        [pass.columns, pass.rows] = [0, 1].map(|axis| {
+            let (start, len) = hows[axis].to;
+            Extent { first: samples(axis, start), count: samples(axis, len) }
+        });
+        pass.interlaced = hows[1].fields.is_some().into();
+
+        let (mut taps_across, mut most_rows) = ([0; 2], 1);
+        for (index, grid) in pass.grids.iter_mut().enumerate() {
+            if chosen.grids[index].channels != 0 {
+                grid.across = hows[0].axis(from[index][0], to[0], choices.whole_weights != 0);
+                grid.down = hows[1].axis(from[index][1], to[1], false);
+                let rows = grid.down.taps();
+                let (scatters, ratio) =
+                    (rows > 2 * choices.radius.cast_unsigned(), grid.down.ratio());
+                (grid.scatters, grid.is_sparse) =
+                    (scatters.into(), (!scatters && ratio > rows as f32).into());
+                (grid.row_taps, grid.rows_per_output) =
+                    (rows.cast_signed(), ratio.min(rows as f32));
+                grid.output_lanes_log = rows
+                    .min(PART_ROWS as u32)
+                    .div_ceil(TUNING.lane_rows)
+                    .next_power_of_two()
+                    .ilog2()
+                    .cast_signed();
+                (taps_across[index], most_rows) = (grid.across.taps(), most_rows.max(rows));
+            }
+        }
+
+        let slots = taps_across[0].max(taps_across[1]).div_ceil(MAX_SLOT_TAPS as u32).max(1);
+        let lanes = slots.min(WARP as u32);
+        let parts = slots.div_ceil(WARP as u32);
+        (pass.column_lanes, pass.parts_across) = (lanes.cast_signed(), parts.cast_signed());
+        pass.parts_down = most_rows.div_ceil(PART_ROWS as u32).cast_signed();
+        choices.split |= i32::from(lanes > 1);
+        choices.in_parts |= i32::from(pass.parts_across * pass.parts_down > 1);
+        for ((grid, taps), chosen) in pass.grids.iter_mut().zip(taps_across).zip(&mut chosen.grids)
+        {
+            if taps > 0 {
+                grid.lane_taps =
+                    if slots == 1 { taps } else { taps.div_ceil(lanes * parts) } as i16;
+                let room = TUNING.slot_taps.into_iter().find(|&room| room >= grid.lane_taps.into());
+                chosen.slot_taps =
+                    chosen.slot_taps.max(room.expect("the taps were shared out to fit"));
+                // Short filters take little code, and having both ways spares a new shape of crop a new kernel.
+                let has_both = grid.lane_taps <= TUNING.short_taps;
+                chosen.can_gather |= i32::from(has_both || grid.scatters == 0);
+                chosen.can_scatter |= i32::from(has_both || grid.scatters != 0);
+            }
+        }
+    }
+}

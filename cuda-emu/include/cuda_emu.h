@@ -18,17 +18,11 @@ struct alignas(16) uint4 {
 struct alignas(16) int4 {
     int x, y, z, w;
 };
-struct alignas(8) uint2 {
-    unsigned x, y;
-};
 struct alignas(8) int2 {
     int x, y;
 };
 struct alignas(8) float2 {
     float x, y;
-};
-struct alignas(16) float4 {
-    float x, y, z, w;
 };
 struct alignas(16) ulonglong2 {
     unsigned long long x, y;
@@ -101,12 +95,11 @@ void run(void (*kernel)(Parameter), const Thread* thread, const void* bytes) {
 
 // Defines `emulated_<kernel>`, for Emulator::add_kernel. The kernel takes one parameter, by value,
 // and its constants have the type `Constants`.
-#define CUDA_EMU_KERNEL(kernel, Constants)                      \
-    extern "C" const cuda_emu::Kernel emulated_##kernel = {     \
-        #kernel, cuda_emu::parameter_bytes(kernel),             \
-        sizeof(Constants),                                      \
-        [](const cuda_emu::Thread* thread, const void* bytes) { \
-            cuda_emu::run(kernel, thread, bytes);               \
+#define CUDA_EMU_KERNEL(kernel, Constants)                             \
+    extern "C" const cuda_emu::Kernel emulated_##kernel = {            \
+        #kernel, cuda_emu::parameter_bytes(kernel), sizeof(Constants), \
+        [](const cuda_emu::Thread* thread, const void* bytes) {        \
+            cuda_emu::run(kernel, thread, bytes);                      \
         }}
 
 #define __global__

@@ -71,6 +71,12 @@ pub(crate) enum Work {
     Free(Rows),
 }
 
+impl Work {
+    fn overlaps(&self) -> bool {
+        matches!(self, Self::Launch(launch) if launch.overlaps)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Queue {
     pub(crate) context: Handle,
@@ -127,8 +133,7 @@ impl State {
             _ => {}
         }
         queue.clock.add(moment);
-        let overlaps = matches!(&work, Work::Launch(launch) if launch.overlaps);
-        let before = if overlaps { &queue.before_barrier } else { &queue.clock };
+        let before = if work.overlaps() { &queue.before_barrier } else { &queue.clock };
         queue.pending.push_back((before.clone(), work));
         if queue.pending.len() > MAX_QUEUED {
             self.run_until(Moment { stream, tick: moment.tick - MAX_QUEUED as u64 });
@@ -163,8 +168,8 @@ impl State {
             let exists = state.memory.holding(&addresses).is_some();
             // No work can race with that: the CPU has waited for it, and so has all that is still queued.
             let is_settled = |old: Moment| {
-                let mut next = state.queues.iter().filter_map(|queue| queue.pending.front());
-                state.host.covers(old) && next.all(|(before, _)| before.covers(old))
+                let mut pending = state.queues.iter().flat_map(|queue| &queue.pending);
+                state.host.covers(old) && pending.all(|(before, _)| before.covers(old))
             };
             let access = Access { addresses, write, moment, operation };
             if let Err(violation) = state.memory.record(access, before, is_settled) {

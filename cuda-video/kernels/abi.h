@@ -20,7 +20,7 @@ constexpr int CHANNELS = 4;
 // ---- Launches ----
 
 /// The GPU that a kernel is compiled for. Every kernel's choices start with this.
-struct Target {
+struct GpuChoices {
     /// Ten times the compute capability, as in `sm_75`.
     int architecture;
     /// The blocks that a multiprocessor must have registers for. Zero leaves that to the compiler.
@@ -47,7 +47,7 @@ struct Format {
     int channels;
     /// 1 if packed, `channels` if planar, 2 if channels 1 and 2 share a plane.
     int planes;
-    /// Of one stored sample, or of the word whose bit fields are the samples.
+    /// The bytes of one stored sample, or of the word whose bit fields are the samples.
     int bytes;
     int is_float;
     /// For each channel: the bytes from one sample to the next, and before a row's first.
@@ -118,12 +118,12 @@ constexpr int TILE = 4;
 constexpr int TILE_WARPS = 8;
 /// The segments in the table of the PQ curve, each of two floats.
 constexpr int PQ_SEGMENTS = 1024;
-/// The words in shared memory for each row of tiles that are handed over. The padding spreads a column
-/// of them over the banks.
+/// The words in shared memory for each row of tiles that are handed over. The padding spreads a
+/// column of them over the banks.
 constexpr int HANDOVER_PITCH = WARP + WARP / TILE_WARPS;
 
 struct SameSizeChoices {
-    Target target;
+    GpuChoices gpu;
     ColourChoices colour;
     /// Whether chroma lies at the centre of its pixels: across, and down.
     int src_centred[2], dst_centred[2];
@@ -131,7 +131,8 @@ struct SameSizeChoices {
     int src_aligned, dst_aligned;
     /// Whether samples hold `BIAS`, and are not lifted.
     int biased;
-    /// Whether the source's rows become columns. The destination's centring is then in the source's axes.
+    /// Whether the source's rows become columns. The destination's centring is then in the source's
+    /// axes.
     int transposed;
     /// Whether PQ is looked up in a table, which is exact enough for a result in bytes.
     int has_pq_table;
@@ -217,7 +218,7 @@ struct GridChoices {
     /// Whether there is code for jobs that gather, and for those that scatter.
     int can_gather, can_scatter;
     /// How many lines of 128 bytes one turn of the ring's loop copies from a row.
-    int span_lines;
+    int burst_lines;
 };
 
 struct PassChoices {
@@ -234,7 +235,7 @@ struct PassChoices {
 };
 
 struct ScaleChoices {
-    Target target;
+    GpuChoices gpu;
     ColourChoices colour;
     /// A `Curve`, and its lobes on each side.
     int curve, radius;

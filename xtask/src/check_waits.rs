@@ -14,7 +14,7 @@ const TEST: &str = "programs::random_programs_give_their_sequential_results";
 
 /// A name, a file under `cuda-video/src/frame/`, the code that waits, and the same with `KEPT` as a switch.
 /// They are applied in this order.
-const WAITS: [[&str; 4]; 12] = [
+const WAITS: [[&str; 4]; 14] = [
     [
         "read-after-write",
         "fences.rs",
@@ -82,12 +82,30 @@ const WAITS: [[&str; 4]; 12] = [
         "|read| read.precedes(horizon)",
         "|read| !KEPT || read.precedes(horizon)",
     ],
+    [
+        "overlap-on-wrapped-memory",
+        "fences.rs",
+        "self.write.as_ref().is_some_and(",
+        "self.write.as_ref().map_or(!KEPT, ",
+    ],
+    ["overlap-after-release", "storage.rs", "queue.interrupt();", "if KEPT { queue.interrupt(); }"],
 ];
 
+/// The random programs wrap no memory twice, so they need only so many of those.
+const NEEDED_BY_PROGRAMS: usize = 12;
+
 /// The waits that one sequence is written for, which must then fail too.
-const SEQUENCES: [[&str; 2]; 2] = [
+const SEQUENCES: [[&str; 2]; 4] = [
     ["overlap-after-write", "overlap::a_launch_does_not_overlap_the_write_of_its_source"],
     ["overlap-after-read", "overlap::a_launch_does_not_overlap_a_read_of_its_destination"],
+    [
+        "overlap-on-wrapped-memory",
+        "overlap::a_launch_does_not_overlap_the_work_from_before_its_memory_was_wrapped",
+    ],
+    [
+        "overlap-after-release",
+        "overlap::a_launch_does_not_overlap_the_work_on_memory_that_was_released_on_its_stream",
+    ],
 ];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
@@ -144,7 +162,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
             .success())
     };
     ensure!(passes_without("nothing", TEST)?, "the programs fail even with every wait");
-    for [name, ..] in WAITS {
+    for [name, ..] in &WAITS[..NEEDED_BY_PROGRAMS] {
         ensure!(!passes_without(name, TEST)?, "the programs pass without the {name} wait");
         eprintln!("without the {name} wait, the programs fail");
     }

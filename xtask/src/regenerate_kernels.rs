@@ -40,7 +40,7 @@ pub(crate) fn run(sh: &Shell, mode: Mode) -> Result<()> {
         if source.exists() {
             let name = folder.file_name().context("a kernel has no name")?.display();
             let ptx = compile(&nvrtc, &source).with_context(|| format!("compiling {name}"))?;
-            // The loader follows one entry's plain branches, and would lose any other code.
+            // The specialiser follows one entry's plain branches, and would lose any other code.
             ensure!(
                 !ptx.contains(".func") && !ptx.contains("brx.") && !ptx.contains(".local"),
                 "{name} has a call, a table of branches or an array in memory"

@@ -10,7 +10,9 @@ __forceinline__ const Format& dst_format() { return choices.colour.dst; }
 __forceinline__ bool is_subsampled(const Format& format) { return format.sub_x | format.sub_y; }
 
 // Whether one plane holds pairs of pixels, each two luma samples and one of each chroma.
-__forceinline__ bool is_in_pairs(const Format& format) { return format.planes == 1 && format.sub_x; }
+__forceinline__ bool is_in_pairs(const Format& format) {
+    return format.planes == 1 && format.sub_x;
+}
 
 __forceinline__ int plane_of(const Format& format, int channel) {
     return min(channel, format.planes - 1);

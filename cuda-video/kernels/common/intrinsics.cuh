@@ -9,7 +9,7 @@
 // Added to a float, this leaves the nearest whole number in its low bits.
 constexpr float ROUNDER = 0x1.8p23f;
 
-// The loader puts the target's number of blocks in place of the 1.
+// The specialiser puts the chosen number of blocks in place of the 1.
 #define LAUNCH_BOUNDS(threads) __launch_bounds__(threads, 1)
 
 #ifdef __CUDACC__
@@ -158,7 +158,9 @@ inline float from_later_lane(float value, int distance) {
 
 inline u32 permute(u32 low, u32 high, int selector) { return __byte_perm(low, high, selector); }
 
-inline u32 funnel_shift(u32 low, u32 high, int bits) { return (u64(high) << 32 | low) >> (bits & 31); }
+inline u32 funnel_shift(u32 low, u32 high, int bits) {
+    return (u64(high) << 32 | low) >> (bits & 31);
+}
 
 inline float log_2(float value) { return std::log2(value); }
 inline float exp_2(float value) { return std::exp2(value); }

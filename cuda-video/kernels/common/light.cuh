@@ -1,6 +1,7 @@
 // Changes of primaries and transfer. Light is linear, and 1 is the white of SDR.
 //
-// A multiprocessor does only 16 logarithms or powers a clock, so the curves are arranged to need few.
+// A multiprocessor does only 16 logarithms or powers a clock, so the curves are arranged to need
+// few.
 #pragma once
 
 #include "format.cuh"
@@ -20,16 +21,13 @@ constexpr float WHITE_NITS = 203, PEAK_NITS = 1000, LN_2 = 0.69314718f;
 constexpr float PQ_M1 = 2610.0f / 16384, PQ_M2 = 2523.0f / 32, PQ_TOP = 10000 / WHITE_NITS;
 constexpr float PQ_C1 = 107.0f / 128, PQ_C2 = 2413.0f / 128, PQ_C3 = 2392.0f / 128;
 
-// The light's logarithm is a minimax fit in the value and its logarithm, where
-// the formula would take twice the logarithms and powers. Above 1 nit the light is within 10^-5, and
-// everywhere it is that of a value within 4 · 10^-6 of this one.
 __forceinline__ float from_pq(float value) {
-    value = __saturatef(value);
-    const float stops = log_2(value);
-    const float of_value = polynomial({0.166202083f, -0.128729403f, 0.00567224389f, 0.958848119f,
-                                       0.373252302f, 5.42468405f, -1.1775583f},
-                                      value);
-    return exp_2(fmaf(polynomial({0.00505212462f, 0.1417384f, 3.02149892f}, stops), stops, of_value));
+    // The root is so near 1 that a few terms give its distance from 1, and more exactly. Below the
+    // clamp, the light is zero.
+    const float x = log_2(fminf(fmaxf(value, 0x1p-21f), 1)) * (LN_2 / PQ_M2);
+    const float rest = x * polynomial({1.0f / 24, 1.0f / 6, 0.5f, 1.0f}, x);
+    const float top = fmaxf(1 - PQ_C1 + rest, 0), bottom = fmaf(-PQ_C3, rest, PQ_C2 - PQ_C3);
+    return PQ_TOP * exp_2((log_2(top) - log_2(bottom)) * (1 / PQ_M1));
 }
 
 __forceinline__ float to_pq(float light) {
@@ -74,18 +72,21 @@ __forceinline__ void to_light(int transfer, FromPq from_pq, Rgb& rgb) {
     }
 }
 
-// log2 of the gain that takes the largest of the three along the curve of BT.2390, from PEAK_NITS down
-// to white, and undoes their headroom. It takes their logarithms, which the output's curve needs too.
+// log2 of the gain that takes the largest of the three along the curve of BT.2390, from PEAK_NITS
+// down to white, and undoes their headroom. It takes their logarithms, which the output's curve
+// needs too.
 __forceinline__ float tone_mapping_stops(const Rgb& logs) {
     // In stops above white.
     constexpr float KNEE = -1.20859107f - HEADROOM_STOPS, PEAK = 2.30044837f - HEADROOM_STOPS;
     const float largest = fmaxf(fmaxf(logs[0], logs[1]), logs[2]);
     const float below_peak = __saturatef(fmaf(largest, 1 / (KNEE - PEAK), PEAK / (PEAK - KNEE)));
-    // Minimax fits, within 5 · 10^-6 stops, and 8 · 10^-5 for bytes. The curve itself goes to PQ and back.
+    // Minimax fits, within 5 · 10^-6 stops, and 8 · 10^-5 for bytes. The curve itself goes to PQ
+    // and back.
     const float fine = polynomial({-0.0644119499f, 0.170562916f, -0.0347355672f, -1.27590235f,
                                    -0.00434757986f, 0.000243453336f},
                                   below_peak);
-    const float coarse = polynomial({0.121351133f, -1.33028916f, -0.000648453434f, 0.000995410401f}, below_peak);
+    const float coarse =
+        polynomial({0.121351133f, -1.33028916f, -0.000648453434f, 0.000995410401f}, below_peak);
     const float mapped = dst_format().bytes == 1 ? coarse : fine;
     return fminf(fmaf(mapped, below_peak, -largest), HEADROOM_STOPS);
 }
@@ -96,7 +97,8 @@ __forceinline__ void from_light(const Recolouring& how, Rgb& rgb) {
     UNROLL for (int c = 0; c < 3; c++) logs[c] = log_2(__saturatef(rgb[c]));
     const bool may_be_hdr = choices.colour.src_transfers & (1 << PQ | 1 << HLG);
     const float stops = may_be_hdr ? tone_mapping_stops(logs) : 0;
-    // Light from 0 to 1, tone-mapped if it is to be and else clipped; and that to the power of 1 / 2.4.
+    // Light from 0 to 1, tone-mapped if it is to be and else clipped; and that to the power of 1
+    // / 2.4.
     auto mapped = [&](float light) {
         return __saturatef(may_be_hdr ? light * exp_2(stops * how.tone_mapping) : light);
     };
@@ -125,8 +127,8 @@ __forceinline__ void from_light(const Recolouring& how, Rgb& rgb) {
     }
 }
 
-// Takes one of the pixels from the source's channels to R, G, B and A, in the destination's primaries
-// and transfer.
+// Takes one of the pixels from the source's channels to R, G, B and A, in the destination's
+// primaries and transfer.
 template <class FromPq, class Pixels>
 __forceinline__ void recolour(const Recolouring& how, FromPq from_pq, Pixels& pixels, int index) {
     auto decoded = [&](int to) {
@@ -142,7 +144,7 @@ __forceinline__ void recolour(const Recolouring& how, FromPq from_pq, Pixels& pi
     pixels(index, 3) = decoded(3);
     to_light(how.from, from_pq, source);
     UNROLL for (int c = 0; c < 3; c++) {
-        const float(&row)[3] = how.primaries[c];
+        const float (&row)[3] = how.primaries[c];
         rgb[c] = fmaf(row[2], source[2], fmaf(row[1], source[1], row[0] * source[0]));
     }
     from_light(how, rgb);

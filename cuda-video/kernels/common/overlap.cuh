@@ -17,11 +17,12 @@ public:
     // event after this one stands for them all.
     ~Overlap() {
 #ifdef __CUDACC__
-        const bool is_first = (blockIdx.x | blockIdx.y | blockIdx.z | threadIdx.x | threadIdx.y) == 0;
+        const bool is_first =
+            (blockIdx.x | blockIdx.y | blockIdx.z | threadIdx.x | threadIdx.y) == 0;
         if (is_possible() && is_first) asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
     }
 
 private:
-    static bool is_possible() { return choices.target.architecture >= OVERLAP_ARCHITECTURE; }
+    static bool is_possible() { return choices.gpu.architecture >= OVERLAP_ARCHITECTURE; }
 };

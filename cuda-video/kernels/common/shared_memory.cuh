@@ -5,7 +5,8 @@
 
 #ifdef __CUDACC__
 
-extern __shared__ __align__(LINE) u8 dynamic_shared[];
+extern __shared__ __align__(LINE)
+u8 dynamic_shared[];
 
 __forceinline__ u32 shared_start() { return __cvta_generic_to_shared(dynamic_shared); }
 
@@ -22,7 +23,7 @@ __forceinline__ float2 load_shared_pair(u32 address) {
     return pair;
 }
 
-// Of 1, 2 or 4 bytes.
+// Loads 1, 2 or 4 bytes.
 __forceinline__ u32 load_shared(u32 address, int bytes) {
     u32 value;
     if (bytes == 1) asm volatile("ld.shared.u8 %0, [%1];" : "=r"(value) : "r"(address));
@@ -88,7 +89,7 @@ __forceinline__ void store_shared(u32 address, float value) {
 // Starts to copy a VECTOR between aligned addresses.
 __forceinline__ void start_copy(u32 to, u64 from) {
 #ifdef __CUDACC__
-    if (choices.target.architecture >= ASYNC_COPY_ARCHITECTURE) return copy_async(to, from);
+    if (choices.gpu.architecture >= ASYNC_COPY_ARCHITECTURE) return copy_async(to, from);
 #endif
     store_shared(to, load<uint4>(from));
 }
@@ -96,7 +97,7 @@ __forceinline__ void start_copy(u32 to, u64 from) {
 // The same, but reads only the first `bytes`.
 __forceinline__ void start_copy(u32 to, u64 from, int bytes) {
 #ifdef __CUDACC__
-    if (choices.target.architecture >= ASYNC_COPY_ARCHITECTURE) return copy_async(to, from, bytes);
+    if (choices.gpu.architecture >= ASYNC_COPY_ARCHITECTURE) return copy_async(to, from, bytes);
 #endif
     if (bytes == VECTOR) return start_copy(to, from);
     NO_UNROLL for (int i = 0; i < bytes; i++) store_shared(to + i, load<u8>(from + i), 1);
@@ -105,14 +106,14 @@ __forceinline__ void start_copy(u32 to, u64 from, int bytes) {
 // Makes a group of the thread's copies since the last group.
 __forceinline__ void group_copies() {
 #ifdef __CUDACC__
-    if (choices.target.architecture >= ASYNC_COPY_ARCHITECTURE) commit_async();
+    if (choices.gpu.architecture >= ASYNC_COPY_ARCHITECTURE) commit_async();
 #endif
 }
 
 // Waits for all the thread's groups of copies, or with `but_newest` for all but one.
 __forceinline__ void finish_copies([[maybe_unused]] bool but_newest) {
 #ifdef __CUDACC__
-    if (choices.target.architecture < ASYNC_COPY_ARCHITECTURE) return;
+    if (choices.gpu.architecture < ASYNC_COPY_ARCHITECTURE) return;
     if (but_newest) wait_async<1>();
     else wait_async<0>();
 #endif

@@ -1,6 +1,7 @@
 // What a kernel leaves until its PTX is loaded, when the host knows the formats and the filter. The
 // specialiser in src/program/ then works out all that depends only on `choices`, drops the code
-// that they rule out, and unrolls the loops that ask for it. On the emulator, all this is plain C++.
+// that they rule out, and unrolls the loops that ask for it. On the emulator, all this is plain
+// C++.
 //
 // A kernel names its struct `Choices` before it includes this.
 #pragma once
@@ -13,8 +14,8 @@ extern "C" {
 __constant__ Choices choices;
 }
 
-// `for (int i : unrolled(count))` counts from zero, and the specialiser makes a copy of the body for
-// each. Only choices and the counters of such loops may decide when it ends.
+// `for (int i : unrolled(count))` counts from zero, and the specialiser makes a copy of the body
+// for each. Only choices and the counters of such loops may decide when it ends.
 class unrolled {
 public:
     explicit unrolled(int count) : count(count) { asm volatile("spec.begin;"); }
@@ -36,8 +37,8 @@ private:
     int count;
 };
 
-// N registers, whose indices only choices and `unrolled` counters may decide. A plain array would be
-// kept in memory, as NVRTC does not know them. Registers that are never used cost nothing.
+// N registers, whose indices only choices and `unrolled` counters may decide. A plain array would
+// be kept in memory, as NVRTC does not know them. Registers that are never used cost nothing.
 template <class T, int N>
 class RegisterFile {
 public:
@@ -50,7 +51,8 @@ public:
 
         operator T() const {
             Bits bits;
-            if constexpr (sizeof(T) == 4) asm volatile("spec.get %0, %1;" : "=r"(bits) : "r"(index));
+            if constexpr (sizeof(T) == 4)
+                asm volatile("spec.get %0, %1;" : "=r"(bits) : "r"(index));
             else asm volatile("spec.get %0, %1;" : "=l"(bits) : "r"(index));
             return reinterpret_cast<T&>(bits);
         }

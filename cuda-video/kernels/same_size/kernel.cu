@@ -34,9 +34,10 @@ __forceinline__ Images images_of(const SameSizeParameter& parameter) {
         surface.base[i % CHANNELS] &= mask;
         surface.pitch[i % CHANNELS] = once(surface.pitch[i % CHANNELS] & mask);
     }
-    return {{src_format(), choices.src_centred[0], choices.src_centred[1], pair.src, parameter.width,
-             parameter.height, src_aligned},
-            {dst_format(), choices.dst_centred[0], choices.dst_centred[1], pair.dst, choices.transposed ? parameter.height : parameter.width,
+    return {{src_format(), choices.src_centred[0], choices.src_centred[1], pair.src,
+             parameter.width, parameter.height, src_aligned},
+            {dst_format(), choices.dst_centred[0], choices.dst_centred[1], pair.dst,
+             choices.transposed ? parameter.height : parameter.width,
              choices.transposed ? parameter.width : parameter.height, dst_aligned}};
 }
 
@@ -80,7 +81,8 @@ __forceinline__ void convert_tile(const Matrix& matrix, const Recolouring& recol
     if (choices.colour.src_transfers) {
         recolour_tile(recolouring, TILE, TILE, on_luma);
         if (is_subsampled(dst.format)) {
-            recolour_tile(recolouring, TILE >> dst.format.sub_x, TILE >> dst.format.sub_y, on_chroma);
+            recolour_tile(recolouring, TILE >> dst.format.sub_x, TILE >> dst.format.sub_y,
+                          on_chroma);
         } else {
             UNROLL for (int c = 0; c < CHANNELS; c++) on_chroma[c] = on_luma[c];
         }
@@ -108,7 +110,8 @@ extern "C" __global__ void LAUNCH_BOUNDS(WARP* TILE_WARPS)
     UNROLL for (int p = 0; p < CHANNELS; p++) {
         const int sub_x = src.grid_x(p).sub, sub_y = src.grid_y(p).sub;
         if (p < src.format.planes && p == int(threadIdx.y)) {
-            prefetch_below(src.plane(p), left >> sub_x, top >> sub_y, WIDTH >> sub_x, HEIGHT >> sub_y);
+            prefetch_below(src.plane(p), left >> sub_x, top >> sub_y, WIDTH >> sub_x,
+                           HEIGHT >> sub_y);
         }
     }
     int x = left + threadIdx.x * TILE, y = top + threadIdx.y * TILE;

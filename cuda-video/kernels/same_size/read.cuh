@@ -30,9 +30,9 @@ struct Loaded {
 
 // `count` samples of one channel from column x, in any row. x is a multiple of `count` inside the
 // plane. Samples past the row's end are arbitrary.
-class Run {
+class Reader {
 public:
-    Run(const Image& image, int channel, int x, int count) : plane(image.plane(channel)), x(x) {
+    Reader(const Image& image, int channel, int x, int count) : plane(image.plane(channel)), x(x) {
         last = image.aligned ? count - 1 : min(count - 1, plane.width - 1 - x);
         const Format& format = image.format;
         offset = format.offsets[channel];
@@ -43,7 +43,7 @@ public:
 
     int last_row() const { return plane.height - 1; }
 
-    // Loads N samples of each of the rows, from place `first` of the run.
+    // Loads N samples of each of the rows, from place `first` of the reader.
     template <int N, int ROWS>
     Loaded<ROWS, N> read(const int (&rows)[ROWS], int first) const {
         Loaded<ROWS, N> loaded;

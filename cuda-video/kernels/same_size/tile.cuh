@@ -17,7 +17,8 @@ __forceinline__ void transpose(Tile& tile) {
 }
 
 // Changes the light of the tiles' first `columns` columns and `rows` rows.
-__forceinline__ void recolour_tile(const Recolouring& how, int columns, int rows, Tile (&tiles)[CHANNELS]) {
+__forceinline__ void recolour_tile(const Recolouring& how, int columns, int rows,
+                                   Tile (&tiles)[CHANNELS]) {
     Registers<float, TILE * TILE, CHANNELS> pixels;
     UNROLL for (int i = 0; i < TILE * TILE * CHANNELS; i++) {
         pixels(i / CHANNELS, i % CHANNELS) = tiles[i % CHANNELS][i / CHANNELS];

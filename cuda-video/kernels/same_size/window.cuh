@@ -23,15 +23,15 @@ __forceinline__ LoadedWindow load_window(const Image& src, int channel, int pixe
     const int sub_x = src.grid_x(channel).sub;
     const int count = TILE >> sub_x;
     const int x = pixel_x >> sub_x, y = pixel_y >> src.grid_y(channel).sub;
-    const Run run(src, channel, x, count);
+    const Reader reader(src, channel, x, count);
     int rows[WINDOW];
     UNROLL for (int r = 0; r < WINDOW; r++) {
-        rows[r] = r == 0 ? max(y - 1, 0) : min(y + r - 1, run.last_row());
+        rows[r] = r == 0 ? max(y - 1, 0) : min(y + r - 1, reader.last_row());
     }
 
-    return {Run(src, channel, pixel_before >> sub_x, count).read<1>(rows, count - 1),
-            Run(src, channel, pixel_after >> sub_x, count).read<1>(rows, 0),
-            run.read<TILE>(rows, 0)};
+    return {Reader(src, channel, pixel_before >> sub_x, count).read<1>(rows, count - 1),
+            Reader(src, channel, pixel_after >> sub_x, count).read<1>(rows, 0),
+            reader.read<TILE>(rows, 0)};
 }
 
 __forceinline__ Window unpack(const Image& src, int channel, const LoadedWindow& loaded) {

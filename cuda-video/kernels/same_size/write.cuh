@@ -79,7 +79,8 @@ __forceinline__ void hand_over(int rows, int row_bytes, Words<MOST>& words) {
             }
         }
     };
-    for_each_word({int(threadIdx.x), int(threadIdx.y)}, [](u32 address, u32 word) { store_shared(address, word); });
+    for_each_word({int(threadIdx.x), int(threadIdx.y)},
+                  [](u32 address, u32 word) { store_shared(address, word); });
     __syncthreads();
     for_each_word(tile_stored(), [](u32 address, u32& word) { word = load_shared(address); });
 }

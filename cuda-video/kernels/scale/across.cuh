@@ -9,20 +9,22 @@ constexpr float LEAST_ALPHA = 0x1p-80f;
 class Across {
 public:
     // Starts the ring, and takes the weights. The strip takes `inputs`.
-    Across(const Source& source, const Surface& surface, u32 memory, Span inputs, int segment, int& newest)
+    Across(const Source& source, const Surface& surface, u32 memory, Span inputs, int segment,
+           int& newest)
         : source(source), ring(source, surface, memory, inputs, newest) {
         if (!source.chosen.channels) return;
         const int words = weight_words(source.chosen);
         for (int slot : unrolled(source.slots)) {
             const u32 entry = slot_entry(source.plan, words, slot);
-            const int first = max(int(load_shared(entry + FIRST_INPUT * WORD_STRIDE)), inputs.first);
+            const int first =
+                max(int(load_shared(entry + FIRST_INPUT * WORD_STRIDE)), inputs.first);
             gains(slot) = __uint_as_float(load_shared(entry + GAIN * WORD_STRIDE - 4 * segment));
             for (int i : unrolled(words)) {
                 weights(slot, i) = load_shared(entry + (WEIGHTS + i) * WORD_STRIDE);
             }
             source.for_each_channel([&](int c) {
                 const int byte = memory + source.plan.ring_at + first * source.step(c) -
- ring_origin(inputs.first, source.step(c));
+                                 ring_origin(inputs.first, source.step(c));
                 first_words(slot, c) = byte & -4;
                 first_bits(slot, c) = weaves_as_it_loads(c) ? WEAVE + byte % 4u * 0x1111 : byte * 8;
             });
@@ -126,7 +128,8 @@ private:
 
     const Source source;
     Ring ring;
-    // Where each slot's samples start in a plane's row in the ring: the word, and the bit or selector.
+    // Where each slot's samples start in a plane's row in the ring: the word, and the bit or
+    // selector.
     Registers<int, MAX_SLOTS, CHANNELS> first_words, first_bits;
     Registers<u32, MAX_SLOTS, MAX_SLOT_TAPS> weights;
     Registers<float, MAX_SLOTS> gains;

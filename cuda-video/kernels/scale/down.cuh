@@ -1,8 +1,9 @@
 // The filter down a run, which takes each source row once, already filtered across.
 //
 // A filter that is widened has many taps, but a row reaches only a window of 2 · radius outputs. So
-// the row is scattered: added to their sums. Any other filter has only that many taps, so the latest
-// rows are kept, and each output gathers from them. Either way, each sample has a window of registers.
+// the row is scattered: added to their sums. Any other filter has only that many taps, so the
+// latest rows are kept, and each output gathers from them. Either way, each sample has a window of
+// registers.
 #pragma once
 
 #include "across.cuh"
@@ -11,7 +12,8 @@ class Down {
 public:
     Down(const Source& source, u32 memory)
         : source(source),
-          scatters(source.chosen.can_scatter && (!source.chosen.can_gather || source.plan.scatters)),
+          scatters(source.chosen.can_scatter &&
+                   (!source.chosen.can_gather || source.plan.scatters)),
           next_count(memory + source.plan.outputs_at + OUTPUT_BYTES),
           next_weights(memory + source.plan.weights_at),
           coming(load_shared(next_count)) {

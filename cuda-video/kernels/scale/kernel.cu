@@ -16,7 +16,9 @@ __forceinline__ void walk(const ScaleJob& job, int index, u32 memory, const Stri
                           const Run& run, Part part, bool is_last_part, Totals& totals) {
     const Pass& pass = job.passes[index];
     const PassChoices& chosen = choices.passes[index];
-    auto source = [&](int grid) { return Source{chosen.grids[grid], pass.grids[grid], grid, chosen.slots}; };
+    auto source = [&](int grid) {
+        return Source{chosen.grids[grid], pass.grids[grid], grid, chosen.slots};
+    };
     int newest = 0;
     Resampler luma(source(0), job.src, memory, strip, part, newest);
     Resampler chroma(source(1), job.src, memory, strip, part, newest);
@@ -51,7 +53,8 @@ __forceinline__ void scale_strip(const ScaleJob& job, int pass_index, int strip_
     Totals totals;
     for (Part part = {};;) {
         const bool ends_across = part.across == pass.parts_across - 1;
-        const bool is_last = !choices.in_parts || (ends_across & (part.down == pass.parts_down - 1));
+        const bool is_last =
+            !choices.in_parts || (ends_across & (part.down == pass.parts_down - 1));
         tables.fill(pass, memory, strip, run, part);
         __syncthreads();
         for (int index : unrolled(passes())) {
@@ -70,7 +73,8 @@ __forceinline__ void scale_strip(const ScaleJob& job, int pass_index, int strip_
 __forceinline__ void fetch_job(const ScaleParameter& parameter, ScaleJob& job) {
     const JobList list = parameter.list;
     const u32 bytes = list.stride;
-    NO_UNROLL for (u32 i = threadIdx.y * WARP + lane(); i < bytes / VECTOR; i += blockDim.y * WARP) {
+    NO_UNROLL for (u32 i = threadIdx.y * WARP + lane(); i < bytes / VECTOR;
+                   i += blockDim.y * WARP) {
         // Read as a constant, the parameter would serve one lane at a time.
         const auto own = reinterpret_cast<const uint4*>(opaque(u64(&parameter.job)));
         reinterpret_cast<uint4*>(&job)[i] =
@@ -90,5 +94,6 @@ extern "C" __global__ void LAUNCH_BOUNDS(WARP* STRIP_WARPS)
     if (passes() == 2 && index >= job.passes[0].strips) pass = 1, index -= job.passes[0].strips;
     if (index < job.passes[pass].strips) return scale_strip(job, pass, index);
     index -= job.passes[pass].strips;
-    for (int each : unrolled(passes())) fill_bars(job, job.passes[each], choices.passes[each], index);
+    for (int each : unrolled(passes()))
+        fill_bars(job, job.passes[each], choices.passes[each], index);
 }

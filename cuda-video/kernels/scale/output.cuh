@@ -4,7 +4,8 @@
 #include "../common/shared_memory.cuh"
 #include "pixel.cuh"
 
-// A pass's grid of the destination, in the destination's own axes. A store is known by its first channel.
+// A pass's grid of the destination, in the destination's own axes. A store is known by its first
+// channel.
 class Canvas {
 public:
     Canvas(const Surface& surface, const Pass& pass, const PassChoices& chosen)
@@ -83,7 +84,8 @@ public:
             for_each_store(chosen, [&](int c) { addresses(c) += canvas.down(c, step); });
         } else if (is_last | ((row ^ next) >= chosen.tile_rows)) {
             __syncwarp();
-            for_each_store(chosen, [&](int c) { flush(c, min(tile_from, row), max(tile_from, row)); });
+            for_each_store(chosen,
+                           [&](int c) { flush(c, min(tile_from, row), max(tile_from, row)); });
             __syncwarp();
             tile_from = next;
         }
@@ -147,7 +149,8 @@ __forceinline__ void fill_bars(const ScaleJob& job, const Pass& pass, const Pass
         if (in_rows & !has_side) continue;
         NO_UNROLL for (int x = left + lane(); x < right; x += WARP) {
             if (in_rows & (u32(x - columns.first) < u32(columns.count))) continue;
-            for_each_store(chosen, [&](int c) { canvas.put(c, canvas.address(c, x, y), x, bar(c)); });
+            for_each_store(chosen,
+                           [&](int c) { canvas.put(c, canvas.address(c, x, y), x, bar(c)); });
         }
     }
 }

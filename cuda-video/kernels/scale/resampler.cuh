@@ -1,5 +1,5 @@
-// Resamples the channels on one grid of the source, for one part of a warp's run. It does nothing if
-// the pass needs none of them.
+// Resamples the channels on one grid of the source, for one part of a warp's run. It does nothing
+// if the pass needs none of them.
 #pragma once
 
 #include "down.cuh"
@@ -16,7 +16,8 @@ public:
         : source(source),
           strip(strip),
           part(part),
-          across(source, surface, memory, inputs_of(source.plan, strip, part), strip.segment, newest),
+          across(source, surface, memory, inputs_of(source.plan, strip, part), strip.segment,
+                 newest),
           down(source, memory) {}
 
     // Puts its channels of the run's next row into `results`. They are complete in the last part.

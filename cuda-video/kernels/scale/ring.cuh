@@ -4,7 +4,8 @@
 
 #include "tables.cuh"
 
-// The byte of a plane's row at which its copy starts, for inputs from `first` that are `step` apart.
+// The byte of a plane's row at which its copy starts, for inputs from `first` that are `step`
+// apart.
 __forceinline__ int ring_origin(int first, int step) { return first * step & -SECTOR; }
 
 // How far one row is into the ring, for each of the planes that are read.
@@ -26,17 +27,18 @@ public:
         plane_bytes = plan.plane_bytes, row_bytes = plan.row_bytes;
         chunk_entries = sizeof(u32) << chunk_log;
 
-        // Each team of lanes takes a row. Where a chunk has too few, they share the rows' spans.
+        // Each team of lanes takes a row. Where a chunk has too few, they share the rows' bursts.
         const u32 team = u32(lane()) / TEAM, row = team & ((1 << chunk_log) - 1);
-        const int byte = (team >> chunk_log) * span() + u32(lane()) % TEAM * VECTOR;
-        stride = max(TEAMS >> chunk_log, 1) * span();
+        const int byte = (team >> chunk_log) * burst() + u32(lane()) % TEAM * VECTOR;
+        stride = max(TEAMS >> chunk_log, 1) * burst();
         own_place = memory + plan.ring_at + row * row_bytes + byte;
         const Format& src = src_format();
         source.for_each_channel([&](int c) {
             const int place = source.chosen.plane_places[c], plane = plane_of(src, c);
             const int start = ring_origin(inputs.first, source.step(c)) + byte;
             starts(place) = surface.base[plane] + start;
-            pitches(place) = surface.pitch[plane] << (source.skips_samples(c) ? src.sub_y : 0);
+            pitches(place) = surface.pitch[plane];
+            row_shifts(place) = source.skips_samples(c) ? src.sub_y : 0;
             lengths(place) = inputs.last * source.step(c) + src.steps[c] - start;
         });
 
@@ -70,11 +72,12 @@ private:
     static constexpr int TEAM = LINE / VECTOR, TEAMS = WARP / TEAM;
 
     // The bytes of a row that a team copies in one turn of its loop.
-    int span() const { return source.chosen.span_lines * LINE; }
+    int burst() const { return source.chosen.burst_lines * LINE; }
 
     // The address of the lane's first bytes of a plane, in the row at that entry of the table.
     u64 start_in(int place, u32 entry) const {
-        return starts(place) + wide_product(load_shared(entry, ROW_BITS / 8), pitches(place));
+        const int row = load_shared(entry, ROW_BITS / 8) << row_shifts(place);
+        return starts(place) + wide_product(row, pitches(place));
     }
 
     void copy_chunk() {
@@ -94,14 +97,15 @@ private:
     void copy_row(u32 to, u64 from, int left) const {
         if (!choices.src_aligned) left += from % VECTOR, from -= from % VECTOR;
         NO_UNROLL do {
-            for (int line : unrolled(source.chosen.span_lines)) {
+            for (int line : unrolled(source.chosen.burst_lines)) {
                 const int at = line * LINE;
                 if (at >= left) continue;
                 if (choices.src_aligned) start_copy(to + at, from + at);
                 else start_copy(to + at, from + at, min(left - at, VECTOR));
             }
             to += stride, from += stride, left -= stride;
-        } while (left > 0);
+        }
+        while (left > 0);
     }
 
     const Source source;
@@ -110,6 +114,7 @@ private:
     // The lane's share of each plane's rows, and where in a half of the ring it goes.
     Registers<u64, CHANNELS> starts;
     Registers<int, CHANNELS> pitches, lengths;
+    Registers<int, CHANNELS> row_shifts;  // log2 of the plane's rows for each of the grid's
     u32 stride, own_place;
     // From the start of the ring: the next row to read, and the half that is being filled.
     u32 reading, filling;

@@ -1,5 +1,5 @@
-// Fills the tables in shared memory that a walk follows. One copy of this code serves every pass and
-// grid, and its loops stay rolled, so that the driver compiles it quickly.
+// Fills the tables in shared memory that a walk follows. One copy of this code serves every pass
+// and grid, and its loops stay rolled, so that the driver compiles it quickly.
 //
 // The block has a table of slots for each grid. An entry has the slot's first input, its gain and
 // its weights across, and each of those words lies beside those of the other lanes.
@@ -52,8 +52,8 @@ __forceinline__ Span inputs_of(const GridPlan& plan, const Strip& strip, Part pa
     return span;
 }
 
-// The block's warps have the same columns, so each works out some slots for all of them. A slot with
-// no taps gets a first input of -1. A column's gain is with its first segment.
+// The block's warps have the same columns, so each works out some slots for all of them. A slot
+// with no taps gets a first input of -1. A column's gain is with its first segment.
 __forceinline__ void tabulate_slots(const GridPlan& plan, const Strip& strip, int slots, Part part,
                                     bool has_parts, float& total) {
     const Axis axis = plan.across;
@@ -64,12 +64,14 @@ __forceinline__ void tabulate_slots(const GridPlan& plan, const Strip& strip, in
         NO_UNROLL for (int i = 0; i < words; i++) store_shared(weights + i * WORD_STRIDE, 0u);
         Taps taps = {0, -1, 0};
         if (strip.has_column(slot)) taps = taps_of(axis, strip.left + strip.column(slot), whole);
-        const int first = taps.first + (part.across * strip.column_lanes + strip.segment) * lane_taps;
-        float sum = weigh(axis, taps, {first, first + lane_taps - 1}, whole, false, [&](u32 tap, float weight) {
-            const u32 word = weights + (tap >> whole) * WORD_STRIDE;
-            if (whole) store_shared(word + tap % 2 * 2, __float_as_int(weight + ROUNDER), 2);
-            else store_shared(word, weight * LIFT);
-        });
+        const int first =
+            taps.first + (part.across * strip.column_lanes + strip.segment) * lane_taps;
+        float sum = weigh(
+            axis, taps, {first, first + lane_taps - 1}, whole, false, [&](u32 tap, float weight) {
+                const u32 word = weights + (tap >> whole) * WORD_STRIDE;
+                if (whole) store_shared(word + tap % 2 * 2, __float_as_int(weight + ROUNDER), 2);
+                else store_shared(word, weight * LIFT);
+            });
         sum_over_team(strip.segment, strip.column_lanes, [&](auto add) { sum = add(sum); });
         if (has_parts && strip.has_column(slot)) {
             if (part.is_first()) total = sum_of_weights(axis, taps, whole);
@@ -109,7 +111,8 @@ __forceinline__ void tabulate_run(const GridPlan& plan, u32 memory, const Run& r
         return sparse_rows ? (output + 1) * sparse_rows : max(contiguous, 0);
     };
 
-    const int team_log = plan.output_lanes_log, lanes = 1 << team_log, member = lane() & (lanes - 1);
+    const int team_log = plan.output_lanes_log, lanes = 1 << team_log,
+              member = lane() & (lanes - 1);
     const int member_rows = (min(plan.row_taps, PART_ROWS) + lanes - 1) >> team_log << fields;
     NO_UNROLL for (int done = 0; done < run.count; done += WARP >> team_log) {
         const int i = done + (lane() >> team_log);
@@ -170,8 +173,10 @@ public:
     void fill(const Pass& pass, u32 memory, const Strip& strip, const Run& run, Part part) {
         NO_UNROLL for (const GridPlan& plan : pass.grids) {
             if (plan.lane_taps) {
-                tabulate_slots(plan, strip, pass.slots, part, choices.in_parts && pass.parts_across > 1, own.across);
-                tabulate_run(plan, memory, run, part, choices.in_parts && pass.parts_down > 1, own.down);
+                tabulate_slots(plan, strip, pass.slots, part,
+                               choices.in_parts && pass.parts_across > 1, own.across);
+                tabulate_run(plan, memory, run, part, choices.in_parts && pass.parts_down > 1,
+                             own.down);
             }
             if (!choices.in_parts) continue;
             const Kept next = other;
@@ -180,8 +185,8 @@ public:
     }
 
 private:
-    // The sum of an output's weights takes a walk over all its taps, so later parts keep the first's.
-    // Where there are several, a lane has only one column and one row to remember.
+    // The sum of an output's weights takes a walk over all its taps, so later parts keep the
+    // first's. Where there are several, a lane has only one column and one row to remember.
     struct Kept {
         float across, down;
     };

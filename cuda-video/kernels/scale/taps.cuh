@@ -28,10 +28,10 @@ __forceinline__ float curve(const Axis& axis, float distance) {
     // sinc(x) · sinc(x/3) is (1 - x²)(4 - x²)(9 - x²)² times a smooth function. This is the minimax
     // polynomial of that in 9 - x², within 2 · 10^-7 of it.
     const float outer = to_last * (3 + x), to_second = fmaf(2, axis.lobe, -away) * per_lobe;
-    const float smooth = polynomial({1.1204086e-12f, -2.68510826e-14f, 4.15012489e-10f, 5.63371123e-9f,
-                                     9.55659389e-8f, 1.06227456e-6f, 8.21110019e-6f, 3.79369096e-5f,
-                                     7.71605068e-5f},
-                                    outer);
+    const float smooth =
+        polynomial({1.1204086e-12f, -2.68510826e-14f, 4.15012489e-10f, 5.63371123e-9f,
+                    9.55659389e-8f, 1.06227456e-6f, 8.21110019e-6f, 3.79369096e-5f, 7.71605068e-5f},
+                   outer);
     return to_first * to_second * fmaf(x, x + 3, 2) * (outer * outer * smooth);
 }
 
@@ -39,8 +39,10 @@ __forceinline__ float curve(const Axis& axis, float distance) {
 // the sum of those weights. With `whole`, they are rounded to whole numbers. With `is_long`,
 // the sum is exact enough for any number of them.
 template <class Visit>
-__forceinline__ float weigh(const Axis axis, const Taps& taps, Span span, bool whole, bool is_long, Visit visit) {
-    const int last = min(span.last, taps.last), count = ((last - span.first) >> axis.interlaced) + 1;
+__forceinline__ float weigh(const Axis axis, const Taps& taps, Span span, bool whole, bool is_long,
+                            Visit visit) {
+    const int last = min(span.last, taps.last),
+              count = ((last - span.first) >> axis.interlaced) + 1;
     const float stride = axis.spacing << axis.interlaced;
     float distance = fmaf(float(span.first - taps.first), float(axis.spacing), taps.distance);
     float sum = 0, excess = 0;
@@ -97,7 +99,8 @@ __forceinline__ Taps taps_of(const Axis& axis, int output, bool whole) {
     if (choices.curve == TRAPEZOID) return taps;
     // Well past an edge, negative lobes can leave no weight. The nearest input is then the one tap.
     const float to_last = fmaf(float(taps.last - taps.first), float(axis.spacing), distance);
-    if (fmaxf(distance, -to_last) < 0.5f * axis.lobe || sum_of_weights(axis, taps, whole) > 0) return taps;
+    if (fmaxf(distance, -to_last) < 0.5f * axis.lobe || sum_of_weights(axis, taps, whole) > 0)
+        return taps;
     const int nearest = distance < 0 ? taps.last : taps.first;
     return {nearest, nearest, 0};
 }

@@ -7,7 +7,8 @@
 __forceinline__ int lane() { return threadIdx.x; }
 
 // Sums over teams of `lanes` neighbouring lanes, in each of which this lane is number `member`.
-// for_each(add) calls add on each value, to replace it. Only a team's first lane gets the whole sums.
+// for_each(add) calls add on each value, to replace it. Only a team's first lane gets the whole
+// sums.
 template <class ForEach>
 __forceinline__ void sum_over_team(int member, int lanes, ForEach for_each) {
     NO_UNROLL for (int distance = 1; distance < lanes; distance *= 2) {

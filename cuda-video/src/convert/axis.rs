@@ -79,7 +79,7 @@ impl Resampling {
 
         let input = spacing * stride;
         let output = if self.antialias { advance } else { advance.min(spacing) } * stride;
-        let Descriptor { shape, support } = self.filter;
+        let Descriptor { profile, support } = self.filter;
         let widest = if support == Support::Point { input } else { input.max(output) };
         // Where every output lies on an input, and the filter is not widened, no other input has any weight.
         let on_inputs = stride == 1
@@ -90,13 +90,13 @@ impl Resampling {
         let (reach, lobe) = match if on_inputs { Support::Point } else { support } {
             Support::Point => (input / 2, input),
             Support::Cells => ((input + output) / 2, input.min(output)),
-            Support::Lobes => (i64::from(shape.radius) * widest, widest),
+            Support::Lobes => (i64::from(profile.radius) * widest, widest),
         };
         // An output at an odd edge lies up to two of its own spacings outside the inputs.
         let origin = lowest - i64::from((reach + 2 * advance) as u32 / spacing as u32) - 2;
         // A trapezoid's weights are whole already, and stay exact under a power of two.
         let above_peak = (lobe as u32 + 1).next_power_of_two() as f32;
-        let unit = match (shape.is_whole(), whole) {
+        let unit = match (profile.is_whole(), whole) {
             (true, true) => f32::min(1.0, (1 << 15) as f32 / above_peak),
             (true, false) => 1.0 / above_peak,
             (false, true) => i16::MAX.into(),
@@ -136,7 +136,12 @@ impl abi::Axis {
         self.advance.unsigned_abs() as f32 / self.spacing as f32
     }
 
-    /// The most inputs that an output reaches.
+    /// How many inputs may be read.
+    pub(super) fn inputs(&self) -> u32 {
+        self.highest.abs_diff(self.lowest) + 1
+    }
+
+    /// The most inputs that an output would reach, if they had no end.
     pub(super) fn taps(&self) -> u32 {
         (2 * self.reach).div_ceil(self.spacing << self.interlaced)
     }

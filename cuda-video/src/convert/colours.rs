@@ -23,7 +23,7 @@ pub(super) struct Colours {
     /// To linear light and back. Where one frame of a launch needs this, the others take it too, with light that
     /// does not change.
     pub(super) recolouring: abi::Recolouring,
-    /// Those of the matrix in that.
+    /// The [terms](Mixing::terms) of `recolouring.decode`.
     decode_terms: u16,
     /// From there to the destination's codes.
     encoding: Mixing,

@@ -301,7 +301,8 @@ impl Converter {
             };
             let uses = uses_of(|it| it.src.storage, Access::Read)
                 .chain(uses_of(|it| it.dst.storage, Access::Write));
-            // SAFETY: each plan stays inside its tasks' planes. No two tasks write the same pixels, and the public
+            // SAFETY: each plan writes only its tasks' samples, and reads no more around them than `Memory::wrap` allows.
+            // No two tasks write the same pixels, and the public
             // calls have borrowed every destination exclusively.
             unsafe {
                 match &mut same_size::plan(tasks, gpu) {

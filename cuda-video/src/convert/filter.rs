@@ -5,7 +5,7 @@ use crate::video::Filter;
 
 /// What a kernel is compiled for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Shape {
+pub(super) struct Profile {
     pub(super) curve: Curve,
     /// The lobes on each side.
     pub(super) radius: u8,
@@ -24,7 +24,7 @@ pub(super) enum Support {
 
 #[derive(Clone, Copy)]
 pub(super) struct Descriptor {
-    pub(super) shape: Shape,
+    pub(super) profile: Profile,
     pub(super) support: Support,
 }
 
@@ -37,11 +37,11 @@ impl Descriptor {
             Filter::Bicubic => (abi::Curve_CATMULL_ROM, 2, Support::Lobes),
             Filter::Lanczos => (abi::Curve_LANCZOS, 3, Support::Lobes),
         };
-        Self { shape: Shape { curve, radius }, support }
+        Self { profile: Profile { curve, radius }, support }
     }
 }
 
-impl Shape {
+impl Profile {
     /// Whether the curve's values are whole numbers at whole distances.
     pub(super) fn is_whole(self) -> bool {
         self.curve == abi::Curve_TRAPEZOID

@@ -46,7 +46,7 @@ pub(super) fn plan(
     Some(Plan {
         program: &SAME_SIZE,
         choices: SameSizeChoices {
-            target: gpu.target(if colour.src_transfers == 0 { 0 } else { RECOLOURING_BLOCKS }),
+            gpu: gpu.choices(if colour.src_transfers == 0 { 0 } else { RECOLOURING_BLOCKS }),
             colour,
             src_centred,
             dst_centred,

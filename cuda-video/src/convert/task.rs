@@ -6,7 +6,7 @@ use bytemuck::Zeroable;
 
 use super::axis::{Resampling, reduced};
 use super::colours::{ColourKey, Colours};
-use super::filter::{Descriptor, Shape};
+use super::filter::{Descriptor, Profile};
 use crate::error::Result;
 use crate::frame::{DevicePlane, Storage};
 use crate::program::abi::{self, TILE};
@@ -96,7 +96,7 @@ pub(super) struct Task<'a> {
 pub(super) struct Kind {
     formats: [u8; 2],
     size: [u32; 2],
-    pub(super) filter: Shape,
+    pub(super) filter: Profile,
     pub(super) transposed: bool,
     /// The source's channel by which its colours are weighted.
     pub(super) weighting_alpha: Option<u8>,
@@ -124,7 +124,7 @@ impl<'a> Task<'a> {
         let kind = Kind {
             formats: [src.info, dst.info].map(|info| info.format() as u8),
             size: [target.width, target.height],
-            filter: Descriptor::of(filter).shape,
+            filter: Descriptor::of(filter).profile,
             transposed,
             weighting_alpha: colours.alpha.filter(|_| is_resized),
         };

@@ -44,7 +44,7 @@ pub(crate) use fence::{Fence, Ticket, Waiter};
 pub use library::{Driver, Version};
 pub(crate) use module::{Function, RawModule};
 pub use nvrtc::{Compiler, Cubin, Source};
-pub(crate) use queue::{Queue, Rows, Shape};
+pub(crate) use queue::{LaunchSize, Queue, Rows};
 pub use registry::ContextRegistry;
 pub use settings::{CacheConfig, ContextFlags, Limit};
 pub use stream::Stream;

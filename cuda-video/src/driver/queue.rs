@@ -27,7 +27,7 @@ pub(crate) struct Rows {
 
 /// The size of a launch.
 #[derive(Clone, Copy)]
-pub(crate) struct Shape {
+pub(crate) struct LaunchSize {
     pub(crate) grid: [u32; 3],
     pub(crate) block: [u32; 3],
     pub(crate) shared_bytes: u32,
@@ -39,7 +39,7 @@ pub(crate) struct Queue<'a> {
     stream: RawStream,
     /// None for a stream on which no launch overlaps.
     overlap: Option<&'a Overlap>,
-    /// Whether the handle has been used for work of which `overlap` is yet to be told.
+    /// Whether there has been work of which `overlap` is yet to be told.
     has_other_work: Cell<bool>,
 }
 
@@ -67,13 +67,20 @@ impl<'a> Queue<'a> {
 
     /// The handle, for work that no launch may overlap.
     pub(crate) fn raw(&self) -> CUstream {
-        self.has_other_work.set(true);
+        self.interrupt();
         self.stream.handle.0
+    }
+
+    /// Keeps the next launch from overlapping any earlier work.
+    pub(crate) fn interrupt(&self) {
+        self.has_other_work.set(true);
     }
 
     /// Marks the end of the work queued so far. If that fails, waits for the work instead, so that
     /// none is ever left running with no fence behind it.
     pub(crate) fn fence(&self, waiter: Waiter) -> Result<Fence> {
+        // Another thread that finds this fence may rely on the waits before it, so its launch must not overlap them.
+        self.report_other_work();
         Fence::record(self, waiter).inspect_err(|_| self.drain())
     }
 
@@ -208,12 +215,12 @@ impl<'a> Queue<'a> {
     pub(crate) unsafe fn launch(
         &self,
         function: Function,
-        shape: Shape,
+        size: LaunchSize,
         parameters: &[*const c_void],
     ) -> Result<()> {
-        self.has_other_work.set(true);
+        self.interrupt();
         // SAFETY: by this function's contract.
-        unsafe { self.launch_with(function, shape, parameters, false) }
+        unsafe { self.launch_with(function, size, parameters, false) }
     }
 
     /// Whether the next launch could overlap the last, if it were independent.
@@ -231,7 +238,7 @@ impl<'a> Queue<'a> {
     pub(crate) unsafe fn launch_overlapping(
         &self,
         function: Function,
-        shape: Shape,
+        size: LaunchSize,
         parameters: &[*const c_void],
         is_independent: impl FnOnce(Ticket) -> bool,
     ) -> Result<()> {
@@ -239,7 +246,7 @@ impl<'a> Queue<'a> {
         let overlaps = self.overlap.and_then(Overlap::horizon).is_some_and(is_independent);
         let barrier = self.overlap.filter(|_| !overlaps).map(|it| (it, Ticket::draw()));
         // SAFETY: by this function's contract.
-        unsafe { self.launch_with(function, shape, parameters, overlaps) }?;
+        unsafe { self.launch_with(function, size, parameters, overlaps) }?;
         barrier.into_iter().for_each(|(overlap, ticket)| overlap.barrier_was_queued(ticket));
         Ok(())
     }
@@ -250,7 +257,7 @@ impl<'a> Queue<'a> {
     unsafe fn launch_with(
         &self,
         function: Function,
-        Shape { grid, block, shared_bytes }: Shape,
+        LaunchSize { grid, block, shared_bytes }: LaunchSize,
         parameters: &[*const c_void],
         overlaps: bool,
     ) -> Result<()> {

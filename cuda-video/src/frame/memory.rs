@@ -46,7 +46,7 @@ impl Memory {
     /// `drop` if the owner's own `Drop` does the releasing. This fails if a pitch is too short, if
     /// planes overlap, or if a plane's samples run past the end of its allocation or, in virtual memory,
     /// of its reserved range. The last row needs no padding: kernels may read a little of what follows
-    /// it in the allocation, but never use or write that.
+    /// it in the allocation, and up to 15 bytes before the first sample, but never use or write those.
     ///
     /// # Safety
     ///

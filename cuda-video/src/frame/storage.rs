@@ -285,6 +285,8 @@ impl Storage {
             copy.wait()?;
         }
         state.fences.hold_back(&queue, Access::Write)?;
+        // Its next user relies on the stream's order alone.
+        queue.interrupt();
         if let Some(buffer) = self.memory.owner::<OrderedBuffer>() {
             // SAFETY: the stream now waits for every use.
             unsafe { buffer.free_on(&queue) }?;

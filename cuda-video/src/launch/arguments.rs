@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::Kernel;
 use super::parameters::{FrameParameter, TensorParameter};
-use crate::driver::Shape;
+use crate::driver::LaunchSize;
 use crate::frame::{Access, Storage, queue_for, submit};
 use crate::{FrameMut, FrameRef, Result, Stream, Tensor, Texture};
 
@@ -109,7 +109,7 @@ impl<'a> Launch<'a> {
         submit(&queue, uses.chain([self.kernel.tracked()]), || unsafe {
             queue.launch(
                 self.kernel.function,
-                Shape { grid: self.grid, block: self.block, shared_bytes: self.shared_bytes },
+                LaunchSize { grid: self.grid, block: self.block, shared_bytes: self.shared_bytes },
                 &pointers,
             )
         })

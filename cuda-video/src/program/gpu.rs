@@ -19,7 +19,7 @@ pub(crate) struct Gpu {
 }
 
 impl Gpu {
-    /// Of each multiprocessor, on every GPU that we support.
+    /// The registers of each multiprocessor, on every GPU that we support.
     pub(crate) const REGISTERS: u32 = 64 << 10;
     /// The most shared memory that the driver keeps for itself beside each block's.
     pub(crate) const RESERVED_SHARED_BYTES: u32 = 1 << 10;
@@ -53,7 +53,7 @@ impl Gpu {
     }
 
     /// For a kernel that must leave registers for so many blocks.
-    pub(crate) fn target(self, blocks: u32) -> abi::Target {
-        abi::Target { architecture: self.architecture, blocks: blocks.cast_signed() }
+    pub(crate) fn choices(self, blocks: u32) -> abi::GpuChoices {
+        abi::GpuChoices { architecture: self.architecture, blocks: blocks.cast_signed() }
     }
 }

@@ -9,7 +9,7 @@ use super::cache::Cache;
 use super::gpu::Gpu;
 use super::lists::Lists;
 use super::table::Program;
-use crate::driver::{Context, Queue, Shape};
+use crate::driver::{Context, LaunchSize, Queue};
 use crate::error::Result;
 use crate::frame::{Access, Storage, Tracked, submit};
 use crate::launch::Kernel;
@@ -71,7 +71,7 @@ impl Launcher {
 
     /// # Safety
     ///
-    /// The plan's kernel touches only the memory of `uses`, as they say, and no two of its jobs write the same
+    /// The plan's kernel uses only the memory of `uses`, as they say, and no two of its jobs write the same
     /// bytes. The caller has borrowed all that it writes exclusively.
     pub(crate) unsafe fn launch<'a, C: Pod, P: Pod>(
         &self,
@@ -79,6 +79,7 @@ impl Launcher {
         plan: &mut Plan<C, P, impl Jobs<P>>,
         uses: impl Iterator<Item = (&'a Storage, Access)> + Clone,
     ) -> Result<()> {
+        let can_overlap = self.gpu()?.can_overlap();
         let kernel = self.kernel(plan.program, &plan.choices)?;
         let list = self.list(plan)?;
         let header = JobList {
@@ -87,8 +88,8 @@ impl Launcher {
         };
         let parameter = bytemuck::bytes_of_mut(&mut plan.parameter);
         parameter[..size_of::<JobList>()].copy_from_slice(bytemuck::bytes_of(&header));
-        let shape = Shape { grid: plan.grid, block: plan.block, shared_bytes: plan.shared_bytes };
-        let can_overlap = self.gpu()?.can_overlap();
+        let size =
+            LaunchSize { grid: plan.grid, block: plan.block, shared_bytes: plan.shared_bytes };
 
         let listed = list.iter().map(|list| (list, Access::Read));
         let memory = listed.chain(uses.map(|(storage, access)| (storage as &Storage, access)));
@@ -102,7 +103,7 @@ impl Launcher {
             unsafe {
                 queue.launch_overlapping(
                     kernel.function,
-                    shape,
+                    size,
                     &[parameter.as_ptr().cast()],
                     is_independent,
                 )

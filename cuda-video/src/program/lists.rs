@@ -24,7 +24,7 @@ struct State {
 impl Lists {
     /// A buffer with the `bytes` that `fill` writes, which are sent to the device.
     ///
-    /// One that is still in use makes the CPU wait, so it is taken only when no more could be kept. That is how far
+    /// One that is still in use makes the CPU wait, so it is taken only when all are, and no more could be kept. That is how far
     /// ahead of the GPU the CPU can get.
     pub(super) fn fill(
         &self,
@@ -36,9 +36,9 @@ impl Lists {
             let State { idle, lent, .. } = &mut *self.0.lock();
             let full = idle.len() + *lent >= MAX_IDLE;
             *lent += 1;
-            let oldest = idle.iter().position(|buffer| buffer.capacity() >= bytes);
-            oldest
-                .filter(|&index| full || idle[index].is_idle())
+            let fits = |buffer: &Storage| buffer.capacity() >= bytes;
+            let free = idle.iter().position(|buffer| fits(buffer) && buffer.is_idle());
+            free.or_else(|| idle.iter().position(fits).filter(|_| full))
                 .and_then(|index| idle.remove(index))
         };
         let buffer = idle.map_or_else(|| Storage::linear(context, bytes.next_power_of_two()), Ok);

@@ -5,8 +5,7 @@ use std::sync::OnceLock;
 
 use super::abi;
 use super::specialiser::Template;
-use crate::Version;
-use crate::driver::Context;
+use crate::driver::{Context, Version};
 use crate::error::{Error, Result};
 use crate::launch::{Kernel, Module};
 

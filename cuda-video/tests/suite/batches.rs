@@ -49,6 +49,29 @@ fn a_batch_is_one_launch_and_one_fence() {
 }
 
 #[test]
+fn a_stream_that_is_held_up_keeps_no_other_waiting_for_a_list() {
+    with_emulated_rig(|rig, emulator| {
+        let gray = info(Format::Gray8, 1, 1);
+        let mut frames = [(); 2].map(|()| (rig.frame(gray), [rig.frame(gray), rig.frame(gray)]));
+        let mut batch = |which: usize, stream| {
+            let (source, results) = &mut frames[which];
+            rig.converter
+                .convert_batch(stream, results.iter_mut().map(|result| (&*source, result)))
+                .unwrap();
+        };
+        let [held, other] = rig.streams();
+        batch(0, &held);
+        let mut allocations = Vec::new();
+        for _ in 0..20 {
+            batch(1, &other);
+            other.synchronize().unwrap();
+            allocations.push(emulator.calls("cuMemAlloc_v2"));
+        }
+        assert_eq!(allocations[0], allocations[19]);
+    });
+}
+
+#[test]
 fn threads_that_share_a_converter_share_its_buffers() {
     with_emulated_rig(|rig, emulator| {
         let gray = info(Format::Gray8, 1, 1);

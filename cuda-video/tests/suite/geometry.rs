@@ -333,10 +333,16 @@ fn each_gpu_is_given_only_its_own_instructions() {
     {
         on_emulator(Config { capability, ..Config::default() }, |driver, emulator| {
             let rig = Rig::new(&driver.device(0).unwrap());
-            let _result =
-                rig.converted(&rig.frame(info(Format::Nv12, 8, 8)), info(Format::Nv12, 4, 4));
-            let (ptx, _) = &emulator.loaded_ptx()[0];
-            assert_eq!(["cp.async", "griddepcontrol"].map(|it| ptx.contains(it)), expected);
+            for (side, copies) in [(4, expected[0]), (8, false)] {
+                let converter = Converter::new(&rig.gpu);
+                let [source, mut result] =
+                    [8, side].map(|side| rig.frame(info(Format::Nv12, side, side)));
+                converter.convert(&rig.stream, &source, &mut result).unwrap();
+                let (ptx, _) = &emulator.loaded_ptx()[0];
+                let found = ["cp.async", "griddepcontrol.launch_dependents", "griddepcontrol.wait"]
+                    .map(|it| ptx.contains(it));
+                assert_eq!(found, [copies, expected[1], expected[1]]);
+            }
         });
     }
 }
@@ -470,7 +476,7 @@ fn chroma_that_lies_past_the_edge_is_still_rounded_right() {
     });
 }
 
-/// Many blocks and bands, at ratios that take one window of the source and several.
+/// Many strips and runs, at ratios that take one lane for a column and several.
 #[test]
 fn large_frames_have_no_seams() {
     let random = &mut Rng::with_seed(4);

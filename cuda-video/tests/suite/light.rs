@@ -95,7 +95,7 @@ fn hdr_is_tone_mapped_by_bt2390_and_keeps_its_hue() {
     });
 }
 
-/// ST 2084's own formula, and then BT.2390's, for every grey of 10 bits. Bytes take a table, and the rest a fit.
+/// ST 2084's own formula, and then BT.2390's, for every grey of 10 bits. Bytes take a table.
 #[test]
 fn every_grey_of_pq_is_tone_mapped_to_the_nearest_code() {
     let from = lit(info(Format::Gray10, 1024, 1), (Bt2020, Pq));
@@ -124,6 +124,19 @@ fn every_grey_of_pq_is_tone_mapped_to_the_nearest_code() {
                 );
             }
         }
+    });
+}
+
+/// At the edge of BT.709, red is a small difference of large numbers, and the output's curve magnifies its error. In double
+/// precision, by ST 2084, the two sets of primaries and BT.2390, its code is 3.95.
+#[test]
+fn a_colour_at_the_edge_of_the_gamut_keeps_its_precision() {
+    let from = lit(info(Format::Rgb10A2, 1, 1), (Bt2020, Pq));
+    let (pixel, to) = (535u32 | 629 << 10 | 661 << 20, lit(from, (Bt709, Transfer::Bt709)));
+    with_rig(|rig| {
+        let red = Picture::from_bytes(to, &rig.convert(from, &pixel.to_le_bytes(), to)).planes[0]
+            .codes[0];
+        assert!((red - 3.95).abs() < 2.0, "{red}");
     });
 }
 

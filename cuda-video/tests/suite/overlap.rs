@@ -1,10 +1,10 @@
 //! Launches that start before the last one on their stream has ended: where they must not, and where they do. On a
 //! GPU, a delay lets the launches queue up, so that each starts as early as it may.
 //!
-//! `cargo xtask check-waits` shows that each of the first two fails without its part of the proof.
+//! `cargo xtask check-waits` shows that these fail without their parts of the proof.
 
 use cuda_video::emulator::{Config, Emulator};
-use cuda_video::{Format, Frame, Memory, Stream, VideoInfo};
+use cuda_video::{ConvertOptions, Format, Frame, Memory, Rect, Stream, VideoInfo};
 
 use crate::support::{Delay, Rig, assert_all, hopper, info, on_emulator, on_real_gpu, with_rig};
 
@@ -86,22 +86,63 @@ fn a_conflict_is_seen_past_a_launch_that_overlaps() {
     });
 }
 
-/// Only the stream's order protects memory that changes hands without a wait.
+/// The frame keeps only the second read's fence, which must stand for the first too.
 #[test]
-fn a_launch_does_not_overlap_the_last_use_of_memory_that_was_released_on_its_stream() {
+fn a_launch_that_overlaps_does_not_end_first() {
     race(|rig, [large, small], value, delay| {
-        let block = filled(rig, small, 0);
-        let plane =
-            block.read_on(&rig.stream, |planes| (planes[0].address, planes[0].pitch)).unwrap();
-        let (new, mut result) = (filled(rig, large, value), filled(rig, small, 0));
-        // SAFETY: the block outlives both frames, which are used in turn and only on the one stream.
-        let wrapped = || unsafe {
-            let memory = Memory::wrap(&rig.gpu, small, &[plane], (), drop).unwrap();
-            Frame::from_memory(memory.released_on(&rig.stream).unwrap(), small).unwrap()
+        let (mut frame, other) = (filled(rig, large, value), Stream::new(&rig.gpu).unwrap());
+        let [mut whole, mut corner] = [(); 2].map(|()| filled(rig, small, 0));
+        let options = ConvertOptions {
+            crop: Some(Rect { x: 0, y: 0, width: 8, height: 8 }),
+            ..Default::default()
         };
         delay();
-        convert(rig, &new, &mut wrapped());
-        convert(rig, &wrapped(), &mut result);
+        convert(rig, &frame, &mut whole);
+        rig.converter.convert_with(&rig.stream, &frame, &mut corner, &options).unwrap();
+        frame.fill(&other, [0; 4]).unwrap();
+        assert_all(&whole, value);
+    });
+}
+
+/// Another frame in the memory of `owner`, to which it goes back on the rig's stream.
+///
+/// # Safety
+///
+/// The two are used in turn, only on that stream, and the owner outlives it.
+unsafe fn borrowed(rig: &Rig, owner: &Frame) -> Frame {
+    let plane = owner.read_on(&rig.stream, |planes| (planes[0].address, planes[0].pitch)).unwrap();
+    // SAFETY: by this function's contract.
+    unsafe {
+        let memory = Memory::wrap(&rig.gpu, owner.info(), &[plane], (), drop).unwrap();
+        Frame::from_memory(memory.released_on(&rig.stream).unwrap(), owner.info()).unwrap()
+    }
+}
+
+#[test]
+fn a_launch_does_not_overlap_the_work_from_before_its_memory_was_wrapped() {
+    race(|rig, [large, small], value, delay| {
+        let (new, mut owner, mut result) =
+            (filled(rig, large, value), filled(rig, small, 0), filled(rig, small, 0));
+        // SAFETY: it is first used after the owner's last use, on the one stream.
+        let wrapped = unsafe { borrowed(rig, &owner) };
+        delay();
+        convert(rig, &new, &mut owner);
+        convert(rig, &wrapped, &mut result);
+        assert_all(&result, value);
+    });
+}
+
+#[test]
+fn a_launch_does_not_overlap_the_work_on_memory_that_was_released_on_its_stream() {
+    race(|rig, [large, small], value, delay| {
+        let (new, owner, mut result) =
+            (filled(rig, large, value), filled(rig, small, 0), filled(rig, small, 0));
+        // SAFETY: the owner is next used after this is released, on the one stream.
+        let mut wrapped = unsafe { borrowed(rig, &owner) };
+        delay();
+        convert(rig, &new, &mut wrapped);
+        drop(wrapped);
+        convert(rig, &owner, &mut result);
         assert_all(&result, value);
     });
 }

@@ -18,7 +18,9 @@ const RESERVED_SHARED_BYTES: u32 = 1 << 10;
 const MOST_SPILLED_BYTES: u32 = 64;
 
 /// A source, a destination, and how much smaller that is.
-const SAMPLE: [(Format, Format, u32, Filter, Rotation); 12] = [
+type Job = (Format, Format, u32, Filter, Rotation);
+
+const SAMPLE: [Job; 13] = [
     (Format::Nv12, Format::Rgba, 1, Filter::Bilinear, Rotation::None),
     (Format::Rgb, Format::Nv12, 1, Filter::Bilinear, Rotation::None),
     (Format::Nv12, Format::Nv12, 2, Filter::Bilinear, Rotation::None),
@@ -27,6 +29,7 @@ const SAMPLE: [(Format, Format, u32, Filter, Rotation); 12] = [
     (Format::Nv12, Format::Nv12, 1, Filter::Bilinear, Rotation::Quarter),
     (Format::Rgba, Format::Rgba, 2, Filter::Bicubic, Rotation::None),
     (Format::Nv12, Format::Nv12, 2, Filter::Bilinear, Rotation::Quarter),
+    (Format::Nv12, Format::Rgb, 2, Filter::Bilinear, Rotation::Quarter),
     (Format::I420, Format::Rgb, 8, Filter::Lanczos, Rotation::None),
     (Format::RgbF32, Format::Yuy2, 64, Filter::Area, Rotation::None),
     // These two are tone-mapped.
@@ -34,36 +37,34 @@ const SAMPLE: [(Format, Format, u32, Filter, Rotation); 12] = [
     (Format::P010, Format::RgbpF16, 2, Filter::Area, Rotation::None),
 ];
 
-/// What the converter loads for the sample, on a GPU of this capability, and the dynamic shared memory of each.
-fn specialised_ptx(capability: (u8, u8)) -> Vec<(String, u32)> {
+/// What the converter loads for a job on a GPU of this capability, and the dynamic shared memory of its launch.
+fn specialised_ptx(
+    capability: (u8, u8),
+    (from, to, divisor, filter, rotation): Job,
+) -> (String, u32) {
+    let (mut source, mut destination) =
+        (info(from, 512, 512), info(to, 512 / divisor, 512 / divisor));
+    if from == Format::P010 {
+        let hdr = Tags {
+            transfer: Some(Transfer::Pq),
+            primaries: Some(Primaries::Bt2020),
+            ..Tags::default()
+        };
+        source = source.with_tags(hdr).unwrap();
+        destination = destination.or_sdr(source);
+    }
     let mut loaded = Vec::new();
     on_emulator(Config { capability, ..Config::default() }, |driver, emulator| {
-        let rig = Rig::new(&driver.device(0).unwrap());
-        for (from, to, divisor, filter, rotation) in SAMPLE {
-            let (mut source, mut destination) =
-                (info(from, 512, 512), info(to, 512 / divisor, 512 / divisor));
-            if from == Format::P010 {
-                let hdr = Tags {
-                    transfer: Some(Transfer::Pq),
-                    primaries: Some(Primaries::Bt2020),
-                    ..Tags::default()
-                };
-                source = source.with_tags(hdr).unwrap();
-                destination = destination.or_sdr(source);
-            }
-            let options = ConvertOptions { filter, rotation, ..Default::default() };
-            rig.converter
-                .convert_with(
-                    &rig.stream,
-                    &rig.frame(source),
-                    &mut rig.frame(destination),
-                    &options,
-                )
-                .unwrap();
-        }
+        let (rig, options) = (
+            Rig::new(&driver.device(0).unwrap()),
+            ConvertOptions { filter, rotation, ..Default::default() },
+        );
+        rig.converter
+            .convert_with(&rig.stream, &rig.frame(source), &mut rig.frame(destination), &options)
+            .unwrap();
         loaded = emulator.loaded_ptx();
     });
-    loaded
+    loaded.pop().unwrap()
 }
 
 /// The number just before `words`, or zero if they are not there.
@@ -78,11 +79,12 @@ fn directive(ptx: &str, name: &str) -> u32 {
     arguments.map_or(1, |it| it.split(',').next().unwrap().trim().parse().unwrap())
 }
 
-/// A multiprocessor has `shared_kib` of shared memory, which must hold all the blocks that a kernel is compiled for.
+/// A multiprocessor has `shared_kib` of shared memory, which must hold all the blocks that a kernel is compiled for. The
+/// tables of a very long filter may leave room for fewer.
 fn check(capability @ (major, minor): (u8, u8), shared_kib: u32) {
-    let (folder, modules) = (tempfile::tempdir().unwrap(), specialised_ptx(capability));
-    assert_eq!(modules.len(), SAMPLE.len());
-    for (ptx, dynamic) in modules {
+    let folder = tempfile::tempdir().unwrap();
+    for job @ (_, _, divisor, ..) in SAMPLE {
+        let (ptx, dynamic) = specialised_ptx(capability, job);
         fs::write(folder.path().join("kernel.ptx"), &ptx).unwrap();
         let mut assembler = Command::new(std::env::var_os("CUDA_VIDEO_PTXAS").unwrap());
         assembler.current_dir(&folder).args([
@@ -101,7 +103,8 @@ fn check(capability @ (major, minor): (u8, u8), shared_kib: u32) {
         assert!((1..=REGISTERS_PER_THREAD).contains(&registers), "{what}");
         assert!(registers * threads * blocks <= REGISTERS_PER_MULTIPROCESSOR, "{what}");
         assert!(
-            (shared + dynamic + RESERVED_SHARED_BYTES) * blocks <= shared_kib << 10,
+            (shared + dynamic + RESERVED_SHARED_BYTES) * if divisor <= 4 { blocks } else { 1 }
+                <= shared_kib << 10,
             "{dynamic} more: {what}"
         );
         assert!(spilled <= MOST_SPILLED_BYTES, "{what}");

@@ -3,7 +3,7 @@
 use bytemuck::Zeroable;
 
 use crate::convert::colours;
-use crate::convert::filter::Shape;
+use crate::convert::filter::Profile;
 use crate::convert::task::Task;
 use crate::program::abi::{GridChoices, PassChoices, SECTOR, ScaleChoices};
 use crate::video::Format;
@@ -13,7 +13,7 @@ const CHROMA: i32 = 0b0110;
 /// The bytes of the widest store.
 const WORD: usize = 4;
 
-/// The tasks are of one kind. The slots and the target are yet to be chosen.
+/// The tasks are of one kind. The slots and the blocks are yet to be chosen.
 pub(super) fn of(tasks: &[Task<'_>]) -> ScaleChoices {
     let (kind, [src, dst]) = (tasks[0].kind, tasks[0].formats());
     let mut choices = ScaleChoices {
@@ -58,7 +58,7 @@ pub(super) fn of(tasks: &[Task<'_>]) -> ScaleChoices {
 }
 
 /// Whether bytes can be filtered with weights of 16 bits.
-fn takes_whole_weights(tasks: &[Task<'_>], filter: Shape, choices: &ScaleChoices) -> bool {
+fn takes_whole_weights(tasks: &[Task<'_>], filter: Profile, choices: &ScaleChoices) -> bool {
     let [src, dst] = tasks[0].formats();
     // Rounded weights are close enough for a result in bytes. But the last chroma of 4:1:1 can lie so far outside
     // that its lobes nearly cancel.

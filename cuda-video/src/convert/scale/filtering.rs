@@ -41,7 +41,10 @@ pub(super) fn plan(task: &Task<'_>, passes: &mut [Pass], choices: &mut ScaleChoi
                     .next_power_of_two()
                     .ilog2()
                     .cast_signed();
-                (taps_across[index], most_rows) = (grid.across.taps(), most_rows.max(rows));
+                (taps_across[index], most_rows) = (
+                    grid.across.taps().min(grid.across.inputs()),
+                    most_rows.max(rows.min(grid.down.inputs())),
+                );
             }
         }
 

@@ -12,7 +12,7 @@ use crate::program::abi::{
     BAR_COLUMNS, Pass, STRIP_WARPS, ScaleChoices, ScaleJob, ScaleParameter, WARP,
 };
 use crate::program::{Gpu, Jobs, Plan, SCALE};
-use shape::{Needs, Room};
+use shape::{Budget, Needs};
 
 /// The tasks are of one kind. `may_overlap` says whether the launch is likely to share the GPU with others.
 pub(super) fn plan(
@@ -35,17 +35,17 @@ pub(super) fn plan(
     for (task, passes) in planned.clone().zip(geometries) {
         filtering::plan(task, passes, &mut choices);
     }
-    let room = Room::new(&mut choices, gpu, tasks.len(), may_overlap);
+    let budget = Budget::new(&mut choices, gpu, tasks.len(), may_overlap);
     let geometries =
         [&mut parameter.job.passes[..passes]].into_iter().chain(others.chunks_mut(passes));
     let (mut most, mut blocks_across) = (Needs::default(), 0);
     for (task, passes) in planned.zip(geometries) {
-        most = most.or(room.shape(passes, &choices));
+        most = most.or(budget.shape(passes, &choices));
         let strips = passes.iter().map(|pass| pass.strips.cast_unsigned()).sum::<u32>();
         blocks_across = blocks_across.max(strips + bar_blocks(task));
     }
-    let warps =
-        ((room.most_block_bytes - most.block_bytes) / most.warp_bytes).min(STRIP_WARPS as u32);
+    let warps = ((budget.most_block_bytes - most.block_bytes) / most.warp_bytes)
+        .clamp(1, STRIP_WARPS as u32);
 
     let is_recoloured = choices.colour.src_transfers != 0;
     let mut next_other = 0;

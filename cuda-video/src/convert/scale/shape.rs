@@ -14,7 +14,7 @@ const REGISTER_UNIT: i32 = 8;
 const SLACK: i32 = 64;
 
 /// What a launch's jobs have to fit.
-pub(super) struct Room {
+pub(super) struct Budget {
     /// The dynamic shared memory of a block, if the planned number are to be resident.
     block_bytes: i32,
     /// The most that a block can have at all.
@@ -42,7 +42,7 @@ impl Needs {
     }
 }
 
-impl Room {
+impl Budget {
     /// Completes the choices, which have their slots' taps.
     pub(super) fn new(
         choices: &mut ScaleChoices,
@@ -50,20 +50,21 @@ impl Room {
         jobs: usize,
         may_overlap: bool,
     ) -> Self {
-        let most_blocks = (gpu.shared_bytes / TUNING.least_block_bytes)
-            .clamp(TUNING.fewest_blocks, TUNING.most_blocks);
+        let fixed = size_of::<ScaleJob>().next_multiple_of(LINE as usize) as u32;
+        let block_bytes = |blocks: u32| {
+            (gpu.shared_bytes / blocks - Gpu::RESERVED_SHARED_BYTES - fixed).cast_signed()
+        };
         // More blocks hide more waiting, but leave each lane fewer slots to spread a row's fixed costs over.
-        let mut blocks = most_blocks;
-        while !choose_slots(choices, blocks) && blocks > TUNING.fewest_blocks {
+        let mut blocks = (gpu.shared_bytes / TUNING.least_block_bytes)
+            .clamp(TUNING.fewest_blocks, TUNING.most_blocks);
+        while !choose_slots(choices, blocks, block_bytes(blocks)) && blocks > TUNING.fewest_blocks {
             blocks -= 1;
         }
-        choices.target = gpu.target(blocks);
+        choices.gpu = gpu.choices(blocks);
 
-        let fixed = size_of::<ScaleJob>().next_multiple_of(LINE as usize) as u32;
         let jobs = if may_overlap { jobs.max(TUNING.overlapping_launches) } else { jobs };
         Self {
-            block_bytes: (gpu.shared_bytes / blocks - Gpu::RESERVED_SHARED_BYTES - fixed)
-                .cast_signed(),
+            block_bytes: block_bytes(blocks),
             most_block_bytes: gpu.block_shared_bytes - fixed,
             warps: (gpu.multiprocessors * blocks * STRIP_WARPS as u32) as f32 / jobs as f32,
         }
@@ -117,10 +118,7 @@ impl Room {
             shared += (WORD + row) * grid.row_taps;
         }
         (pass.warps_at, pass.slots) = (block.0, chosen.slots as i16);
-        let stores =
-            chosen.store_bytes.iter().filter(|&&bytes| bytes != 0 && choices.transposed != 0);
-        pass.turn_at = warp
-            .take(stores.map(|bytes| pass.strip_columns * (chosen.tile_rows * bytes + WORD)).sum());
+        pass.turn_at = warp.take(pass.strip_columns * turned_bytes(chosen, choices.transposed));
         let budget = ((self.block_bytes - block.0) / STRIP_WARPS - SLACK).max(2 * warp.0);
 
         // A run has at least as many rows of its own as it shares.
@@ -132,12 +130,13 @@ impl Room {
         let has_parts = pass.parts_across * pass.parts_down > 1;
         pass.run_rows = if has_parts { 1 } else { ceiling(pass.rows.count, groups * STRIP_WARPS) };
         // Whole tiles are the faster to store.
-        if choices.transposed != 0 && pass.run_rows > chosen.tile_rows / 2 {
-            pass.run_rows = (pass.run_rows + chosen.tile_rows / 2) & -chosen.tile_rows;
+        if choices.transposed != 0 {
+            let nearest = (pass.run_rows + chosen.tile_rows / 2).min(longest) & -chosen.tile_rows;
+            pass.run_rows = if nearest > 0 { nearest } else { pass.run_rows };
         }
 
         let most_rows = f32::max(pass.grids[0].rows_per_output, pass.grids[1].rows_per_output);
-        // Of both halves of the rings, for each row in a chunk.
+        // The bytes of both halves of the rings, for each row in a chunk.
         let mut ring_bytes = 1;
         for (grid, _) in read(&mut pass.grids, chosen) {
             let outputs = pass.run_rows;
@@ -162,39 +161,44 @@ impl Room {
     }
 }
 
-/// Gives a lane as many slots as it has registers for beside so many blocks. Returns whether they are enough.
-fn choose_slots(choices: &mut ScaleChoices, blocks: u32) -> bool {
+/// Gives a lane as many slots as it has room for beside so many blocks. Returns whether they are enough.
+fn choose_slots(choices: &mut ScaleChoices, blocks: u32, block_bytes: i32) -> bool {
     let registers =
         (Gpu::REGISTERS / (blocks * (WARP * STRIP_WARPS) as u32)).cast_signed() & -REGISTER_UNIT;
-    let most = match choices.colour.src_transfers {
-        // A turned tile takes memory for each slot.
-        0 => MAX_SLOTS >> choices.transposed,
-        _ => TUNING.recoloured_slots,
-    };
+    let most = if choices.colour.src_transfers == 0 { MAX_SLOTS } else { TUNING.recoloured_slots };
+    let window = 2 * choices.radius;
+    // A slot's part of a row, at the greatest ratio that it has room for.
+    let row_bytes =
+        |grid: &GridChoices| WARP * grid.widest_step * grid.slot_taps.max(window) / window;
     let mut are_enough = true;
     for pass in choices.passes.iter_mut().filter(|pass| pass.channels != 0) {
         let stores = pass.store_bytes.iter().filter(|&&bytes| bytes != 0).count() as i32;
         let (mut each, mut free) =
             (0, registers - TUNING.base_registers - stores * TUNING.store_registers);
+        let mut slot_bytes = STRIP_WARPS * WARP * turned_bytes(pass, choices.transposed);
         for grid in pass.grids.iter().filter(|grid| grid.channels != 0) {
             // A slot has its weights, its place and its gain, and for each channel a window and the row.
-            let channel = 2 * choices.radius + 1 + 2 * choices.in_parts;
-            each += (grid.slot_taps >> choices.whole_weights)
-                + 2
-                + channel * grid.channels.count_ones().cast_signed();
+            let words = (grid.slot_taps >> choices.whole_weights) + 2;
+            each += words
+                + (window + 1 + 2 * choices.in_parts) * grid.channels.count_ones().cast_signed();
             free -= TUNING.grid_registers;
+            slot_bytes += words * WARP * WORD + STRIP_WARPS * 2 * grid.planes * row_bytes(grid);
         }
-        let fitting = free / each.max(1);
+        // Up to a half of the memory is for the runs' tables.
+        let fitting = (free / each.max(1)).min(block_bytes / 2 / slot_bytes.max(1));
         pass.slots = fitting.clamp(1, most);
         are_enough &= fitting >= most || fitting * each >= TUNING.slot_registers;
         for grid in &mut pass.grids {
-            // Enough for a row at the greatest ratio that a slot has room for.
-            let bytes =
-                pass.slots * WARP * grid.widest_step * grid.slot_taps / (2 * choices.radius);
-            grid.span_lines = (bytes / LINE + 1).min(TUNING.span_lines);
+            grid.burst_lines = (pass.slots * row_bytes(grid) / LINE + 1).min(TUNING.burst_lines);
         }
     }
     are_enough
+}
+
+/// The bytes of the turned tile for each column.
+fn turned_bytes(pass: &PassChoices, transposed: i32) -> i32 {
+    let stores = pass.store_bytes.iter().filter(|&&bytes| bytes != 0 && transposed != 0);
+    stores.map(|bytes| pass.tile_rows * bytes + WORD).sum()
 }
 
 /// A strip has as many slots' columns as the ring has room for.

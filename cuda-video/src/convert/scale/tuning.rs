@@ -1,6 +1,6 @@
 //! The scaler's figures that were found by timing, and not derived.
 
-/// None of these changes a result, except that the first two decide the order of long sums.
+/// None of these changes a result, except that `lane_rows` decides the order of long sums.
 pub(super) struct Tuning {
     /// The room for taps that a slot can be compiled with. Having few makes few kernels.
     pub(super) slot_taps: [i32; 8],
@@ -24,7 +24,7 @@ pub(super) struct Tuning {
     /// The bytes of the source's row past which a strip is narrowed.
     pub(super) row_bytes: f32,
     /// The most lines that one turn of the ring's loop copies.
-    pub(super) span_lines: i32,
+    pub(super) burst_lines: i32,
     /// log2 of the most rows in a chunk.
     pub(super) chunk_log: i16,
     /// A run's tables may take a warp's memory until chunks have this many rows, and half of it in any case.
@@ -50,7 +50,7 @@ pub(super) const TUNING: Tuning = Tuning {
     slot_registers: 58,
     recoloured_slots: 2,
     row_bytes: 2048.0,
-    span_lines: 5,
+    burst_lines: 5,
     chunk_log: 3,
     least_chunk_rows: 2,
     start_rows: 20.0,

@@ -17,7 +17,7 @@ pub const CHANNELS: ::std::os::raw::c_int = 4;
 #[doc = " The GPU that a kernel is compiled for. Every kernel's choices start with this."]
 #[repr(C)]
 #[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
-pub struct Target {
+pub struct GpuChoices {
     #[doc = " Ten times the compute capability, as in `sm_75`."]
     pub architecture: ::std::os::raw::c_int,
     #[doc = " The blocks that a multiprocessor must have registers for. Zero leaves that to the compiler."]
@@ -44,7 +44,7 @@ pub struct Format {
     pub channels: ::std::os::raw::c_int,
     #[doc = " 1 if packed, `channels` if planar, 2 if channels 1 and 2 share a plane."]
     pub planes: ::std::os::raw::c_int,
-    #[doc = " Of one stored sample, or of the word whose bit fields are the samples."]
+    #[doc = " The bytes of one stored sample, or of the word whose bit fields are the samples."]
     pub bytes: ::std::os::raw::c_int,
     pub is_float: ::std::os::raw::c_int,
     #[doc = " For each channel: the bytes from one sample to the next, and before a row's first."]
@@ -127,12 +127,12 @@ pub const TILE: ::std::os::raw::c_int = 4;
 pub const TILE_WARPS: ::std::os::raw::c_int = 8;
 #[doc = " The segments in the table of the PQ curve, each of two floats."]
 pub const PQ_SEGMENTS: ::std::os::raw::c_int = 1024;
-#[doc = " The words in shared memory for each row of tiles that are handed over. The padding spreads a column\n of them over the banks."]
+#[doc = " The words in shared memory for each row of tiles that are handed over. The padding spreads a\n column of them over the banks."]
 pub const HANDOVER_PITCH: ::std::os::raw::c_int = 36;
 #[repr(C)]
 #[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct SameSizeChoices {
-    pub target: Target,
+    pub gpu: GpuChoices,
     pub colour: ColourChoices,
     #[doc = " Whether chroma lies at the centre of its pixels: across, and down."]
     pub src_centred: [::std::os::raw::c_int; 2usize],
@@ -144,7 +144,7 @@ pub struct SameSizeChoices {
     pub dst_aligned: ::std::os::raw::c_int,
     #[doc = " Whether samples hold `BIAS`, and are not lifted."]
     pub biased: ::std::os::raw::c_int,
-    #[doc = " Whether the source's rows become columns. The destination's centring is then in the source's axes."]
+    #[doc = " Whether the source's rows become columns. The destination's centring is then in the source's\n axes."]
     pub transposed: ::std::os::raw::c_int,
     #[doc = " Whether PQ is looked up in a table, which is exact enough for a result in bytes."]
     pub has_pq_table: ::std::os::raw::c_int,
@@ -236,7 +236,7 @@ pub struct GridChoices {
     #[doc = " Whether there is code for jobs that gather, and for those that scatter."]
     pub can_scatter: ::std::os::raw::c_int,
     #[doc = " How many lines of 128 bytes one turn of the ring's loop copies from a row."]
-    pub span_lines: ::std::os::raw::c_int,
+    pub burst_lines: ::std::os::raw::c_int,
 }
 #[repr(C)]
 #[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
@@ -254,7 +254,7 @@ pub struct PassChoices {
 #[repr(C)]
 #[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct ScaleChoices {
-    pub target: Target,
+    pub gpu: GpuChoices,
     pub colour: ColourChoices,
     #[doc = " A `Curve`, and its lobes on each side."]
     pub curve: ::std::os::raw::c_int,

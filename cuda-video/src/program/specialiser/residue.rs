@@ -92,7 +92,7 @@ impl Residue<'_> {
     fn write(&self, text: &mut String, template: &Template<'_>, choices: &[i32]) -> fmt::Result {
         text.push_str("//");
         choices.iter().try_for_each(|choice| write!(text, " {choice}"))?;
-        // The first two choices are a `Target`.
+        // The first two choices are a `GpuChoices`.
         for line in &template.header {
             match line.split(' ').next() {
                 Some(".target") => write!(text, "\n.target sm_{}", choices[0]),

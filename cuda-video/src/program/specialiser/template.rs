@@ -23,7 +23,7 @@ pub(super) struct RegisterInfo {
     /// An index into [`CLASSES`].
     pub(super) class: usize,
     /// Its number among the variables, which are those with several writers. NVRTC makes one wherever ways meet that
-    /// have different values. Any other register is written before it is read, on every way.
+    /// have different values.
     pub(super) variable: Option<usize>,
 }
 

@@ -1,6 +1,6 @@
 use super::Template;
 
-/// The statements that are left of `body`. The first two choices are a target, and `choice` is the third.
+/// The statements that are left of `body`. The first two choices are of the GPU, and `choice` is the third.
 fn specialised(body: &str, choice: i32) -> Vec<String> {
     let ptx = format!(
         ".target sm_75\n.const .b8 choices[12];\n{{\nld.const.u32 %r1, [choices+8];\n{body}\nret;\n}}"
@@ -103,4 +103,11 @@ fn an_index_must_be_decided() {
 #[should_panic = "do not end the loop"]
 fn an_unrolled_loop_must_end() {
     specialised(&format!("ld.shared.u32 %r1, [0];\n{}", unrolled("")), 0);
+}
+
+#[test]
+fn a_loop_carries_a_value_that_starts_undefined() {
+    let left =
+        specialised("$A:\nst.shared.u32 [0], %r2;\nld.shared.u32 %r2, [4];\n@%p7 bra $A;", 0);
+    assert_eq!(left[1..3], ["st.shared.u32 [0], %r1;", "ld.shared.u32 %r1, [4];"]);
 }

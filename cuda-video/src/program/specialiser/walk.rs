@@ -49,6 +49,8 @@ struct Walk<'a> {
     /// For each register, its name. One that is not a variable gets a new name, and value, in each copy.
     names: Vec<Name>,
     values: Vec<Option<i64>>,
+    /// The registers that were read before they were written. A loop may carry their values back, so they keep their names.
+    is_carried: Vec<bool>,
     /// The names of the elements of all the arrays of registers, each given at its first use.
     elements: Vec<Option<Name>>,
 }
@@ -61,6 +63,7 @@ impl<'a> Walk<'a> {
             choices,
             names: (0..classes.len()).collect(),
             values: vec![None; classes.len()],
+            is_carried: vec![false; classes.len()],
             residue: Residue { classes, ..Residue::default() },
             pending: BTreeMap::new(),
             reached: HashMap::new(),
@@ -109,6 +112,11 @@ impl<'a> Walk<'a> {
                 Some((register, when, None)) => Some((self.names[register], when)),
                 _ => None,
             };
+            for register in
+                statement.registers().skip(statement.results).chain(statement.guard.map(|it| it.0))
+            {
+                self.is_carried[register] |= self.names[register] == register;
+            }
             let mut branch = |to| {
                 let label = self.go_to([&loops[..], &[to]].concat(), Rc::clone(&known));
                 self.residue.lines.push(Line::Branch(guard, label));
@@ -220,6 +228,7 @@ impl<'a> Walk<'a> {
         match self.template.registers[register].variable {
             Some(variable) if known[variable] == value => {}
             Some(variable) => Rc::make_mut(known)[variable] = value,
+            None if self.is_carried[register] => {}
             None => {
                 (self.names[register], self.values[register]) = (self.new_name(register), value)
             }

@@ -273,7 +273,8 @@ impl Geometry<'_> {
         let ratio = if self.options.antialias { ratio } else { ratio.min(1.0) };
         let [low, high] =
             [-1.0, 1.0].map(|side| centre / own_step as f64 + side * 8.0 * ratio.max(1.0));
-        let nearby = (low as usize).max(*kept.start())..=(high as usize).min(*kept.end());
+        let nearby = (low as usize).min(kept.end().saturating_sub(1)).max(*kept.start())
+            ..=(high as usize).max(kept.start() + 1).min(*kept.end());
         let all = nearby.filter(|i| i % stride == at.1 % stride).map(|i| {
             (
                 i,

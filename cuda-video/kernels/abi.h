@@ -82,6 +82,12 @@ using Matrix = float[CHANNELS][CHANNELS + 1];
 /// Transfer functions.
 enum Transfer : int { BT709, SRGB, LINEAR, PQ, HLG };
 
+/// The white of SDR, at which light is 1.
+constexpr float WHITE_NITS = 203;
+/// The constants of SMPTE ST 2084, and the light at its peak.
+constexpr float PQ_M1 = 2610.0f / 16384, PQ_M2 = 2523.0f / 32, PQ_TOP = 10000 / WHITE_NITS;
+constexpr float PQ_C1 = 107.0f / 128, PQ_C2 = 2413.0f / 128, PQ_C3 = 2392.0f / 128;
+
 /// Light that is to be tone-mapped is scaled down by so many stops, which brings all of it below 1.
 constexpr int HEADROOM_STOPS = 14;
 
@@ -116,7 +122,8 @@ struct ColourChoices {
 constexpr int TILE = 4;
 /// The warps of a block, which lie one below the other.
 constexpr int TILE_WARPS = 8;
-/// The segments in the table of the PQ curve, each of two floats.
+/// The segments in the table of the PQ curve, each of two floats. Segment i lies around the value
+/// i / (PQ_SEGMENTS - 1).
 constexpr int PQ_SEGMENTS = 1024;
 /// The words in shared memory for each row of tiles that are handed over. The padding spreads a
 /// column of them over the banks.
@@ -148,7 +155,8 @@ struct SameSizeParameter {
     Matrix matrix;
     Recolouring recolouring;
     int width, height;
-    int unused[2];
+    /// The address of the table of the PQ curve, if the choices have one.
+    u64 pq_table;
 };
 
 // ---- scale/ ----

@@ -15,11 +15,7 @@ __forceinline__ bool is(int in_launch, int transfer, Transfer which) {
     return in_launch == 1 << which || (in_launch >> which & 1 && transfer == which);
 }
 
-constexpr float WHITE_NITS = 203, PEAK_NITS = 1000, LN_2 = 0.69314718f;
-
-// SMPTE ST 2084.
-constexpr float PQ_M1 = 2610.0f / 16384, PQ_M2 = 2523.0f / 32, PQ_TOP = 10000 / WHITE_NITS;
-constexpr float PQ_C1 = 107.0f / 128, PQ_C2 = 2413.0f / 128, PQ_C3 = 2392.0f / 128;
+constexpr float PEAK_NITS = 1000, LN_2 = 0.69314718f;
 
 __forceinline__ float from_pq(float value) {
     // The root is so near 1 that a few terms give its distance from 1, and more exactly. Below the

@@ -49,7 +49,7 @@ __forceinline__ void convert_tile(const Matrix& matrix, const Recolouring& recol
         if (c < src.format.channels) loaded[c] = load_window(src, c, x, y, before, after);
     }
     if (choices.has_pq_table) {
-        fill_pq_table(thread_in_block());
+        finish_copies(false);
         __syncthreads();
     }
     // These branch at the edges, and the compiler moves little across a branch. Here, that starts
@@ -105,6 +105,7 @@ extern "C" __global__ void LAUNCH_BOUNDS(WARP* TILE_WARPS)
     cuda_video_same_size(const __grid_constant__ SameSizeParameter parameter) {
     const Overlap overlap;
     constexpr int WIDTH = WARP * TILE, HEIGHT = TILE_WARPS * TILE;
+    if (choices.has_pq_table) start_pq_table(parameter.pq_table);
     const auto [src, dst] = images_of(parameter);
     const int left = blockIdx.x * WIDTH, top = blockIdx.y * HEIGHT;
     UNROLL for (int p = 0; p < CHANNELS; p++) {

@@ -56,8 +56,6 @@ __forceinline__ void store_tile(const Image& dst, const Plane& plane, const Plac
     }
 }
 
-__forceinline__ int thread_in_block() { return threadIdx.y * WARP + threadIdx.x; }
-
 // The tile of its block that a thread stores when it is transposed, in the source's axes. A warp's
 // lanes then lie along the destination's rows.
 __forceinline__ int2 tile_stored() {
@@ -69,7 +67,7 @@ __forceinline__ int2 tile_stored() {
 template <int MOST>
 __forceinline__ void hand_over(int rows, int row_bytes, Words<MOST>& words) {
     constexpr int WORD_STRIDE = TILE_WARPS * HANDOVER_PITCH * sizeof(u32);
-    const u32 start = shared_start() + choices.has_pq_table * PQ_SEGMENTS * sizeof(float2);
+    const u32 start = shared_start() + choices.has_pq_table * PQ_TABLE_BYTES;
     auto for_each_word = [&](int2 tile, auto visit) {
         const u32 address = start + (tile.y * HANDOVER_PITCH + tile.x) * sizeof(u32);
         UNROLL for (int i = 0; i < words.ACROSS; i++) {

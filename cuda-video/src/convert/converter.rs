@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::colours::{ColourKey, Colours};
+use super::pq_table::PqTable;
 use super::task::{Finish, Side, Task};
 use super::{same_size, scale};
 use crate::driver::{Context, Stream};
@@ -36,6 +37,7 @@ const MAX_COLOURS: usize = 64;
 pub struct Converter {
     launcher: Launcher,
     colours: Mutex<Cache<ColourKey, Arc<Colours>, MAX_COLOURS>>,
+    pq_table: PqTable,
 }
 
 /// A frame, or a part of one. `&Frame` turns into the whole, and `(&Frame, Rect)` into a part.
@@ -69,14 +71,18 @@ impl Converter {
 
     /// Makes a converter for frames in `context`. This does no work yet.
     pub fn new(context: &Context) -> Self {
-        Self { launcher: Launcher::new(context), colours: Mutex::default() }
+        Self {
+            launcher: Launcher::new(context),
+            colours: Mutex::default(),
+            pq_table: PqTable::default(),
+        }
     }
 
     /// A converter that uses only the instructions and shared memory of a Turing GPU, to test those on a later one.
     #[doc(hidden)]
     #[cfg(feature = "emulator")]
     pub fn as_on_turing(context: &Context) -> Result<Self> {
-        Ok(Self { launcher: Launcher::as_on_turing(context)?, colours: Mutex::default() })
+        Ok(Self { launcher: Launcher::as_on_turing(context)?, ..Self::new(context) })
     }
 
     /// Queues the conversion of `source` into `destination`, whose tags then are those of
@@ -301,11 +307,17 @@ impl Converter {
             };
             let uses = uses_of(|it| it.src.storage, Access::Read)
                 .chain(uses_of(|it| it.dst.storage, Access::Write));
+            let mut same_size = same_size::plan(tasks, gpu);
+            let mut table = None;
+            if let Some(plan) = same_size.as_mut().filter(|plan| plan.choices.has_pq_table != 0) {
+                plan.parameter.pq_table =
+                    table.insert(self.pq_table.get(stream.context())?).address();
+            }
+            let uses = uses.chain(table.map(|table| (table, Access::Read)));
             // SAFETY: each plan writes only its tasks' samples, and reads no more around them than `Memory::wrap` allows.
-            // No two tasks write the same pixels, and the public
-            // calls have borrowed every destination exclusively.
+            // No two tasks write the same pixels, and the public calls have borrowed every destination exclusively.
             unsafe {
-                match &mut same_size::plan(tasks, gpu) {
+                match &mut same_size {
                     Some(plan) => self.launcher.launch(&queue, plan, uses),
                     None => self.launcher.launch(
                         &queue,

@@ -4,6 +4,7 @@ mod axis;
 mod colours;
 mod converter;
 mod filter;
+mod pq_table;
 mod same_size;
 mod scale;
 mod task;

@@ -4,10 +4,11 @@ use bytemuck::Zeroable;
 
 use super::axis::Grid;
 use super::colours;
+use super::pq_table::PqTable;
 use super::task::Task;
 use crate::program::abi::{
-    HANDOVER_PITCH, PQ_SEGMENTS, SameSizeChoices, SameSizeJob, SameSizeParameter, Surface, TILE,
-    TILE_WARPS, Transfer_PQ, WARP,
+    HANDOVER_PITCH, SameSizeChoices, SameSizeJob, SameSizeParameter, Surface, TILE, TILE_WARPS,
+    Transfer_PQ, WARP,
 };
 use crate::program::{Gpu, Jobs, Plan, SAME_SIZE};
 use crate::video::{Filter, Rect, VideoInfo};
@@ -15,7 +16,7 @@ use crate::video::{Filter, Rect, VideoInfo};
 /// Changing light, the compiler would take registers for only two blocks, which hide too little waiting.
 const RECOLOURING_BLOCKS: u32 = 3;
 
-/// None unless the tasks are simple, and differ only in their addresses.
+/// None unless the tasks are simple, and differ only in their addresses. The caller supplies any [`PqTable`].
 pub(super) fn plan(
     tasks: &[Task<'_>],
     gpu: Gpu,
@@ -35,7 +36,7 @@ pub(super) fn plan(
     let has_pq_table = colour.src_transfers == 1 << Transfer_PQ
         && colours.recolouring.tone_mapping != 0.0
         && dst.depth() == 8;
-    let table_bytes = usize::from(has_pq_table) * PQ_SEGMENTS as usize * size_of::<[f32; 2]>();
+    let table_bytes = usize::from(has_pq_table) * PqTable::BYTES;
     // One plane is handed over at a time.
     let pixel_bytes =
         (0..dst.planes().len()).map(|plane| dst.group_bytes(plane)).max().unwrap_or(0);

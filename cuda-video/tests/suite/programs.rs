@@ -173,7 +173,8 @@ impl Machine<'_> {
 #[test]
 fn random_programs_give_their_sequential_results() {
     let side = if on_real_gpu() { 256 } else { 16 };
-    let sizes = [info(Format::Gray8, side, side), info(Format::Gray8, side / 2, side)];
+    // On a GPU, reducing the first to the second keeps one block reading for long.
+    let sizes = [info(Format::Gray8, side, side), info(Format::Gray8, 8, 8)];
     with_rig(|rig| {
         let (delay, arena) = (
             Delay::new(&rig.gpu),

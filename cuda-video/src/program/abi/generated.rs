@@ -86,6 +86,17 @@ pub const Transfer_PQ: Transfer = 3;
 pub const Transfer_HLG: Transfer = 4;
 #[doc = " Transfer functions."]
 pub type Transfer = ::std::os::raw::c_int;
+#[doc = " The white of SDR, at which light is 1."]
+pub const WHITE_NITS: f32 = 203.0;
+#[doc = " The constants of SMPTE ST 2084, and the light at its peak."]
+pub const PQ_M1: f32 = 0.1593017578125;
+#[doc = " The constants of SMPTE ST 2084, and the light at its peak."]
+pub const PQ_M2: f32 = 78.84375;
+#[doc = " The constants of SMPTE ST 2084, and the light at its peak."]
+pub const PQ_TOP: f32 = 49.261085510253906;
+pub const PQ_C1: f32 = 0.8359375;
+pub const PQ_C2: f32 = 18.8515625;
+pub const PQ_C3: f32 = 18.6875;
 #[doc = " Light that is to be tone-mapped is scaled down by so many stops, which brings all of it below 1."]
 pub const HEADROOM_STOPS: ::std::os::raw::c_int = 14;
 #[doc = " A change of primaries and transfer."]
@@ -125,7 +136,7 @@ pub struct ColourChoices {
 pub const TILE: ::std::os::raw::c_int = 4;
 #[doc = " The warps of a block, which lie one below the other."]
 pub const TILE_WARPS: ::std::os::raw::c_int = 8;
-#[doc = " The segments in the table of the PQ curve, each of two floats."]
+#[doc = " The segments in the table of the PQ curve, each of two floats. Segment i lies around the value\n i / (PQ_SEGMENTS - 1)."]
 pub const PQ_SEGMENTS: ::std::os::raw::c_int = 1024;
 #[doc = " The words in shared memory for each row of tiles that are handed over. The padding spreads a\n column of them over the banks."]
 pub const HANDOVER_PITCH: ::std::os::raw::c_int = 36;
@@ -166,7 +177,8 @@ pub struct SameSizeParameter {
     pub recolouring: Recolouring,
     pub width: ::std::os::raw::c_int,
     pub height: ::std::os::raw::c_int,
-    pub unused: [::std::os::raw::c_int; 2usize],
+    #[doc = " The address of the table of the PQ curve, if the choices have one."]
+    pub pq_table: u64_,
 }
 #[doc = " The most warps of a block, which share a strip."]
 pub const STRIP_WARPS: ::std::os::raw::c_int = 4;

@@ -49,7 +49,7 @@ impl Grid {
 pub(super) struct Resampling {
     /// The first pixel and the number of pixels that are read.
     pub(super) from: (u32, u32),
-    /// Those that they fill.
+    /// The first pixel and the number of pixels that are written.
     pub(super) to: (u32, u32),
     /// The two numbers of pixels, [`reduced`].
     pub(super) ratio: [u32; 2],

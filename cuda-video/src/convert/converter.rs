@@ -311,7 +311,7 @@ impl Converter {
             let mut table = None;
             if let Some(plan) = same_size.as_mut().filter(|plan| plan.choices.has_pq_table != 0) {
                 plan.parameter.pq_table =
-                    table.insert(self.pq_table.get(stream.context())?).address();
+                    table.insert(self.pq_table.get(self.launcher.context())?).address();
             }
             let uses = uses.chain(table.map(|table| (table, Access::Read)));
             // SAFETY: each plan writes only its tasks' samples, and reads no more around them than `Memory::wrap` allows.

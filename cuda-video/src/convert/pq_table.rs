@@ -21,6 +21,8 @@ impl PqTable {
         let lines: Vec<_> = (0..PQ_SEGMENTS).map(line).collect();
         let mut table = Storage::linear(context, Self::BYTES)?;
         table.refill(Self::BYTES)?.copy_from_slice(bytemuck::cast_slice(&lines));
+        // On a caller's stream, the upload would make every other stream wait for that one's backlog.
+        table.flush_unaided()?;
         Ok(self.0.get_or_init(|| table))
     }
 }

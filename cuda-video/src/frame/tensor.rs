@@ -59,7 +59,7 @@ impl Tensor {
     ///
     /// # Safety
     ///
-    /// As for that.
+    /// The contract of [`Memory::released_on`] holds for the tensor's memory.
     pub unsafe fn released_on(mut self, stream: &Stream) -> Result<Self> {
         self.storage.memory.order_release(stream).map(|()| self)
     }

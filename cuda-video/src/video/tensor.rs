@@ -56,9 +56,9 @@ tag! {
 pub struct TensorInfo {
     /// The number of pictures.
     pub batch: usize,
-    /// Of each picture.
+    /// The width of each picture, in pixels.
     pub width: u32,
-    /// Of each picture.
+    /// The height of each picture, in pixels.
     pub height: u32,
     /// `f32` by default.
     pub data_type: DataType,

@@ -2,10 +2,13 @@
 
 use cuda_video::Primaries::{Bt709, Bt2020};
 use cuda_video::Transfer::{Hlg, Linear, Pq, Srgb};
-use cuda_video::{Format, Matrix, Primaries, Range, Siting, Tags, Transfer, VideoInfo};
+use cuda_video::{
+    Converter, Format, Frame, Matrix, Primaries, Range, Siting, Tags, Transfer, VideoInfo,
+};
 
+use crate::faults::sweep;
 use crate::support::picture::Picture;
-use crate::support::{Rig, info, reference, tagged, with_rig};
+use crate::support::{Rig, assert_all, info, reference, tagged, with_emulated_rig, with_rig};
 
 fn lit(info: VideoInfo, (primaries, transfer): (Primaries, Transfer)) -> VideoInfo {
     info.with_tags(Tags { primaries: Some(primaries), transfer: Some(transfer), ..info.tags() })
@@ -101,10 +104,13 @@ fn every_grey_of_pq_is_tone_mapped_to_the_nearest_code() {
     let from = lit(info(Format::Gray10, 1024, 1), (Bt2020, Pq));
     let bytes: Vec<_> = (0..1024u16).flat_map(u16::to_le_bytes).collect();
     with_rig(|rig| {
-        for (format, white, tolerance) in [
-            (Format::Gray8, 255.0, 0.56),
-            (Format::Gray12, 4095.0, 0.55),
-            (Format::RgbpF32, 1.0, 1e-5),
+        let converter = Converter::as_on_turing(&rig.gpu).unwrap();
+        let turing = &Rig { converter, ..Rig::on(rig.gpu.clone()) };
+        for (rig, format, white, tolerance) in [
+            (rig, Format::Gray8, 255.0, 0.55),
+            (turing, Format::Gray8, 255.0, 0.55),
+            (rig, Format::Gray12, 4095.0, 0.55),
+            (rig, Format::RgbpF32, 1.0, 1e-5),
         ] {
             let to = lit(info(format, 1024, 1), (Bt709, Transfer::Bt709));
             let found = Picture::from_bytes(to, &rig.convert(from, &bytes, to));
@@ -124,6 +130,38 @@ fn every_grey_of_pq_is_tone_mapped_to_the_nearest_code() {
                 );
             }
         }
+    });
+}
+
+/// White is 1,000 nits or more, and so stays white.
+fn pq_white(rig: &Rig) -> [Frame; 2] {
+    let gray = info(Format::Gray8, 1, 1);
+    let source = rig.frame_of(lit(gray, (Bt709, Pq)), &[255]);
+    source.synchronize().unwrap();
+    [source, rig.frame(lit(gray, (Bt709, Transfer::Bt709)))]
+}
+
+#[test]
+fn the_first_stream_to_tone_map_holds_up_no_other() {
+    with_emulated_rig(|rig, _| {
+        let [held, other] = rig.streams();
+        let [[first, mut pending], [second, mut result]] = [(); 2].map(|()| pq_white(rig));
+        let mut earlier = rig.frame(first.info());
+        earlier.copy_from(&held, &first).unwrap();
+        let backlog = held.record().unwrap();
+        rig.converter.convert(&held, &first, &mut pending).unwrap();
+        rig.converter.convert(&other, &second, &mut result).unwrap();
+        assert_all(&result, 255);
+        assert!(!backlog.is_done().unwrap());
+        assert_all(&pending, 255);
+    });
+}
+
+#[test]
+fn tone_mapping_reports_each_failure_of_the_driver() {
+    sweep(pq_white, |rig, [source, result]| {
+        rig.converter.convert(&rig.stream, &*source, &mut *result)?;
+        result.map_read().map(|map| assert_eq!(map[0], 255))
     });
 }
 

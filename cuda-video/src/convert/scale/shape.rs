@@ -55,8 +55,10 @@ impl Budget {
             (gpu.shared_bytes / blocks - Gpu::RESERVED_SHARED_BYTES - fixed).cast_signed()
         };
         // More blocks hide more waiting, but leave each lane fewer slots to spread a row's fixed costs over.
-        let mut blocks = (gpu.shared_bytes / TUNING.least_block_bytes)
-            .clamp(TUNING.fewest_blocks, TUNING.most_blocks);
+        let turned = choices.passes.iter().map(|pass| turned_bytes(pass, choices.transposed)).max();
+        let tiles = (STRIP_WARPS * WARP * turned.unwrap_or(0)).cast_unsigned();
+        let mut blocks =
+            (gpu.shared_bytes / (TUNING.least_block_bytes + tiles)).clamp(1, TUNING.most_blocks);
         while !choose_slots(choices, blocks, block_bytes(blocks)) && blocks > TUNING.fewest_blocks {
             blocks -= 1;
         }

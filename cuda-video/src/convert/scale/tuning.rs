@@ -8,10 +8,11 @@ pub(super) struct Tuning {
     pub(super) lane_rows: u32,
     /// A filter with no more taps for a lane is compiled both to gather and to scatter.
     pub(super) short_taps: i16,
-    /// The blocks that a multiprocessor may be planned for.
+    /// A multiprocessor gives up blocks for more slots until it has this many.
     pub(super) fewest_blocks: u32,
+    /// The most blocks that a multiprocessor is planned for.
     pub(super) most_blocks: u32,
-    /// With less shared memory than this, a block's runs and chunks are too short.
+    /// With less shared memory than this beside its turned tiles, a block's runs and chunks are too short.
     pub(super) least_block_bytes: u32,
     /// The registers that a lane needs besides its slots': in any case, for each grid, and for each store.
     pub(super) base_registers: i32,

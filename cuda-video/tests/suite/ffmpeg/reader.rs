@@ -3,6 +3,7 @@
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Instant;
 
 use cuda_video::decode::{Damage, FileOptions, Reader, ReaderOptions, Request, Video, VideoFile};
 use cuda_video::{ConvertOptions, DataType, ErrorKind, Fit, Frame, Rect, Tensor, TensorInfo};
@@ -174,6 +175,21 @@ fn only_wanted_frames_are_copied_and_decoders_are_reused() {
     });
 }
 
+/// The context keeps the reader's converter, so what that allocates must not keep the context. The rig looks for leaks.
+#[test]
+#[ignore = "needs FFmpeg"]
+fn tone_mapping_does_not_keep_the_context_alive() {
+    let studio = Studio::new();
+    let path = studio
+        .ffmpeg("-f lavfi -i color=black:s=24x24:d=0.1 -c:v libx264 -color_trc smpte2084", "a.mp4");
+    with_emulated_rig(|rig, _| {
+        let (video, mut batch) = (Video::open(&path).unwrap(), tensor(rig, 1));
+        let reader = Reader::new(&rig.gpu).unwrap();
+        reader.read_into(&video, [0], &mut batch, &ConvertOptions::default()).unwrap();
+        assert!(pictures(&batch)[0].iter().all(|&byte| byte == 0));
+    });
+}
+
 #[test]
 #[ignore = "needs FFmpeg"]
 fn frames_that_are_read_ahead_stay_within_the_budget() {
@@ -195,7 +211,13 @@ fn frames_that_are_read_ahead_stay_within_the_budget() {
                 FileOptions::default(),
             );
             assert_eq!(file.unwrap().flatten().count(), 500);
-            assert_eq!(reader.frames(&video, 0..500).unwrap().flatten().count(), 500);
+            // A caller that keeps up leaves the room unused, so this one falls behind.
+            let (mut all, start) = (reader.frames(&video, 0..500).unwrap(), Instant::now());
+            all.next().unwrap().unwrap();
+            while emulator.calls("cuMemAlloc_v2") < most / 2 && start.elapsed().as_secs() < 20 {
+                std::thread::yield_now();
+            }
+            assert_eq!(all.flatten().count(), 499);
             assert_eq!(reader.frames(&video, (0..50).rev()).unwrap().flatten().count(), 50);
             // Each decoder has a few frames on their way out, and libavcodec one more for each of its threads.
             let frames = emulator.calls("cuMemAlloc_v2");

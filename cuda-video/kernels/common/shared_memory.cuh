@@ -43,10 +43,6 @@ __forceinline__ void store_shared(u32 address, uint4 value) {
                  "r"(value.y), "r"(value.z), "r"(value.w));
 }
 
-__forceinline__ void copy_async(u32 to, u64 from, int bytes) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes));
-}
-
 __forceinline__ void copy_async(u32 to, u64 from) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from));
 }
@@ -92,15 +88,6 @@ __forceinline__ void start_copy(u32 to, u64 from) {
     if (choices.gpu.architecture >= ASYNC_COPY_ARCHITECTURE) return copy_async(to, from);
 #endif
     store_shared(to, load<uint4>(from));
-}
-
-// The same, but reads only the first `bytes`.
-__forceinline__ void start_copy(u32 to, u64 from, int bytes) {
-#ifdef __CUDACC__
-    if (choices.gpu.architecture >= ASYNC_COPY_ARCHITECTURE) return copy_async(to, from, bytes);
-#endif
-    if (bytes == VECTOR) return start_copy(to, from);
-    NO_UNROLL for (int i = 0; i < bytes; i++) store_shared(to + i, load<u8>(from + i), 1);
 }
 
 // Makes a group of the thread's copies since the last group.

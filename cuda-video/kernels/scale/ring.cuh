@@ -74,10 +74,19 @@ private:
     // The bytes of a row that a team copies in one turn of its loop.
     int burst() const { return source.chosen.burst_lines * LINE; }
 
+    static int row_at(u32 entry) { return load_shared(entry, ROW_BITS / 8); }
+
     // The address of the lane's first bytes of a plane, in the row at that entry of the table.
     u64 start_in(int place, u32 entry) const {
-        const int row = load_shared(entry, ROW_BITS / 8) << row_shifts(place);
-        return starts(place) + wide_product(row, pitches(place));
+        return starts(place) + wide_product(row_at(entry) << row_shifts(place), pitches(place));
+    }
+
+    // Whether a plane's memory may end less than a VECTOR after the row at that entry. Its pitch
+    // can have either sign, so that may be at the top.
+    bool may_end_after(int place, u32 entry) const {
+        const Axis& down = source.plan.down;
+        const int rows = min(row_at(entry) - down.lowest, down.highest - row_at(entry));
+        return rows * min(abs(int(pitches(place))), VECTOR) < VECTOR;
     }
 
     void copy_chunk() {
@@ -85,7 +94,8 @@ private:
         u32 row = filling + own_place;
         NO_UNROLL for (u32 entry = next_copied; entry < end; entry += TEAMS * sizeof(u32)) {
             for (int place : unrolled(source.chosen.planes)) {
-                copy_row(row + place * plane_bytes, start_in(place, entry), lengths(place));
+                copy_row(row + place * plane_bytes, start_in(place, entry), lengths(place),
+                         !choices.src_aligned && may_end_after(place, entry));
             }
             row += TEAMS * row_bytes;
         }
@@ -94,18 +104,27 @@ private:
         newest = source.index;
     }
 
-    void copy_row(u32 to, u64 from, int left) const {
+    // With `is_exact`, nothing is read past the `left` bytes.
+    void copy_row(u32 to, u64 from, int left, bool is_exact) const {
         if (!choices.src_aligned) left += from % VECTOR, from -= from % VECTOR;
+        if (is_exact && left > 0) left = copy_tail(to, from, left);
         NO_UNROLL do {
             for (int line : unrolled(source.chosen.burst_lines)) {
                 const int at = line * LINE;
-                if (at >= left) continue;
-                if (choices.src_aligned) start_copy(to + at, from + at);
-                else start_copy(to + at, from + at, min(left - at, VECTOR));
+                if (at < left) start_copy(to + at, from + at);
             }
             to += stride, from += stride, left -= stride;
         }
         while (left > 0);
+    }
+
+    // If the row ends inside one of the lane's vectors, copies that one bytewise. Returns the bytes
+    // before it.
+    int copy_tail(u32 to, u64 from, int left) const {
+        const int whole = left & -VECTOR;
+        if (whole % LINE != 0 || whole % stride >= u32(burst())) return left;
+        NO_UNROLL for (int at = whole; at < left; at++) store_shared(to + at, load<u8>(from + at), 1);
+        return whole;
     }
 
     const Source source;

@@ -1,4 +1,4 @@
-"""GStreamer's cudaconvertscale, fed with frames that are already on the GPU."""
+"""GStreamer's cudaconvertscale and cudacompositor, fed with frames that are already on the GPU."""
 
 import time
 from collections.abc import Iterator
@@ -50,15 +50,46 @@ def timed(source: str, result: str) -> float:
     for sample in samples * ROUNDS:
         app.gst_app_src_push_sample(feed, sample)
     app.gst_app_src_end_of_stream(feed)
+    return seconds_to_end(pipeline, converted, start) / (FRAMES * ROUNDS)
+
+
+def seconds_to_end(pipeline: c_void_p, sink: c_void_p, start: float) -> float:
     bus = get(core, "gst_element_get_bus", pipeline)
     get(core, "gst_bus_timed_pop_filtered", bus, PATIENCE, EOS_OR_ERROR)
     # The last frame can be mapped only once the GPU has made it.
-    last = get(app, "gst_app_sink_try_pull_sample", converted, PATIENCE)
+    last = get(app, "gst_app_sink_try_pull_sample", sink, PATIENCE)
     byte = create_string_buffer(1)
     core.gst_buffer_extract(get(core, "gst_sample_get_buffer", last), None, byte, c_uint64(1))
     seconds = time.perf_counter() - start
     core.gst_element_set_state(pipeline, STOPPED)
-    return seconds / (FRAMES * ROUNDS)
+    return seconds
+
+
+def timed_wall() -> float:
+    """Sixteen 1080p sources as tiles of one 1080p frame, and a logo. Each is uploaded once."""
+    count = FRAMES * ROUNDS
+    layers = [("NV12", 1920, 1080, i % 4 * 480, i // 4 * 270, 480, 270) for i in range(16)]
+    layers.append(("RGBA", 256, 128, 1632, 32, 256, 128))
+    pads, sources = "", ""
+    for i, (pixels, width, height, x, y, shown_width, shown_height) in enumerate(layers):
+        place = {"xpos": x, "ypos": y, "width": shown_width, "height": shown_height}
+        pads += "".join(f" sink_{i}::{name}={value}" for name, value in place.items())
+        sources += (
+            " videotestsrc pattern=snow num-buffers=1"
+            f" ! video/x-raw,format={pixels},width={width},height={height} ! cudaupload"
+            f" ! imagefreeze num-buffers={count} ! video/x-raw(memory:CUDAMemory),framerate=30/1"
+            f" ! queue ! wall.sink_{i}"
+        )
+    description = (
+        f"cudacompositor name=wall{pads}"
+        " ! video/x-raw(memory:CUDAMemory),format=NV12,width=1920,height=1080,framerate=30/1"
+        f" ! appsink name=composed sync=0 max-buffers=1 drop=1 wait-on-eos=0{sources}"
+    )
+    pipeline = get(core, "gst_parse_launch", description.encode(), None)
+    composed = get(core, "gst_bin_get_by_name", pipeline, b"composed")
+    core.gst_element_set_state(pipeline, PLAYING)
+    get(app, "gst_app_sink_try_pull_sample", composed, PATIENCE)
+    return seconds_to_end(pipeline, composed, time.perf_counter()) / count
 
 
 def times() -> Iterator[tuple[str, float]]:
@@ -67,3 +98,4 @@ def times() -> Iterator[tuple[str, float]]:
     yield "nv12-rgb", timed("NV12", "RGB")
     yield "rgb-nv12", timed("RGB", "NV12")
     yield "p010-nv12", timed("P010_10LE", "NV12")
+    yield "wall", timed_wall()

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use cuda_video::decode::{Damage, Demuxer, FileOptions, Track, Video};
-use cuda_video::{Rotation, Tags, VideoInfo};
+use cuda_video::{Ratio, Rotation, Tags, VideoInfo};
 use serde_json::{Map, Value, json};
 
 use crate::device::DeviceChoice;
-use crate::files::{Contents, Input, Location, Opened, Purpose, Ratio};
+use crate::files::{Contents, Input, Location, Opened, Purpose, Rate, rate};
 use crate::source::Description;
 
 type Facts = Vec<(&'static str, Value)>;
@@ -33,7 +33,7 @@ pub(crate) fn run(
         let label = format!("{}:", name.replace('_', " "));
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let Value::Array(tracks) = value else {
-            writeln!(out, "{label:<14}{}", text(&value))?;
+            writeln!(out, "{label:<13} {}", text(&value))?;
             continue;
         };
         for track in tracks {
@@ -79,19 +79,16 @@ fn facts_of(mut opened: Opened, given: &Description, device: DeviceChoice) -> Re
         facts.push(("track", json!(demuxer.track().index)));
         facts.extend(of_track(track.insert(*demuxer.track())));
     }
-    let terms = |ratio: Ratio| (ratio.0, ratio.1);
     match (Input::new(opened, given, Purpose::Convert, device), track) {
         (Ok(input), _) => {
             facts.push(("decoder", json!(input.backend().map(|it| it.name()))));
             facts.extend(of_frames(input.clip().info, given));
-            facts.extend(of_ratios(input.mean_rate().map(terms), input.clip().aspect.map(terms)));
+            facts.push(of_rate(input.mean_rate()));
         }
         (Err(why), Some(track)) => {
-            facts.extend(of_tags(given.tags().or(track.tags)));
-            facts.extend(of_ratios(
-                given.raw.in_rate.map(terms).or(track.frame_rate),
-                track.pixel_aspect,
-            ));
+            let pixel_aspect = rate::stated(track.pixel_aspect);
+            facts.extend(of_tags(given.tags().or(Tags { pixel_aspect, ..track.tags })));
+            facts.push(of_rate(given.raw.in_rate.or(rate::stated(track.frame_rate))));
             facts.push(("not_decoded", json!(format!("{why:#}"))));
         }
         (Err(error), None) => return Err(error),
@@ -112,7 +109,7 @@ fn of_index(demuxer: &Demuxer, rate: Option<Ratio>) -> Facts {
     let mut facts =
         of_length(Some(count), Some(rate.map_or(video.duration(), |rate| rate.time_of(count))));
     facts.push(("damage", json!(fault)));
-    facts.extend(of_ratios(rate.is_none().then(|| video.frame_rate()), None));
+    facts.push(of_rate(rate.is_none().then(|| video.frame_rate())));
     facts
 }
 
@@ -144,7 +141,7 @@ fn of_frames(info: VideoInfo, given: &Description) -> Facts {
     shape.into_iter().chain(of_tags(given.tags().or(info.tags()))).collect()
 }
 
-fn of_tags(tags: Tags) -> [(&'static str, Value); 6] {
+fn of_tags(tags: Tags) -> [(&'static str, Value); 9] {
     [
         ("matrix", json!(tags.matrix.map(|it| it.name()))),
         ("range", json!(tags.range.map(|it| it.name()))),
@@ -152,12 +149,15 @@ fn of_tags(tags: Tags) -> [(&'static str, Value); 6] {
         ("primaries", json!(tags.primaries.map(|it| it.name()))),
         ("transfer", json!(tags.transfer.map(|it| it.name()))),
         ("field_order", json!(tags.field_order.map(|it| it.name()))),
+        ("pixel_aspect", json!(tags.pixel_aspect.map(|it| it.to_string()))),
+        ("mastering_peak", json!(tags.mastering_peak)),
+        ("max_cll", json!(tags.max_cll)),
     ]
 }
 
-fn of_ratios(rate: Option<(u32, u32)>, aspect: Option<(u32, u32)>) -> [(&'static str, Value); 2] {
-    [
-        ("frame_rate", json!(rate.map(|(frames, seconds)| format!("{frames}/{seconds}")))),
-        ("pixel_aspect", json!(aspect.map(|(wide, tall)| format!("{wide}:{tall}")))),
-    ]
+fn of_rate(rate: Option<Ratio>) -> (&'static str, Value) {
+    (
+        "frame_rate",
+        json!(rate.map(Ratio::terms).map(|(frames, seconds)| format!("{frames}/{seconds}"))),
+    )
 }

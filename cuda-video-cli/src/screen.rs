@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_void};
 
 use anyhow::{Error, Result, ensure};
 use cuda_video::gl::{Gl, RowOrder, Textures};
-use cuda_video::{Context, Format, Frame, Stream, Tags, VideoInfo};
+use cuda_video::{Context, FieldOrder, Format, Frame, Stream, Tags, VideoInfo};
 use glow::HasContext;
 
 use crate::files::Size;
@@ -52,7 +52,8 @@ impl Screen {
         let size =
             Size { width: place.width.min(info.width()), height: place.height.min(info.height()) };
         let stream = self.stream.clone();
-        self.picture(size, VideoInfo::new(Format::Rgba, 1, 1)?.or_sdr(info).tags())?.write(
+        let light = VideoInfo::new(Format::Rgba, 1, 1)?.or_sdr(info).tags();
+        self.picture(size, Tags { field_order: Some(FieldOrder::Progressive), ..light })?.write(
             &stream,
             frame,
             RowOrder::TopFirst,

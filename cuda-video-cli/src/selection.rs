@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::files::Ratio;
+use cuda_video::Ratio;
+
+use crate::files::Rate;
 
 /// Containers round times to milliseconds, so a frame may begin this much before or after its time.
 const ROUNDING: Duration = Duration::from_micros(500);

@@ -1,9 +1,10 @@
 //! Caps as descriptions of frames, and back.
 
-use cuda_video::{Cicp, FieldOrder, Format, Matrix, Range, Result, Siting, Tags, VideoInfo};
+use cuda_video::{Cicp, FieldOrder, Format, Matrix, Range, Ratio, Result, Siting, Tags, VideoInfo};
 use gst_video::{
     VideoChromaSite, VideoColorMatrix, VideoColorPrimaries, VideoColorRange, VideoColorimetry,
-    VideoFieldOrder, VideoFormat, VideoInterlaceMode, VideoTransferFunction,
+    VideoContentLightLevel, VideoFieldOrder, VideoFormat, VideoInterlaceMode,
+    VideoMasteringDisplayInfo, VideoTransferFunction,
 };
 
 use crate::{CAPS_FEATURE, invalid, unsupported};
@@ -18,6 +19,9 @@ pub(crate) const FORMATS: &[Format] = {
         Rgb10A2, Bgr10A2, Rgbp, Bgrp, Gbr, Gbr10, Gbr12, Gbr16, Gbra,
     ]
 };
+
+/// Of a mastering display's luminance.
+const UNITS_PER_NIT: f64 = 10_000.0;
 
 const SITINGS: [(VideoChromaSite, Siting); 4] = [
     (VideoChromaSite::MPEG2, Siting::Left),
@@ -77,22 +81,41 @@ pub fn info_from_caps(caps: &gst::CapsRef) -> Result<VideoInfo> {
         primaries,
         transfer,
         field_order,
+        pixel_aspect: Ratio::new(
+            video.par().numer().cast_unsigned(),
+            video.par().denom().cast_unsigned(),
+        ),
+        mastering_peak: VideoMasteringDisplayInfo::from_caps(caps).ok().and_then(|it| {
+            nits((f64::from(it.max_display_mastering_luminance()) / UNITS_PER_NIT).round() as u16)
+        }),
+        max_cll: VideoContentLightLevel::from_caps(caps)
+            .ok()
+            .and_then(|it| nits(it.max_content_light_level())),
     })
 }
 
-/// The caps of such frames in CUDA memory, with their [guessed](VideoInfo::guessed) tags. Pixels are
-/// square and the frame rate is variable; set those fields if you know better.
+/// Zero means unknown.
+fn nits(stated: u16) -> Option<u16> {
+    (stated > 0).then_some(stated)
+}
+
+/// The caps of such frames in CUDA memory, with their [guessed](VideoInfo::guessed) tags. The frame rate is
+/// variable; set that field if you know better. HDR's peaks are given alone, with zero for what else those fields hold.
 #[doc(alias = "gst_video_info_to_caps")]
 pub fn caps_from_info(info: VideoInfo) -> Result<gst::Caps> {
     gst::init().map_err(|why| unsupported(format!("cannot start GStreamer: {why}")))?;
     let tags = info.guessed().tags();
+    let (wide, tall) = tags.pixel_aspect.unwrap_or(Ratio::ONE).terms();
+    let display = |nits| format!("0:0:0:0:0:0:0:0:{}:0", f64::from(nits) * UNITS_PER_NIT);
     let mut fields = gst::Structure::builder("video/x-raw")
         .field("format", format_of(info.format())?.to_str())
         .field("width", info.width().cast_signed())
         .field("height", info.height().cast_signed())
-        .field("pixel-aspect-ratio", gst::Fraction::new(1, 1))
+        .field("pixel-aspect-ratio", gst::Fraction::new(wide.cast_signed(), tall.cast_signed()))
         .field("framerate", gst::Fraction::new(0, 1))
         .field("colorimetry", colorimetry(tags).to_string())
+        .field_if_some("mastering-display-info", tags.mastering_peak.map(display))
+        .field_if_some("content-light-level", tags.max_cll.map(|nits| format!("{nits}:0")))
         .field_if_some("chroma-site", chroma_site(info.guessed()))
         .build();
     let order = match tags.field_order {

@@ -50,6 +50,8 @@ struct Format {
     /// The bytes of one stored sample, or of the word whose bit fields are the samples.
     int bytes;
     int is_float;
+    /// Whether the word of bit fields has its highest byte first.
+    int is_big_endian;
     /// For each channel: the bytes from one sample to the next, and before a row's first.
     int steps[CHANNELS], offsets[CHANNELS];
     /// For each channel: the bits below a sample, and in it.
@@ -91,6 +93,19 @@ constexpr float PQ_C1 = 107.0f / 128, PQ_C2 = 2413.0f / 128, PQ_C3 = 2392.0f / 1
 /// Light that is to be tone-mapped is scaled down by so many stops, which brings all of it below 1.
 constexpr int HEADROOM_STOPS = 14;
 
+/// The terms of the polynomial that stands for the tone curve.
+constexpr int TONE_TERMS = 7;
+/// How many of the last of those a result in bytes takes. The others are then zero.
+constexpr int BYTE_TONE_TERMS = 5;
+
+/// The curve of BT.2390 for one peak, from stops to stops. src/convert/tone_curve.rs fits it.
+struct ToneCurve {
+    /// Take the stops of light that has its headroom to x, which is 0 at the peak and 1 at the knee.
+    float gain, offset;
+    /// The result, in stops above white, is x times this polynomial of x. The highest term is first.
+    float terms[TONE_TERMS];
+};
+
 /// A change of primaries and transfer.
 struct alignas(16) Recolouring {
     /// From the source's channels to R, G, B and A, from 0 to 1.
@@ -102,7 +117,30 @@ struct alignas(16) Recolouring {
     float tone_mapping;
     /// Whether linear light is clamped.
     int clipped;
-    int unused[3];
+    ToneCurve tone_curve;
+    int unused[2];
+};
+
+/// How a layer meets what is below it.
+enum Blend : int {
+    /// Nothing is read of the destination.
+    OVERWRITE,
+    /// Alpha is one more channel, so only opacity and the layer's edges let anything through.
+    REPLACE,
+    STRAIGHT,
+    PREMULTIPLIED
+};
+
+/// What a blend takes beyond its choices.
+struct alignas(16) Blending {
+    /// The destination's codes for black, towards which premultiplied colours are scaled.
+    float black[CHANNELS];
+    /// For each axis, how much of its first and its last chroma sample the layer covers.
+    float coverage[2][2];
+    float opacity;
+    /// Takes the source's alpha, as the kernel holds it, to the range 0 to 1.
+    float alpha_gain;
+    int unused[2];
 };
 
 /// What is compiled in of the way from one format's codes to another's.
@@ -114,6 +152,12 @@ struct ColourChoices {
     int decode_terms;
     /// A bit for each `Transfer` that a job's source has, and its destination. Zero if light stays.
     int src_transfers, dst_transfers;
+    /// A `Blend`.
+    int blend;
+    /// The channel of alpha before the last matrix, and after it. Each is -1 if there is none.
+    int src_alpha, dst_alpha;
+    /// The source's channel by which colours are weighted as they are resampled, or -1.
+    int weighting_alpha;
 };
 
 // ---- same_size/ ----
@@ -154,6 +198,7 @@ struct SameSizeParameter {
     SameSizeJob job;
     Matrix matrix;
     Recolouring recolouring;
+    Blending blending;
     int width, height;
     /// The address of the table of the PQ curve, if the choices have one.
     u64 pq_table;
@@ -202,9 +247,11 @@ struct alignas(16) Axis {
     int origin;
     /// The first and last inputs that may be read.
     int lowest, highest;
-    /// 1 if an output takes only the inputs of its own field.
-    int interlaced;
-    /// The field of output 0.
+    /// 1 if an output takes only the inputs of one field.
+    short interlaced;
+    /// 1 if outputs then take the two fields by turns. Else all take the same.
+    short alternates;
+    /// The field that output 0 takes.
     u16 field;
     /// 1 if the input at the very end of an output's reach is a tap, as for a tie of nearest.
     u16 closed;
@@ -253,8 +300,6 @@ struct ScaleChoices {
     int src_aligned;
     /// Whether the destination is turned, and its rows start on 4 bytes.
     int dst_aligned;
-    /// The source's channel by which colours are weighted, or -1.
-    int alpha;
     int transposed;
     /// Whether every job's codes stay as they are, so that there is no matrix to apply.
     int keeps_codes;
@@ -331,10 +376,115 @@ struct ScaleJob {
     /// A tensor's normalisation, which follows its clamping.
     float gains[CHANNELS], offsets[CHANNELS];
     Pass passes[2];
+    Blending blending;
     Recolouring recolouring;
 };
 
 struct ScaleParameter {
     JobList list;
     ScaleJob job;
+};
+
+// ---- shapes/ ----
+
+/// The most shapes of one launch. They fill most of a parameter's 4 KiB.
+constexpr int MAX_SHAPES = 128;
+/// The warps of a block, which lie one below the other, and the rows of pixels that each draws.
+constexpr int SHAPE_WARPS = 4, SHAPE_ROWS = 8;
+
+/// The pixels from `left` and `top` up to, but not including, `right` and `bottom`.
+struct Bounds {
+    u16 left, top, right, bottom;
+};
+
+/// The pixels of `outer` that are not in `inner`, in one colour.
+struct Shape {
+    Bounds outer, inner;
+    /// R, G, B and A, from the lowest byte up.
+    u32 colour;
+    float opacity;
+    /// A `Blend`.
+    int blend;
+};
+
+struct ShapesChoices {
+    GpuChoices gpu;
+    /// Only the destination's side is used.
+    ColourChoices colour;
+};
+
+struct ShapesParameter {
+    JobList list;
+    Surface dst;
+    /// From a colour's bytes to the destination's codes.
+    Matrix matrix;
+    /// The pixel at the launch's corner, which starts a chroma sample.
+    int left, top;
+    int width, height;
+    int count;
+    int unused[3];
+    Shape shapes[MAX_SHAPES];
+};
+
+// ---- deinterlace/ ----
+
+/// The threads of a block.
+constexpr int FIELD_THREADS = 128;
+/// A thread makes a patch of so many words across, and so many pairs of rows down.
+constexpr int PATCH_WORDS = 2, PATCH_PAIRS = 4;
+
+/// The kernel knows a format only as the samples in each 32-bit word.
+struct DeinterlaceChoices {
+    GpuChoices gpu;
+    int samples;
+    /// For each: the bits below it, and in it.
+    int shifts[CHANNELS], depths[CHANNELS];
+    int is_big_endian;
+};
+
+/// One plane of each frame that a job uses.
+struct alignas(16) FieldPlane {
+    /// The previous, current and next frames' first rows, and the destination's.
+    u64 bases[4];
+    int pitches[4];
+    int row_bytes, rows;
+    /// The first block, along blockIdx.x, that works on it.
+    u32 first_block;
+    /// 1 if every row of the four starts on a patch's bytes.
+    int is_aligned;
+};
+
+struct alignas(16) DeinterlaceJob {
+    /// The parity of the current frame's rows that are kept.
+    int kept;
+    /// 1 if those are its later field.
+    int is_second;
+    /// 1 if there is no other frame, so that nothing can be known to be still.
+    int is_alone;
+    int planes;
+    FieldPlane plane[CHANNELS];
+};
+
+struct DeinterlaceParameter {
+    JobList list;
+    DeinterlaceJob job;
+};
+
+// ---- v210/ ----
+
+/// The threads of a block, each of which takes six pixels of a row.
+constexpr int V210_THREADS = 64;
+
+struct V210Choices {
+    GpuChoices gpu;
+    /// 1 from Y210 to v210, and 0 the other way.
+    int packs;
+};
+
+struct V210Parameter {
+    JobList list;
+    Surface v210, y210;
+    /// In a row: the pairs of pixels, and v210's groups of six pixels, with those that only pad it.
+    int pairs, groups;
+    int unused[2];
 };

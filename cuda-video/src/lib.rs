@@ -43,6 +43,7 @@ mod driver;
 mod convert;
 #[cfg(feature = "decode")]
 pub mod decode;
+mod deinterlace;
 #[cfg(feature = "decode")]
 mod demux;
 #[cfg(feature = "emulator")]
@@ -62,7 +63,8 @@ mod video;
 /// The raw bindings, for use with the handles that `as_raw` methods give.
 pub use cuda_sys as sys;
 
-pub use convert::{Converter, Region};
+pub use convert::{Blend, Converter, Layer};
+pub use deinterlace::{Deinterlacer, Field, FieldRate};
 pub use driver::{
     CacheConfig, Compiler, Completion, Context, ContextFlags, ContextRegistry, Cubin, Device,
     Driver, Event, Limit, Sampling, SharedHandle, Source, Stream, Version,
@@ -83,6 +85,6 @@ pub use interop::{Image, external};
 pub use launch::{Kernel, Launch, Module};
 pub use video::{
     ChannelOrder, Cicp, Component, ConvertOptions, DataType, FieldOrder, Filter, Fit, Flip, Format,
-    Layout, Mapping, Matrix, PlaneLayout, Primaries, Range, Rect, Rotation, Siting, Tags,
+    Layout, Mapping, Matrix, PlaneLayout, Primaries, Range, Ratio, Rect, Rotation, Siting, Tags,
     TensorInfo, TensorLayout, Transfer, VideoInfo,
 };

@@ -22,6 +22,7 @@ mod demux {
     pub(crate) mod gate;
     pub(crate) mod headers;
     mod packet;
+    mod peaks;
 
     pub(crate) use packet::Codec;
 

@@ -29,7 +29,7 @@ use clap::Parser;
 use cuda_video::Context;
 
 use device::DeviceChoice;
-use files::{Input, Leftovers, Location, Opened, Output, Purpose};
+use files::{Input, Location, Opened, Output, Purpose, Writing};
 
 /// A GPU that no machine has, so that `convert` stops after it has checked its options.
 const NOWHERE: DeviceChoice = DeviceChoice::Gpu(u32::MAX);
@@ -71,6 +71,6 @@ fn copy(from: &Path, to: &Path) -> anyhow::Result<()> {
         NOWHERE,
     )?;
     let clip = files::Clip { info: input.clip().info.guessed(), ..input.clip() };
-    let mut output = Output::create(&Location::new(to), clip, &input, Leftovers::Refuse)?;
+    let mut output = Output::create(&Location::new(to), clip, &input, Writing::default())?;
     input.shots(&GPU, clip.info)?.try_for_each(|shot| output.write(&shot?.frame.map_read()?))
 }

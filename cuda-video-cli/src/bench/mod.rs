@@ -2,6 +2,8 @@
 
 mod conversions;
 mod decoding;
+mod deinterlacing;
+mod layers;
 mod opengl;
 mod overheads;
 mod reading;
@@ -28,6 +30,8 @@ type Measure = fn(&Bench) -> Result<Figures>;
 
 /// What is measured besides the conversions.
 const EXTRAS: &[(&str, Measure)] = &[
+    ("layers", layers::measure),
+    ("deinterlacing", deinterlacing::measure),
     ("overheads", overheads::measure),
     ("pipeline", transfers::measure),
     ("opengl", opengl::measure),
@@ -72,6 +76,8 @@ struct Bench {
     /// Every side is divided by this.
     shrink: u32,
     emulated: bool,
+    /// The limit: the bytes that a copy reads and writes each second.
+    copy_rate: f64,
 }
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
@@ -96,10 +102,18 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     if chosen.emulated {
         note!("these are the emulator's times on tiny frames; they say nothing of a GPU");
     }
-    let bench =
-        Bench { stream: Stream::new(&gpu)?, gpu, frames, runs, shrink, emulated: chosen.emulated };
+    let mut bench = Bench {
+        stream: Stream::new(&gpu)?,
+        gpu,
+        frames,
+        runs,
+        shrink,
+        emulated: chosen.emulated,
+        copy_rate: 0.0,
+    };
+    bench.copy_rate = bench.time_copy()?;
 
-    let (name, copy_rate) = (chosen.device.name()?, bench.copy_rate()?);
+    let (name, copy_rate) = (chosen.device.name()?, bench.copy_rate);
     let mut out = io::stdout().lock();
     if !options.json {
         writeln!(
@@ -174,6 +188,11 @@ impl Bench {
         Ok(times[times.len() / 2].as_secs_f64())
     }
 
+    /// The share of the limit that moving so many bytes in so many seconds reaches.
+    fn percent(&self, bytes: usize, seconds: f64) -> f64 {
+        100.0 * bytes as f64 / self.copy_rate / seconds
+    }
+
     fn noise(&self, info: VideoInfo, count: usize) -> Result<Vec<Frame>> {
         self.noise_in((0..count).map(|_| Frame::new(&self.gpu, info)).collect::<Result<_, _>>()?)
     }
@@ -187,7 +206,7 @@ impl Bench {
     }
 
     /// Bytes read and written each second by a device-to-device copy of 1 GiB.
-    fn copy_rate(&self) -> Result<f64> {
+    fn time_copy(&self) -> Result<f64> {
         let info = self.info((Format::Rgba, 16_384, 16_384))?;
         let (from, mut to) = (self.noise(info, 1)?, Frame::new(&self.gpu, info)?);
         Ok(2.0 * info.packed_size() as f64

@@ -6,13 +6,17 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use cuda_video::decode::Backend;
-use cuda_video::{Component, Fit, Matrix, Primaries, Range, VideoInfo};
+use cuda_video::{
+    Component, FieldOrder, Fit, Matrix, Primaries, Range, Ratio, Tags, Transfer, VideoInfo,
+};
 
-use super::{Options, pipeline};
+use super::Options;
+use super::overlay::Overlay;
+use super::pipeline::{self, Work};
 use crate::device::DeviceChoice;
-use crate::files::{Clip, Kind, Location, Originals, Output, Purpose, Size};
+use crate::files::{Clip, Kind, Location, Originals, Output, Purpose, Size, jpeg};
 use crate::progress::Share;
-use crate::source::with_tags;
+use crate::source::{Reading, with_tags};
 
 /// `inputs` are all those of the run.
 pub(super) fn convert(
@@ -22,33 +26,37 @@ pub(super) fn convert(
     choice: DeviceChoice,
     progress: &mut Share<'_>,
 ) -> Result<()> {
-    let (mut input, source) = options.source.open(from, None, Purpose::Convert, choice)?;
+    let writing = options.writing(to.kind)?;
+    let reading = Reading {
+        purpose: Purpose::Convert,
+        frames: None,
+        deinterlace: options.deinterlace,
+        is_live: false,
+    };
+    let (mut input, source) = options.source.open(from, reading, choice)?;
     input.protect(inputs);
     let geometry = options.geometry();
-    let mut kept = input.clip().cropped_and_turned(&geometry)?;
-    let Size { width, height } = options
-        .size
-        .map_or(Size { width: kept.info.width(), height: kept.info.height() }, |size| {
-            size.for_clip(kept)
-        });
+    let kept = Clip { info: source, ..input.clip() }.cropped_and_turned(&geometry)?;
+    let Size { width, height } = match options.size {
+        Some(size) => size.for_clip(kept),
+        None if to.kind.is_still() => kept.display_size(),
+        None => Size { width: kept.info.width(), height: kept.info.height() },
+    };
     let sized = VideoInfo::new(source.format(), width, height).context("bad --size")?;
     let tensor = options.tensor(to.kind, sized)?;
     let format = match tensor {
         Some(tensor) => tensor.picture()?.format(),
-        None => to.format_for(options.format, source.format())?,
+        None => to.format_for(options.format.map(|named| named.0), source.format())?,
     };
     if input.track().is_some_and(|track| track.has_separate_alpha) {
         const LOST: &str = "the input's alpha is in a stream of its own, which is not decoded";
         ensure!(!format.has(Component::A), "{LOST}; choose a --format without alpha");
         note!("{LOST}");
     }
-    if to.kind == Kind::Y4m {
-        kept.rate = input.mean_rate();
-    }
-    let info = destination_info(source, VideoInfo::new(format, width, height)?, options, to.kind)?;
-    let clip =
-        if geometry.fit == Fit::Stretch { kept.converted_to(info) } else { Clip { info, ..kept } };
-    let output = Output::create(to, clip, &input, options.leftovers())
+    let rate = if to.kind == Kind::Y4m { input.mean_rate() } else { kept.rate };
+    let info =
+        destination_info(kept.info, VideoInfo::new(format, width, height)?, options, to.kind)?;
+    let output = Output::create(to, Clip { info, rate }, &input, writing)
         .with_context(|| format!("cannot write {to}"))?;
 
     let gpu = choice.open()?.context()?;
@@ -56,7 +64,10 @@ pub(super) fn convert(
         note!("decoding on the CPU");
     }
     let start = Instant::now();
-    let (frames, names) = pipeline::run(gpu, input, source, geometry, tensor, output, progress)?;
+    let overlays =
+        options.overlay.iter().map(|it| Overlay::open(it, gpu, choice)).collect::<Result<_>>()?;
+    let work = Work { options: geometry, tensor, overlays };
+    let (frames, names) = pipeline::run(gpu, input, source, work, output, progress)?;
     let plural = if frames == 1 { "" } else { "s" };
     note!(
         "wrote {frames} frame{plural} of {info} ({}) to {names} in {:.2} s",
@@ -66,6 +77,7 @@ pub(super) fn convert(
     Ok(())
 }
 
+/// `source` has been cropped and turned.
 fn destination_info(
     source: VideoInfo,
     info: VideoInfo,
@@ -77,6 +89,16 @@ fn destination_info(
         ensure!(tags.range != Some(Range::Limited), "PNG is always full range; leave out --range");
         tags.range = Some(Range::Full);
     }
+    if kind == Kind::Jpeg {
+        tags = jpeg_tags(tags, source.tags())?;
+    }
+    if kind.is_still() || options.deinterlace.is_some() {
+        tags.field_order = Some(FieldOrder::Progressive);
+    }
+    // Stretching gives the pixels whatever shape keeps the picture's.
+    let is_square =
+        options.size.map_or(kind.is_still(), |_| options.geometry().fit != Fit::Stretch);
+    tags.pixel_aspect = source.tags().pixel_aspect.and(is_square.then_some(Ratio::ONE));
     // Players guess the matrix, or take it from the primaries, so the old one would mislead them.
     if !info.format().is_rgb() && tags.primaries != source.tags().primaries {
         tags.matrix = tags.matrix.or(tags.primaries.map(|primaries| match primaries {
@@ -86,9 +108,25 @@ fn destination_info(
         }));
     }
     let info = with_tags(info, tags, "")?;
-    if matches!(kind, Kind::Png | Kind::Npy) { info.or_sdr(source) } else { info }
+    if kind.is_still() { info.or_sdr(source) } else { info }
         .converted_from(source)
         .context("give --in-primaries and --in-transfer")
+}
+
+/// A JPEG is written with no profile, so what is far from sRGB is converted to that.
+fn jpeg_tags(asked: Tags, source: Tags) -> Result<Tags> {
+    let is_wide = |tags: Tags| matches!(tags.primaries, Some(Primaries::Bt2020 | Primaries::P3));
+    let has_other_curve =
+        |tags: Tags| !matches!(tags.transfer, None | Some(Transfer::Srgb | Transfer::Bt709));
+    ensure!(
+        jpeg::tags().or(asked) == asked.or(jpeg::tags())
+            && !is_wide(asked)
+            && !has_other_curve(asked),
+        "JPEG is always BT.601, full range and centre-sited, in an ordinary gamut and SDR; for other colours, write PNG or Y4M"
+    );
+    let primaries = (is_wide(source) && source.transfer.is_some()).then_some(Primaries::Bt709);
+    let transfer = has_other_curve(source).then_some(Transfer::Srgb);
+    Ok(asked.or(Tags { primaries, transfer, ..jpeg::tags() }))
 }
 
 fn colour_of(info: VideoInfo) -> String {

@@ -2,6 +2,7 @@
 
 mod job;
 mod options;
+mod overlay;
 mod pipeline;
 
 use std::collections::HashMap;
@@ -32,7 +33,9 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
         ));
     }
     let template = Location::new(output);
-    let (outputs, originals) = (name_outputs(inputs, &template)?, Arc::new(Originals::of(inputs)?));
+    let read: Vec<_> =
+        inputs.iter().chain(options.overlay.iter().map(|it| &it.path)).cloned().collect();
+    let (outputs, originals) = (name_outputs(inputs, &template)?, Arc::new(Originals::of(&read)?));
     let progress = Progress::new(inputs);
     let convert = |number: usize| {
         let (to, mut share) = (&outputs[number], progress.share(number));

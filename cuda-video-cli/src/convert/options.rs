@@ -5,11 +5,12 @@ use std::str::FromStr;
 
 use anyhow::{Result, bail, ensure};
 use cuda_video::{
-    ChannelOrder, ConvertOptions, DataType, Filter, Fit, Flip, Format, Matrix, Primaries, Range,
+    ChannelOrder, ConvertOptions, DataType, FieldRate, Filter, Fit, Flip, Matrix, Primaries, Range,
     Rect, Rotation, Siting, Tags, TensorInfo, TensorLayout, Transfer, VideoInfo,
 };
 
-use crate::files::{Kind, Leftovers, Size, Sizing};
+use super::overlay::Placement;
+use crate::files::{Kind, Leftovers, NamedFormat, Size, Sizing, Writing};
 use crate::source::SourceOptions;
 
 #[derive(clap::Args)]
@@ -17,21 +18,21 @@ use crate::source::SourceOptions;
 pub(crate) struct Options {
     /// The inputs, and then the output
     ///
-    /// An input is compressed video, Y4M, a PNG or a sequence of them (%04d.png), a raw .yuv, .rgb or .raw file, or - for standard input.
+    /// An input is compressed video, Y4M, a PNG or JPEG or a sequence of them (%04d.png), a raw .yuv, .rgb or .raw file, or - for standard input.
     ///
-    /// The output is a .y4m, .png or raw file, .npy for a tensor, or - for Y4M on standard output. In it, {name} stands for each input's name.
+    /// The output is a .y4m, .png, .jpg or raw file, .npy for a tensor, or - for Y4M on standard output. In it, {name} stands for each input's name.
     #[arg(required = true, value_name = "FILES")]
     pub(crate) files: Vec<PathBuf>,
     #[command(flatten)]
     pub(super) source: SourceOptions,
-    /// Remove the pictures of an earlier PNG sequence that this one does not overwrite
+    /// Remove the pictures of an earlier sequence that this one does not overwrite
     #[arg(long, help_heading = None::<&str>)]
     replace_sequence: bool,
 
     /// GStreamer's name or FFmpeg's; `cuda-video info` lists them
     #[arg(long, help_heading = OUTPUT)]
-    pub(super) format: Option<Format>,
-    /// By default the size after cropping and turning. A side of -1 keeps the shape, and -2 is even too
+    pub(super) format: Option<NamedFormat>,
+    /// By default the size after cropping and turning, and for pictures and tensors in square pixels. A side of -1 keeps the shape, and -2 is even too
     #[arg(long, value_name = "WxH", allow_hyphen_values = true, help_heading = OUTPUT)]
     pub(super) size: Option<Sizing>,
     /// bt601, bt709, bt2020, smpte240m or fcc
@@ -46,9 +47,18 @@ pub(crate) struct Options {
     /// bt601-525, bt601-625, bt709, bt2020 or p3
     #[arg(long, help_heading = OUTPUT)]
     primaries: Option<Primaries>,
-    /// bt709, srgb, linear, pq or hlg. HDR is tone-mapped to SDR, and by default for PNG and tensors
+    /// bt709, srgb, linear, pq or hlg. HDR is tone-mapped to SDR, and by default for pictures and tensors
     #[arg(long, help_heading = OUTPUT)]
     transfer: Option<Transfer>,
+    /// Make a whole picture of each frame, or with =field of each field. Without it, pictures and tensors get the first field alone
+    #[arg(long, value_name = "frame|field", num_args = 0..=1, require_equals = true, default_missing_value = "frame", help_heading = OUTPUT)]
+    pub(super) deinterlace: Option<FieldRate>,
+    /// Draw a picture or a clip on the output, with its top left corner at that pixel. It may be given again
+    #[arg(long, value_name = "FILE@X,Y", help_heading = OUTPUT)]
+    pub(super) overlay: Vec<Placement>,
+    /// Of JPEG, from 1 to 100 [default: 90]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=100), help_heading = OUTPUT)]
+    quality: Option<u8>,
 
     /// The part of the input to keep
     #[arg(long, value_name = "WxH+X+Y", value_parser = parse_rect, help_heading = GEOMETRY)]
@@ -94,8 +104,12 @@ const GEOMETRY: &str = "Geometry, in this order";
 const TENSOR: &str = "For .npy";
 
 impl Options {
-    pub(super) fn leftovers(&self) -> Leftovers {
-        if self.replace_sequence { Leftovers::Remove } else { Leftovers::Refuse }
+    pub(super) fn writing(&self, kind: Kind) -> Result<Writing> {
+        ensure!(self.quality.is_none() || kind == Kind::Jpeg, "--quality is for .jpg files");
+        Ok(Writing {
+            leftovers: if self.replace_sequence { Leftovers::Remove } else { Leftovers::Refuse },
+            quality: self.quality.unwrap_or(Writing::default().quality),
+        })
     }
 
     pub(super) fn geometry(&self) -> ConvertOptions {
@@ -124,6 +138,7 @@ impl Options {
             self.format.is_none(),
             "an array has no --format; give --dtype, --layout and --order"
         );
+        ensure!(self.overlay.is_empty(), "--overlay draws on frames, and not on a .npy array");
         let plain = TensorInfo::new(1, like.width(), like.height());
         Ok(Some(TensorInfo {
             data_type: self.dtype.unwrap_or_default(),
@@ -139,7 +154,8 @@ impl Options {
 
     pub(super) fn output_tags(&self) -> Tags {
         let Self { matrix, range, siting, primaries, transfer, .. } = *self;
-        Tags { matrix, range, siting, primaries, transfer, field_order: None }
+        let implied = self.format.map(|named| named.1).unwrap_or_default();
+        Tags { matrix, range, siting, primaries, transfer, ..Tags::default() }.or(implied)
     }
 }
 

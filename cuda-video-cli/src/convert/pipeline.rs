@@ -2,16 +2,18 @@
 //! kernel and the download on a stream each; the other writes. So all five overlap, and a short
 //! queue bounds the memory.
 
+use std::sync::OnceLock;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
-use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context as _, Result, anyhow};
 use cuda_video::{
-    Context, ConvertOptions, Converter, Frame, FramePool, Stream, Tensor, TensorInfo, VideoInfo,
+    Context, ConvertOptions, Converter, Frame, FramePool, ReadOnlyFrame, Stream, Tensor,
+    TensorInfo, VideoInfo,
 };
 
+use super::overlay::Overlay;
 use crate::files::{Input, Output, Shot};
 use crate::progress::Share;
 
@@ -22,7 +24,7 @@ const READER_GRACE: Duration = Duration::from_secs(1);
 
 /// The source travels along so that the reader does not refill it while it is being uploaded.
 struct Converted {
-    _source: Arc<Frame>,
+    _source: ReadOnlyFrame,
     result: Outcome,
 }
 
@@ -38,13 +40,20 @@ enum Supply {
     Tensors(TensorInfo, Receiver<Box<Tensor>>),
 }
 
+/// What is done with each frame.
+pub(super) struct Work {
+    pub(super) options: ConvertOptions,
+    /// For one picture, if the output is an array.
+    pub(super) tensor: Option<TensorInfo>,
+    pub(super) overlays: Vec<Overlay>,
+}
+
 /// Returns the number of frames written, and the names that they were written to.
 pub(super) fn run(
     gpu: &Context,
     input: Input,
     source: VideoInfo,
-    options: ConvertOptions,
-    tensor: Option<TensorInfo>,
+    Work { options, tensor, overlays }: Work,
     mut output: Output,
     progress: &mut Share<'_>,
 ) -> Result<(u64, String)> {
@@ -61,7 +70,7 @@ pub(super) fn run(
     let (report, outcome) = mpsc::channel();
     let gpu = gpu.clone();
     thread::spawn(move || {
-        let outcome = read_and_queue(&gpu, sources, &supply, options, sender);
+        let outcome = read_and_queue(&gpu, sources, &supply, options, overlays, sender);
         drop((supply, gpu));
         report.send(outcome)
     });
@@ -88,19 +97,28 @@ fn read_and_queue(
     sources: impl Iterator<Item = Result<Shot>>,
     supply: &Supply,
     options_for: impl Fn(VideoInfo) -> cuda_video::Result<ConvertOptions>,
+    mut overlays: Vec<Overlay>,
     to: SyncSender<Converted>,
 ) -> Result<()> {
     // A run has one GPU, and its inputs mostly need the same kernels.
     static CONVERTER: OnceLock<Converter> = OnceLock::new();
     let (compute, download) = (Stream::new(gpu)?, Stream::new(gpu)?);
     let converter = CONVERTER.get_or_init(|| Converter::new(gpu));
-    for source in sources {
-        let source = source?.frame;
+    let mut start = None;
+    for shot in sources {
+        let Shot { frame: source, time } = shot?;
+        let elapsed = time.saturating_sub(*start.get_or_insert(time));
         let options = &options_for(source.info())?;
         let result = match supply {
             Supply::Frames(pool) => {
                 let mut frame = pool.acquire()?;
                 converter.convert_with(&compute, &*source, &mut frame, options)?;
+                if !overlays.is_empty() {
+                    overlays.iter_mut().try_for_each(|overlay| overlay.advance(elapsed))?;
+                    converter
+                        .compose(&compute, overlays.iter().filter_map(Overlay::layer), &mut frame)
+                        .context("cannot draw an overlay")?;
+                }
                 frame.prefetch(&download).map(|()| Outcome::Frame(frame))?
             }
             Supply::Tensors(info, spares) => {

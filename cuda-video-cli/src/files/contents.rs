@@ -1,5 +1,7 @@
 //! Opens an input once, and finds out from its first bytes what it is.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -11,12 +13,18 @@ use super::packed::Packed;
 use super::peeked::Peeked;
 use super::pictures::Pictures;
 use super::pixels::Pixels;
-use super::{Kind, Location, y4m};
+use super::{Kind, Location, jpeg, y4m};
 use crate::selection::Selection;
 use crate::source::Description;
 
-const SIGNATURES: [(&[u8], Kind); 3] =
-    [(y4m::SIGNATURE.as_bytes(), Kind::Y4m), (b"\x89PNG", Kind::Png), (b"\x93NUMPY", Kind::Npy)];
+const SIGNATURES: [(&[u8], Kind); 4] = [
+    (y4m::SIGNATURE.as_bytes(), Kind::Y4m),
+    (b"\x89PNG", Kind::Png),
+    (jpeg::SIGNATURE, Kind::Jpeg),
+    (b"\x93NUMPY", Kind::Npy),
+];
+/// A stream of Motion JPEG has its second picture within so many bytes.
+const LONGEST_JPEG: u64 = 32 << 20;
 
 #[derive(clap::Args, Default, PartialEq)]
 pub(crate) struct CompressedOptions {
@@ -63,7 +71,8 @@ pub(crate) struct Opened {
 }
 
 impl Opened {
-    /// The name counts only for raw frames, which have no signature, and for a sequence of pictures.
+    /// The name counts only for raw frames, which have no signature, for a sequence of pictures, and to tell one
+    /// JPEG from many.
     pub(crate) fn new(
         location: &Location,
         given: &Description,
@@ -86,7 +95,7 @@ fn open(
     let (raw, path) = (&given.raw, location.path.as_deref());
     let pictures = |name: Option<&Path>, originals: &mut Originals| {
         raw.check(Kind::Png)?;
-        let name = name.context("a PNG is read from a file, and not from a pipe")?;
+        let name = name.context("a picture is read from a file, and not from a pipe")?;
         let pictures = Pictures::open(name, raw.rate(), given.tags(), selection)?;
         // One that cannot be opened is reported when its turn comes.
         for picture in pictures.files().flat_map(Handle::from_path) {
@@ -94,7 +103,7 @@ fn open(
         }
         Ok(Contents::Pixels(Box::new(pictures)))
     };
-    if location.kind == Kind::Png && path.is_some_and(|name| !name.exists()) {
+    if location.kind.is_picture() && path.is_some_and(|name| !name.exists()) {
         return pictures(path, originals);
     }
     let handle = path.map_or_else(Handle::stdin, Handle::from_path)?;
@@ -104,12 +113,16 @@ fn open(
     let kind = match signed {
         _ if raw.is_given() && location.kind == Kind::Raw => Kind::Raw,
         None if raw.is_given() && location.kind != Kind::Compressed => Kind::Raw,
+        // A phone's picture may have a gain map after it, so the name decides that too.
+        Some(Kind::Jpeg) if location.kind != Kind::Jpeg && is_motion_jpeg(path, &source)? => {
+            Kind::Compressed
+        }
         signed => signed.unwrap_or(Kind::Compressed),
     };
     raw.check(kind)?;
     match kind {
         Kind::Npy => bail!("arrays are written, but not read"),
-        Kind::Png => pictures(path.filter(|_| source.length.is_some()), originals),
+        Kind::Png | Kind::Jpeg => pictures(path.filter(|_| source.length.is_some()), originals),
         Kind::Y4m | Kind::Raw => Ok(Contents::Pixels(Box::new(Packed::open(source, kind, raw)?))),
         Kind::Compressed => {
             let is_empty = source.head().is_empty();
@@ -121,8 +134,17 @@ fn open(
                 (Err(error), Kind::Y4m) if !is_empty => Err(error)
                     .context(format!("it is not Y4M, which starts with `{}`", y4m::SIGNATURE)),
                 (Err(error), Kind::Png) if !is_empty => Err(error).context("it is not a PNG"),
+                (Err(error), Kind::Jpeg) if !is_empty => Err(error).context("it is not a JPEG"),
                 (Err(error), _) => Err(error.into()),
             }
         }
     }
+}
+
+/// For an input that starts as a JPEG does. A pipe is taken for a stream of them.
+fn is_motion_jpeg(path: Option<&Path>, source: &Peeked) -> Result<bool> {
+    let Some(path) = path.filter(|_| source.length.is_some()) else { return Ok(true) };
+    let mut start = Vec::new();
+    File::open(path)?.take(LONGEST_JPEG).read_to_end(&mut start)?;
+    Ok(jpeg::is_stream(&start))
 }

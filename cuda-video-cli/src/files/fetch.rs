@@ -1,6 +1,6 @@
 //! Takes the selected frames of an input that can go straight to any frame.
 
-use std::sync::Arc;
+use cuda_video::ReadOnlyFrame;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -82,7 +82,10 @@ impl Fetch {
             }
         };
         (self.position, self.left) = (self.picks.len() - picks_left, left);
-        Ok(Some(Shot { frame: Arc::new(frame), time: self.picks[self.position - 1].time }))
+        Ok(Some(Shot {
+            frame: ReadOnlyFrame::from(frame),
+            time: self.picks[self.position - 1].time,
+        }))
     }
 
     pub(super) fn seek(&mut self, to: Seek) {

@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 use cuda_video::decode::{self, Demuxer, FileOptions, Video};
 
-use super::Ratio;
+use super::{Rate, rate};
 use crate::selection::{Pick, Selection};
+use cuda_video::Ratio;
 
 #[derive(Clone)]
 pub(super) struct Indexer {
@@ -31,7 +32,7 @@ impl Indexer {
 
     /// The rate at the file's start.
     pub(super) fn nominal_rate(&self, video: &Video) -> Ratio {
-        self.rate.unwrap_or(video.track().frame_rate.unwrap_or(video.frame_rate()).into())
+        self.rate.or(rate::stated(video.track().frame_rate)).unwrap_or(video.frame_rate())
     }
 
     /// The rate at which the `picks`, and the frames that are passed over after each, last as long as in the file.
@@ -46,7 +47,7 @@ impl Indexer {
         let frames = first.index..last.index.saturating_add(step).min(spans.len() as u64);
         let length = spans[frames.end as usize - 1].end - spans[frames.start as usize].start;
         let count = frames.end - frames.start;
-        let mut usual = [nominal, video.frame_rate().into()].into_iter();
+        let mut usual = [nominal, video.frame_rate()].into_iter();
         let fitting = usual.find(|rate| length.abs_diff(rate.time_of(count)) < ROUNDING);
         fitting.unwrap_or_else(|| Ratio::approximating(count as f64 / length.as_secs_f64()))
     }
@@ -54,9 +55,9 @@ impl Indexer {
     /// The mean rate of the whole file. It needs an index only if the packets' times are uneven.
     pub(super) fn whole_rate(&self) -> Option<Ratio> {
         let demuxer = self.demuxer().filter(|_| self.rate.is_none())?;
-        let is_even = demuxer.frame_rate() == demuxer.track().frame_rate;
+        let is_even = demuxer.frame_rate() == rate::stated(demuxer.track().frame_rate);
         let by_index = (!is_even).then(|| self.video()).flatten().map(|video| video.frame_rate());
-        by_index.or(demuxer.frame_rate()).map(Ratio::from)
+        by_index.or(demuxer.frame_rate())
     }
 
     fn demuxer(&self) -> Option<Demuxer> {

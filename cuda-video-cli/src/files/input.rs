@@ -7,16 +7,17 @@ use anyhow::{Context as _, Result};
 use cuda_video::decode::{
     Backend, Damage, Demuxer, FileOptions, Reader, ReaderOptions, Track, VideoFile,
 };
-use cuda_video::{Context, Tags, VideoInfo};
+use cuda_video::{Context, Ratio, Tags, VideoInfo};
 
 use super::fetch::{Fetch, Seek};
+use super::fields::{Deinterlacing, Fields};
 use super::indexer::Indexer;
 use super::originals::Originals;
 use super::pixels::{Pixels, Timed};
 use super::shot::{Shot, Uploader};
 use super::straight::Straight;
 use super::walk::Walk;
-use super::{Clip, Contents, DEFAULT_RATE, Location, Opened, Ratio};
+use super::{Clip, Contents, DEFAULT_RATE, Location, Opened, Rate, rate};
 use crate::device::DeviceChoice;
 use crate::selection::Selection;
 use crate::source::Description;
@@ -41,6 +42,7 @@ pub(crate) struct Input {
     compressed: Option<Compressed>,
     /// The user's, which every frame takes.
     overrides: Tags,
+    deinterlacing: Option<Deinterlacing>,
 }
 
 /// An input, ready to give its first selected frame.
@@ -112,18 +114,47 @@ impl Input {
                 .cropped_and_turned(&track.upright(start.clip.info, &Default::default())?)?;
         }
         start.expected = start.expected.into_iter().chain(selection.most_frames()).min();
-        Ok(Self { location, originals, selection, start, compressed, overrides: given.tags() })
+        Ok(Self {
+            location,
+            originals,
+            selection,
+            start,
+            compressed,
+            overrides: given.tags(),
+            deinterlacing: None,
+        })
+    }
+
+    /// Has its frames deinterlaced. They follow one another.
+    pub(crate) fn deinterlace(&mut self, asked: Deinterlacing) {
+        self.deinterlacing = Some(asked);
+    }
+
+    /// How many frames it gives for each that is selected.
+    fn pictures(&self) -> u32 {
+        self.deinterlacing.map_or(1, Deinterlacing::pictures)
+    }
+
+    /// From a count of selected frames to one of those that it gives.
+    fn multiplier(&self) -> impl Fn(u64) -> u64 + use<> {
+        let (pictures, limit) =
+            (self.pictures(), self.deinterlacing.map_or(u64::MAX, |it| it.limit));
+        move |frames| frames.saturating_mul(pictures.into()).min(limit)
     }
 
     /// The right way up, and with the selected frames' rate at the start.
     pub(crate) fn clip(&self) -> Clip {
-        Clip { rate: self.selection.rate(self.start.clip.rate), ..self.start.clip }
+        let rate = self.selection.rate(self.start.clip.rate);
+        Clip { rate: rate.map(|it| it.scaled(self.pictures(), 1)), ..self.start.clip }
     }
 
     /// The rate at which the selected frames last as long as they should. This may go through the whole file.
     pub(crate) fn mean_rate(&self) -> Option<Ratio> {
         let whole = self.compressed.as_ref().filter(|_| self.selection.is_everything());
-        whole.and_then(|it| it.indexer.whole_rate()).or(self.clip().rate)
+        whole
+            .and_then(|it| it.indexer.whole_rate())
+            .map(|it| it.scaled(self.pictures(), 1))
+            .or(self.clip().rate)
     }
 
     pub(crate) fn track(&self) -> Option<Track> {
@@ -142,18 +173,25 @@ impl Input {
 
     /// The most frames that will come, if that is known.
     pub(crate) fn expected_frames(&self) -> Option<u64> {
-        self.start.expected
+        self.start.expected.map(self.multiplier())
     }
 
     /// Counts the frames that will come, which may take a pass over the file.
     pub(crate) fn counter(&self) -> impl FnOnce() -> Option<u64> + Send + use<> {
         let indexer = self.compressed.as_ref().map(|it| it.indexer.clone());
-        move || indexer.and_then(|it| it.picks(&it.video()?).ok()).map(|picks| picks.len() as u64)
+        let given = self.multiplier();
+        move || {
+            indexer
+                .and_then(|it| it.picks(&it.video()?).ok())
+                .map(|picks| given(picks.len() as u64))
+        }
     }
 
     /// The frames on the GPU, where the first is `info`.
     pub(crate) fn shots(self, gpu: &Context, info: VideoInfo) -> Result<Shots> {
-        Ok(Shots { uploader: Uploader::new(gpu, info, self.overrides)?, input: self })
+        let rate = self.clip().rate.unwrap_or(DEFAULT_RATE.scaled(self.pictures(), 1));
+        let fields = self.deinterlacing.map(|asked| Fields::new(gpu, asked, rate)).transpose()?;
+        Ok(Shots { uploader: Uploader::new(gpu, info, self.overrides)?, fields, input: self })
     }
 }
 
@@ -197,19 +235,12 @@ impl Compressed {
                 (Some(self.indexer.rate_over(&video, limited)), Some(picks.len() as u64));
             let mut fetch = Fetch::of_video(&self.reader, video, picks, selection.limit());
             let (first, frames) = fetch.peek()?.context("it has no frame")?;
-            let (clip, backend) = (
-                Clip { info: first.info(), rate, aspect: frames.pixel_aspect().map(Ratio::from) },
-                frames.backend(),
-            );
+            let (clip, backend) = (Clip { info: first.info(), rate }, frames.backend());
             return Ok(Start { feed: Feed::Fetch(fetch), clip, expected, backend });
         }
         let file = VideoFile::with_reader(&self.reader, demuxer, *options)?;
-        let own_rate = || self.track.frame_rate.or_else(|| file.frame_rate()).map(Ratio::from);
-        let clip = Clip {
-            info: file.info(),
-            rate: rate.or_else(own_rate),
-            aspect: file.pixel_aspect().map(Ratio::from),
-        };
+        let own_rate = || rate::stated(self.track.frame_rate.or_else(|| file.frame_rate()));
+        let clip = Clip { info: file.info(), rate: rate.or_else(own_rate) };
         let (backend, usual) = (Some(file.backend()), clip.rate.unwrap_or(DEFAULT_RATE));
         let walk = Walk::new(
             Straight::new(file, usual, rate.is_some(), selection.needs_ends()),
@@ -225,6 +256,7 @@ impl Compressed {
 pub(crate) struct Shots {
     input: Input,
     uploader: Uploader,
+    fields: Option<Fields>,
 }
 
 impl Shots {
@@ -239,6 +271,7 @@ impl Shots {
         }
         let Feed::Fetch(fetch) = feed else { return false };
         fetch.seek(to);
+        self.fields.iter_mut().for_each(Fields::reset);
         true
     }
 }
@@ -247,9 +280,13 @@ impl Iterator for Shots {
     type Item = Result<Shot>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let shot = match &mut self.input.start.feed {
+        let mut read = || match &mut self.input.start.feed {
             Feed::Walk(walk) => walk.next(&self.uploader),
             Feed::Fetch(fetch) => fetch.next(&self.uploader),
+        };
+        let shot = match &mut self.fields {
+            Some(fields) => fields.next(read),
+            None => read(),
         };
         shot.with_context(|| format!("cannot read {}", self.input.location)).transpose()
     }

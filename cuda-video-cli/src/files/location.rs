@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use cuda_video::{Component, Format};
 
 use super::pattern::Pattern;
-use super::{png, y4m};
+use super::{jpeg, png, y4m};
 
 /// Stands for the input's name in an output's.
 pub(crate) const NAME: &str = "{name}";
@@ -17,8 +17,21 @@ pub(crate) enum Kind {
     Y4m,
     Raw,
     Png,
+    Jpeg,
     Npy,
     Compressed,
+}
+
+impl Kind {
+    /// Whether a file holds one frame.
+    pub(crate) fn is_picture(self) -> bool {
+        matches!(self, Self::Png | Self::Jpeg)
+    }
+
+    /// Whether it is for viewers and models, which know nothing of fields, HDR or the shape of a pixel.
+    pub(crate) fn is_still(self) -> bool {
+        self.is_picture() || self == Self::Npy
+    }
 }
 
 #[derive(Clone)]
@@ -40,13 +53,14 @@ impl Location {
             Some("y4m") => Kind::Y4m,
             Some("yuv" | "rgb" | "raw") => Kind::Raw,
             Some("png") => Kind::Png,
+            Some("jpg" | "jpeg") => Kind::Jpeg,
             Some("npy") => Kind::Npy,
             _ => Kind::Compressed,
         };
         Self {
             kind,
             path: Some(name.to_owned()),
-            pattern: Pattern::find(name).filter(|_| kind == Kind::Png),
+            pattern: Pattern::find(name).filter(|_| kind.is_picture()),
         }
     }
 
@@ -111,16 +125,17 @@ impl Location {
             }
             Kind::Raw | Kind::Npy => return Ok(asked.unwrap_or(source)),
             Kind::Compressed => bail!(
-                "cannot tell the type of {self}: name a .y4m, .yuv, .rgb, .raw, .png or .npy file. Compressed video is \
+                "cannot tell the type of {self}: name a .y4m, .yuv, .rgb, .raw, .png, .jpg or .npy file. Compressed video is \
                  read, but not written; write Y4M to - and pipe it to `ffmpeg -i -`"
             ),
             Kind::Y4m => ("Y4M", y4m::formats().collect()),
             Kind::Png => ("PNG", png::formats().collect()),
+            Kind::Jpeg => ("JPEG", jpeg::FORMATS.to_vec()),
         };
         let is_grey = |format: Format| !format.is_rgb() && !format.has(Component::Cb);
         // Pictures of video are for looking at.
         let depth =
-            if self.kind == Kind::Png && !held.contains(&source) { 8 } else { source.depth() };
+            if self.kind.is_picture() && !held.contains(&source) { 8 } else { source.depth() };
         let difference = |format: &&Format| {
             (
                 is_grey(**format) != is_grey(source),

@@ -1,10 +1,12 @@
-//! Video files: Y4M, raw frames and PNG, compressed video as input, and NumPy arrays as output.
+//! Video files: Y4M, raw frames, PNG and JPEG, compressed video as input, and NumPy arrays as output.
 
 mod clip;
 mod contents;
 mod fetch;
+mod fields;
 mod indexer;
 mod input;
+pub(crate) mod jpeg;
 mod location;
 mod npy;
 mod originals;
@@ -12,10 +14,11 @@ mod output;
 mod packed;
 mod pattern;
 mod peeked;
+mod picture_colour;
 mod pictures;
 mod pixels;
 mod png;
-mod png_colour;
+pub(crate) mod rate;
 mod sequence;
 mod shot;
 mod staging;
@@ -23,13 +26,15 @@ mod straight;
 mod walk;
 mod y4m;
 
-pub(crate) use clip::{Clip, Ratio, Size, Sizing};
+pub(crate) use clip::{Clip, Size, Sizing};
 pub(crate) use contents::{CompressedOptions, Contents, Opened};
 pub(crate) use fetch::Seek;
+pub(crate) use fields::Deinterlacing;
 pub(crate) use input::{Input, Purpose, Shots};
 pub(crate) use location::{Kind, Location, NAME};
 pub(crate) use originals::Originals;
-pub(crate) use output::Output;
-pub(crate) use packed::{DEFAULT_RATE, RawOptions};
+pub(crate) use output::{Output, Writing};
+pub(crate) use packed::{DEFAULT_RATE, NamedFormat, RawOptions};
+pub(crate) use rate::Rate;
 pub(crate) use sequence::Leftovers;
 pub(crate) use shot::Shot;

@@ -1,4 +1,4 @@
-//! Writes a clip as Y4M, raw frames, PNG pictures or a NumPy array.
+//! Writes a clip as Y4M, raw frames, PNG or JPEG pictures or a NumPy array.
 
 use std::fs::{self, File};
 use std::io::{BufWriter, IsTerminal, Seek, Write};
@@ -12,11 +12,26 @@ use same_file::Handle;
 use super::originals::Originals;
 use super::sequence::{Leftovers, Sequence};
 use super::staging::Staging;
-use super::{Clip, Input, Kind, Location, npy, png, y4m};
+use super::{Clip, Input, Kind, Location, jpeg, npy, png, y4m};
 
 const MAX_LINKS: usize = 40;
 
+/// The user's choices of how files are written.
+#[derive(Clone, Copy)]
+pub(crate) struct Writing {
+    pub(crate) leftovers: Leftovers,
+    /// JPEG's, from 1 to 100.
+    pub(crate) quality: u8,
+}
+
+impl Default for Writing {
+    fn default() -> Self {
+        Self { leftovers: Leftovers::Refuse, quality: 90 }
+    }
+}
+
 pub(crate) struct Output {
+    quality: u8,
     location: Location,
     clip: Clip,
     target: Target,
@@ -35,14 +50,14 @@ impl Output {
         location: &Location,
         clip: Clip,
         input: &Input,
-        leftovers: Leftovers,
+        Writing { leftovers, quality }: Writing,
     ) -> Result<Self> {
         let target = Target::open(location, input, leftovers)?;
         ensure!(
             location.kind != Kind::Npy || matches!(target, Target::File(..)),
             "an array starts with its length, so it needs a regular file"
         );
-        Ok(Self { location: location.clone(), clip, target, frames: 0 })
+        Ok(Self { quality, location: location.clone(), clip, target, frames: 0 })
     }
 
     pub(crate) fn info(&self) -> VideoInfo {
@@ -75,15 +90,16 @@ impl Output {
         let file = match &mut self.target {
             Target::Stream(file) | Target::File(file, ..) => {
                 ensure!(
-                    self.location.kind != Kind::Png || self.frames == 1,
-                    "a PNG holds one frame, and the input has more: put %04d in the name, or give --frames 1"
+                    !self.location.kind.is_picture() || self.frames == 1,
+                    "a picture holds one frame, and the input has more: put %04d in the name, or give --frames 1"
                 );
                 file
             }
             Target::Sequence(sequence) => &mut BufWriter::new(sequence.create(self.frames)?),
         };
         match self.location.kind {
-            Kind::Png => png::write(&mut *file, &self.clip, pixels)?,
+            Kind::Png => png::write(&mut *file, self.clip.info, pixels)?,
+            Kind::Jpeg => jpeg::write(&mut *file, self.clip.info, pixels, self.quality)?,
             Kind::Compressed => unreachable!("`Location::format_for` has no format for it"),
             Kind::Raw => file.write_all(pixels)?,
             Kind::Npy => {

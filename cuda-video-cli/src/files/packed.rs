@@ -3,23 +3,35 @@
 use std::io::{self, BufRead, BufReader, Read, Seek};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use cuda_video::{Format, Layout, VideoInfo};
+use cuda_video::{Format, Layout, Ratio, Tags, VideoInfo};
 
 use super::peeked::Peeked;
 use super::pixels::{Census, Pixels};
-use super::{Clip, Kind, Ratio, Size, y4m};
+use super::{Clip, Kind, Size, y4m};
 
 /// Real header and frame lines are under 200 bytes.
 const MAX_LINE: u64 = 4096;
-pub(crate) const DEFAULT_RATE: Ratio = Ratio(25, 1);
+pub(crate) const DEFAULT_RATE: Ratio = Ratio::new(25, 1).unwrap();
 pub(super) const UNDESCRIBED: &str =
     "a raw file does not say what it holds: give --in-format and --in-size";
+
+/// A format, with the tags that its name implies.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct NamedFormat(pub(crate) Format, pub(crate) Tags);
+
+impl std::str::FromStr for NamedFormat {
+    type Err = cuda_video::Error;
+
+    fn from_str(name: &str) -> cuda_video::Result<Self> {
+        Ok(Self(name.parse()?, Tags::of_format_name(name)))
+    }
+}
 
 #[derive(clap::Args, Default, PartialEq)]
 pub(crate) struct RawOptions {
     /// GStreamer's name or FFmpeg's
     #[arg(long, value_name = "FORMAT")]
-    in_format: Option<Format>,
+    in_format: Option<NamedFormat>,
     /// The picture's size, without padding
     #[arg(long, value_name = "WxH")]
     in_size: Option<Size>,
@@ -29,7 +41,7 @@ pub(crate) struct RawOptions {
     /// The stored height, with padding
     #[arg(long, value_name = "ROWS")]
     in_rows: Option<usize>,
-    /// Frames a second, of PNG and compressed video too [default: 25]
+    /// Frames a second, of pictures and compressed video too [default: 25]
     #[arg(long, value_name = "N[/D]")]
     pub(crate) in_rate: Option<Ratio>,
 }
@@ -212,7 +224,8 @@ impl Pixels for Packed {
 
 impl RawOptions {
     fn describe(&self) -> Result<(Clip, Layout)> {
-        let (format, size) = self.in_format.zip(self.in_size).context(UNDESCRIBED)?;
+        let (NamedFormat(format, tags), size) =
+            self.in_format.zip(self.in_size).context(UNDESCRIBED)?;
         let info = VideoInfo::new(format, size.width, size.height).context("bad --in-size")?;
         let tight = Layout::packed(info).planes()[0];
         let layout = Layout::padded(
@@ -221,7 +234,8 @@ impl RawOptions {
             self.in_rows.unwrap_or(tight.rows),
         )
         .context("bad --in-pitch or --in-rows")?;
-        Ok((Clip { info, rate: Some(self.rate()), aspect: Some(Ratio(1, 1)) }, layout))
+        let info = info.with_tags(Tags { pixel_aspect: Some(Ratio::ONE), ..tags })?;
+        Ok((Clip { info, rate: Some(self.rate()) }, layout))
     }
 
     pub(super) fn rate(&self) -> Ratio {

@@ -1,15 +1,41 @@
-//! Reads one PNG picture, or a numbered sequence of them, as a clip.
+//! Reads one PNG or JPEG picture, or a numbered sequence of them, as a clip.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use cuda_video::Tags;
+use cuda_video::{Ratio, Tags, VideoInfo};
 
 use super::pattern::Pattern;
 use super::pixels::{Census, Pixels};
-use super::png::Picture;
-use super::{Clip, Ratio};
+use super::{Clip, Rate, jpeg, png};
 use crate::selection::Selection;
+
+/// Fills a frame with no padding.
+type ReadPixels = Box<dyn FnOnce(&mut [u8]) -> Result<()>>;
+
+/// A picture whose header has been read.
+pub(super) struct Picture {
+    pub(super) info: VideoInfo,
+    /// Why its colour cannot be converted, if it cannot.
+    pub(super) lacking: Option<String>,
+    pub(super) read: ReadPixels,
+}
+
+impl Picture {
+    /// `overrides` are the user's tags, which excuse a colour that cannot be understood.
+    fn open(path: &Path, overrides: Tags) -> Result<Self> {
+        ensure!(path.metadata()?.is_file(), "it is not a regular file");
+        let mut start = Vec::new();
+        File::open(path)?.take(jpeg::SIGNATURE.len() as u64).read_to_end(&mut start)?;
+        if start == jpeg::SIGNATURE {
+            jpeg::open(path, overrides)
+        } else {
+            png::open(path, overrides)
+        }
+    }
+}
 
 pub(super) struct Pictures {
     clip: Clip,
@@ -32,7 +58,7 @@ impl Pictures {
         let is_sequence = pattern.is_some();
         let paths = pattern.map_or(Ok(vec![name.to_owned()]), |it| list(&it, rate, selection))?;
         let first = naming(&paths[0], is_sequence, Picture::open(&paths[0], overrides))?;
-        let clip = Clip { rate: Some(rate), ..first.clip };
+        let clip = Clip { info: first.info, rate: Some(rate) };
         Ok(Self { clip, paths, reached: 0, is_sequence, overrides })
     }
 
@@ -95,17 +121,17 @@ impl Pixels for Pictures {
     fn read(&mut self, pixels: &mut [u8]) -> Result<()> {
         let path = &self.paths[self.reached - 1];
         let read = Picture::open(path, self.overrides).and_then(|picture| {
-            let (found, first) = (picture.clip.info, self.clip.info);
+            let (found, first) = (picture.info, self.clip.info);
             ensure!(
                 (found.format(), found.width(), found.height())
                     == (first.format(), first.width(), first.height()),
                 "its size or format differs from the first picture's: {found} against {first}"
             );
             ensure!(
-                found == first,
+                Tags { pixel_aspect: first.tags().pixel_aspect, ..found.tags() } == first.tags(),
                 "its colour differs from the first picture's; give --in-primaries and --in-transfer"
             );
-            picture.read(pixels)
+            picture.lacking.map_or_else(|| (picture.read)(pixels), |why| bail!(why))
         });
         naming(path, self.is_sequence, read)
     }

@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::Result;
-use cuda_video::Frame;
+use cuda_video::{Frame, Ratio};
 
 use super::shot::Uploader;
 use super::walk::Walkable;
-use super::{Clip, Ratio};
+use super::{Clip, Rate};
 
 /// One kind of file that holds pixels.
 pub(crate) trait Pixels: Send {

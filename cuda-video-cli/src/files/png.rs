@@ -5,14 +5,15 @@ use std::fs::File;
 use std::io::{BufReader, Write};
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
-use cuda_video::{Format, Tags, VideoInfo};
+use anyhow::{Result, ensure};
+use cuda_video::{Format, Ratio, Tags, VideoInfo};
 use png::{
-    BitDepth, ColorType, Compression, Decoder, Encoder, EncodingError, PixelDimensions, Reader,
+    BitDepth, ColorType, Compression, Decoder, Encoder, EncodingError, PixelDimensions,
     Transformations, Unit,
 };
 
-use super::{Clip, Ratio, png_colour};
+use super::picture_colour;
+use super::pictures::Picture;
 
 /// Deflate makes no data smaller than this many times.
 const BEST_COMPRESSION: u64 = 1032;
@@ -64,100 +65,76 @@ pub(super) fn formats() -> impl Iterator<Item = Format> {
     FORMS[..6].iter().map(|form| form.format)
 }
 
-/// A picture whose header has been read.
-pub(super) struct Picture {
-    pub(super) clip: Clip,
-    /// Why its colour cannot be converted, if it cannot.
-    pub(super) lacking: Option<String>,
-    form: &'static Form,
-    reader: Reader<BufReader<File>>,
-}
+pub(super) fn open(path: &Path, overrides: Tags) -> Result<Picture> {
+    let (length, mut decoder) =
+        (path.metadata()?.len(), Decoder::new(BufReader::new(File::open(path)?)));
+    decoder.set_transformations(Transformations::EXPAND);
+    let (width, height) = decoder.read_header_info()?.size();
+    VideoInfo::new(Format::Gray8, width, height)?;
+    let mut reader = decoder.read_info()?;
+    let (header, (colour, depth)) = (reader.info(), reader.output_color_type());
+    ensure!(
+        header.raw_bytes() as u64 <= length * BEST_COMPRESSION,
+        "it is cut off, as {length} bytes cannot hold {width}x{height} pixels"
+    );
+    ensure!(
+        header.animation_control.is_none_or(|animation| animation.num_frames == 1),
+        "it is animated; FFmpeg can pipe its frames as Y4M"
+    );
+    ensure!(
+        header.palette.as_ref().is_none_or(|it| it.len() % 3 == 0 && it.len() <= 3 * 256),
+        "its palette is damaged"
+    );
+    let form =
+        FORMS.iter().find(|form| form.colour == colour && form.format.depth() == depth as u32);
+    let form = form.expect("palettes and short samples are expanded");
 
-impl Picture {
-    /// `overrides` are the user's tags, which excuse colour chunks that cannot be understood.
-    pub(super) fn open(path: &Path, overrides: Tags) -> Result<Self> {
-        let metadata = path.metadata()?;
-        ensure!(metadata.is_file(), "it is not a regular file");
-        let (length, mut decoder) =
-            (metadata.len(), Decoder::new(BufReader::new(File::open(path)?)));
-        decoder.set_transformations(Transformations::EXPAND);
-        let (width, height) = decoder.read_header_info()?.size();
-        VideoInfo::new(Format::Gray8, width, height)?;
-        let reader = decoder.read_info()?;
-        let (header, (colour, depth)) = (reader.info(), reader.output_color_type());
-        ensure!(
-            header.raw_bytes() as u64 <= length * BEST_COMPRESSION,
-            "it is cut off, as {length} bytes cannot hold {width}x{height} pixels"
-        );
-        ensure!(
-            header.animation_control.is_none_or(|animation| animation.num_frames == 1),
-            "it is animated; FFmpeg can pipe its frames as Y4M"
-        );
-        ensure!(
-            header.palette.as_ref().is_none_or(|it| it.len() % 3 == 0 && it.len() <= 3 * 256),
-            "its palette is damaged"
-        );
-        let form =
-            FORMS.iter().find(|form| form.colour == colour && form.format.depth() == depth as u32);
-        let form = form.expect("palettes and short samples are expanded");
-
-        let (tags, lacking) = png_colour::read(header, overrides);
-        let density = header.pixel_dims.filter(|it| it.xppu > 0 && it.yppu > 0);
-        let aspect = density.map_or(Ratio(1, 1), |it| {
-            Ratio::nearest(it.yppu.into(), it.xppu.into(), super::clip::MAX_TERM)
-        });
-        let info = VideoInfo::new(form.format, width, height)?.with_tags(tags)?;
-        Ok(Self { clip: Clip { info, rate: None, aspect: Some(aspect) }, lacking, form, reader })
-    }
-
-    pub(super) fn read(mut self, pixels: &mut [u8]) -> Result<()> {
-        if let Some(why) = self.lacking {
-            bail!(why);
-        }
-        if self.form.is_stored_alike() {
-            return Ok(self.reader.next_frame(pixels).map(drop)?);
+    let (tags, lacking) = picture_colour::of_png(header, overrides);
+    let pixel_aspect =
+        header.pixel_dims.and_then(|it| Ratio::new(it.yppu, it.xppu)).or(Some(Ratio::ONE));
+    let info =
+        VideoInfo::new(form.format, width, height)?.with_tags(Tags { pixel_aspect, ..tags })?;
+    let read = move |pixels: &mut [u8]| {
+        if form.is_stored_alike() {
+            return Ok(reader.next_frame(pixels).map(drop)?);
         }
         let mut stored = vec![0; pixels.len()];
-        self.reader.next_frame(&mut stored)?;
-        self.form.places(self.clip.info).for_each(|(ours, theirs)| pixels[ours] = stored[theirs]);
+        reader.next_frame(&mut stored)?;
+        form.places(info).for_each(|(ours, theirs)| pixels[ours] = stored[theirs]);
         Ok(())
-    }
+    };
+    Ok(Picture { info, lacking, read: Box::new(read) })
 }
 
-/// The clip's format is one of [`formats`].
-pub(super) fn write(file: impl Write, clip: &Clip, pixels: &[u8]) -> Result<()> {
-    encode(file, clip, pixels).map_err(|error| match error {
+/// The frame's format is one of [`formats`].
+pub(super) fn write(file: impl Write, info: VideoInfo, pixels: &[u8]) -> Result<()> {
+    encode(file, info, pixels).map_err(|error| match error {
         EncodingError::IoError(error) => error.into(),
         error => error.into(),
     })
 }
 
-fn encode(
-    file: impl Write,
-    Clip { info, aspect, .. }: &Clip,
-    pixels: &[u8],
-) -> Result<(), EncodingError> {
+fn encode(file: impl Write, info: VideoInfo, pixels: &[u8]) -> Result<(), EncodingError> {
     let mut encoder = Encoder::new(file, info.width(), info.height());
     let form =
         FORMS.iter().find(|form| form.format == info.format()).expect("the format was checked");
     let mut stored = Cow::from(pixels);
     if !form.is_stored_alike() {
         let stored = stored.to_mut();
-        form.places(*info).for_each(|(ours, theirs)| stored[theirs] = pixels[ours]);
+        form.places(info).for_each(|(ours, theirs)| stored[theirs] = pixels[ours]);
     }
     encoder.set_color(form.colour);
     encoder.set_depth(if info.format().depth() == 8 { BitDepth::Eight } else { BitDepth::Sixteen });
     encoder.set_compression(Compression::Fast);
     // PNG counts pixels to a unit of length, so a wider pixel has the lower count.
-    let dimensions = |Ratio(width, height)| PixelDimensions {
-        xppu: height,
-        yppu: width,
-        unit: Unit::Unspecified,
-    };
-    encoder.set_pixel_dims(aspect.filter(|aspect| aspect.0 != aspect.1).map(dimensions));
+    let dimensions =
+        |(width, height)| PixelDimensions { xppu: height, yppu: width, unit: Unit::Unspecified };
+    encoder.set_pixel_dims(
+        info.tags().pixel_aspect.filter(|&it| it != Ratio::ONE).map(Ratio::terms).map(dimensions),
+    );
 
     let mut writer = encoder.write_header()?;
-    if let Some(codes) = png_colour::cicp_chunk(info.tags()) {
+    if let Some(codes) = picture_colour::cicp_chunk(info.tags()) {
         writer.write_chunk(png::chunk::cICP, &codes)?;
     }
     writer.write_image_data(&stored)?;

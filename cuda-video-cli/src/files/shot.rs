@@ -1,14 +1,13 @@
 //! A frame on its way out of an input.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use cuda_video::{Context, Frame, FramePool, Stream, Tags, VideoInfo};
+use cuda_video::{Context, Frame, FramePool, ReadOnlyFrame, Stream, Tags, VideoInfo};
 
 /// A frame, and when to show it, counting from the input's first.
 pub(crate) struct Shot {
-    pub(crate) frame: Arc<Frame>,
+    pub(crate) frame: ReadOnlyFrame,
     pub(crate) time: Duration,
 }
 
@@ -38,10 +37,9 @@ impl Uploader {
         Ok(frame)
     }
 
-    /// The output has one field order, and a guess must not change with the size.
+    /// A guess must not change with the size.
     pub(super) fn tag(&self, mut decoded: Frame) -> Result<Frame> {
-        let own = Tags { field_order: None, ..decoded.info().tags() };
-        decoded.set_tags(self.overrides.or(own).or(self.pool.info().tags()))?;
+        decoded.set_tags(self.overrides.or(decoded.info().tags()).or(self.pool.info().tags()))?;
         Ok(decoded)
     }
 }

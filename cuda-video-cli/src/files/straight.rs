@@ -8,9 +8,10 @@ use anyhow::{Context, Result};
 use cuda_video::Frame;
 use cuda_video::decode::VideoFile;
 
-use super::Ratio;
+use super::Rate;
 use super::shot::Uploader;
 use super::walk::Walkable;
+use cuda_video::Ratio;
 
 /// A timestamp that goes back further starts a new stream. Some files have theirs in the order of decoding.
 const MOST_REORDERED: Duration = Duration::from_millis(500);

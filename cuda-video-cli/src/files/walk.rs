@@ -1,16 +1,17 @@
 //! Takes the selected frames of an input by going through it once.
 
+use cuda_video::ReadOnlyFrame;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use cuda_video::Frame;
 
-use super::Ratio;
+use super::Rate;
 use super::shot::{Shot, Uploader};
 use crate::selection::{Picker, Selection, past_the_end};
+use cuda_video::Ratio;
 
 /// An input's frames, in order.
 pub(super) trait Walkable: Send {
@@ -38,7 +39,7 @@ pub(super) struct Walk {
     given: usize,
     due: VecDeque<Shot>,
     /// The frames that a list wants later, and each index's last position in it.
-    held: BTreeMap<u64, Arc<Frame>>,
+    held: BTreeMap<u64, ReadOnlyFrame>,
     last_uses: BTreeMap<u64, usize>,
 }
 
@@ -82,9 +83,8 @@ impl Walk {
             };
             let times = self.picker.pick(span)?;
             if !times.is_empty() {
-                let frame = Arc::new(self.input.take(uploader)?);
-                self.due
-                    .extend(times.into_iter().map(|time| Shot { frame: Arc::clone(&frame), time }));
+                let frame = ReadOnlyFrame::from(self.input.take(uploader)?);
+                self.due.extend(times.into_iter().map(|time| Shot { frame: frame.clone(), time }));
             }
         }
         Ok(self.due.pop_front())
@@ -100,10 +100,10 @@ impl Walk {
                 bail!(past_the_end(wanted, index));
             }
             if self.last_uses.contains_key(&index) {
-                self.held.insert(index, Arc::new(self.input.take(uploader)?));
+                self.held.insert(index, ReadOnlyFrame::from(self.input.take(uploader)?));
             }
         }
-        let frame = Arc::clone(&self.held[&wanted]);
+        let frame = self.held[&wanted].clone();
         if self.last_uses[&wanted] == self.given {
             self.held.remove(&wanted);
         }

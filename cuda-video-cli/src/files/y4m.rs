@@ -2,12 +2,13 @@
 //!
 //! Y4M has no tag for the matrix, primaries or transfer, and names the siting only for 8-bit 4:2:0.
 //! They go in `XC=primaries,transfer,matrix,siting`, as H.273 numbers, empty if unknown. It is that
-//! terse because FFmpeg before version 6 reads no header longer than 96 bytes.
+//! terse because FFmpeg before version 6 reads no header longer than 96 bytes. `XL` is the peak of HDR,
+//! in nits.
 
 use anyhow::{Context, Result, bail};
-use cuda_video::{Cicp, FieldOrder, Format, Range, Siting, Tags, VideoInfo};
+use cuda_video::{Cicp, FieldOrder, Format, Range, Ratio, Siting, Tags, Transfer, VideoInfo};
 
-use super::{Clip, Ratio};
+use super::Clip;
 
 pub(super) const SIGNATURE: &str = "YUV4MPEG2";
 pub(super) const FRAME: &str = "FRAME";
@@ -57,7 +58,7 @@ pub(super) fn formats() -> impl Iterator<Item = Format> {
 
 /// Parses what follows the signature.
 pub(super) fn parse_header(line: &str) -> Result<Clip> {
-    let (mut width, mut height, mut rate, mut aspect) = (None, None, None, None);
+    let (mut width, mut height, mut rate) = (None, None, None);
     let (mut space, mut tags) = ("420jpeg", Tags::default());
     for word in line.split_ascii_whitespace() {
         let Some((letter, value)) = word.split_at_checked(1) else { continue };
@@ -66,7 +67,7 @@ pub(super) fn parse_header(line: &str) -> Result<Clip> {
             "W" => width = Some(value.parse().with_context(bad)?),
             "H" => height = Some(value.parse().with_context(bad)?),
             "F" => rate = parse_ratio(value).with_context(bad)?,
-            "A" => aspect = parse_ratio(value).with_context(bad)?,
+            "A" => tags.pixel_aspect = parse_ratio(value).with_context(bad)?,
             "C" => space = value,
             "I" if value == "?" => {}
             "I" if value == "m" => bail!("mixed interlacing (`Im`) is not supported"),
@@ -77,6 +78,7 @@ pub(super) fn parse_header(line: &str) -> Result<Clip> {
             "X" => match value.split_once('=') {
                 Some(("COLORRANGE", range)) => tags.range = range.parse().ok(),
                 Some(("C", codes)) => tags = parse_codes(codes).with_context(bad)?.or(tags),
+                Some(("L", nits)) => tags.mastering_peak = nits.parse().ok(),
                 _ => {}
             },
             _ => {}
@@ -95,14 +97,13 @@ pub(super) fn parse_header(line: &str) -> Result<Clip> {
     let (width, height) =
         width.zip(height).context("the header lacks the width (W) or the height (H)")?;
     let tags = Tags { siting: siting.or(tags.siting), ..tags };
-    Ok(Clip { info: VideoInfo::new(format, width, height)?.with_tags(tags)?, rate, aspect })
+    Ok(Clip { info: VideoInfo::new(format, width, height)?.with_tags(tags)?, rate })
 }
 
 /// A zero in either place means unknown.
 fn parse_ratio(text: &str) -> Option<Option<Ratio>> {
     let (top, bottom) = text.split_once(':')?;
-    let (top, bottom) = (top.parse().ok()?, bottom.parse().ok()?);
-    Some((top != 0 && bottom != 0).then_some(Ratio(top, bottom)))
+    Some(Ratio::new(top.parse().ok()?, bottom.parse().ok()?))
 }
 
 fn parse_codes(text: &str) -> Option<Tags> {
@@ -121,15 +122,14 @@ fn parse_codes(text: &str) -> Option<Tags> {
 /// line too long for FFmpeg, it is approximated.
 pub(super) fn header(clip: &Clip) -> String {
     let with_terms_up_to = |most| {
-        let aspect =
-            clip.aspect.map(|Ratio(top, bottom)| Ratio::nearest(top.into(), bottom.into(), most));
-        line(&Clip { aspect, ..*clip })
+        let terms = clip.info.tags().pixel_aspect.map(Ratio::terms);
+        line(clip, terms.map(|(wide, tall)| Ratio::nearest(wide.into(), tall.into(), most)))
     };
     let mut lines = [u32::MAX, 99_999].into_iter().map(with_terms_up_to);
     lines.find(|line| line.len() <= LONGEST_HEADER).unwrap_or_else(|| with_terms_up_to(999))
 }
 
-fn line(Clip { info, rate, aspect }: &Clip) -> String {
+fn line(&Clip { info, rate }: &Clip, aspect: Option<Ratio>) -> String {
     let tags = info.tags();
     let holds = |space: &&(_, _, Option<_>)| {
         space.1 == info.format() && (space.2.is_none() || space.2 == tags.siting)
@@ -149,8 +149,13 @@ fn line(Clip { info, rate, aspect }: &Clip) -> String {
         tags.siting.and_then(Cicp::code),
     ];
     let codes = codes.map(|code| code.map(|code| code.to_string()).unwrap_or_default()).join(",");
+    let peak = tags
+        .peak()
+        .filter(|_| tags.transfer == Some(Transfer::Pq))
+        .map(|nits| format!(" XL={nits}"))
+        .unwrap_or_default();
     let (width, height) = (info.width(), info.height());
     format!(
-        "{SIGNATURE} W{width} H{height} F{rate} I{order} A{aspect} C{space} XCOLORRANGE={range} XC={codes}\n"
+        "{SIGNATURE} W{width} H{height} F{rate} I{order} A{aspect} C{space} XCOLORRANGE={range} XC={codes}{peak}\n"
     )
 }

@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use crate::files::Ratio;
+use cuda_video::Ratio;
+
+use crate::files::Rate;
 
 /// Later than this, as after a stalled pipe, play goes on from now rather than racing to catch up.
 const MOST_LATE: Duration = Duration::from_millis(500);

@@ -8,17 +8,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use cuda_video::gl::Headless;
-use cuda_video::{Context, Format, VideoInfo};
+use cuda_video::{Context, FieldRate, Format, Ratio, Tags, VideoInfo};
 
 use crate::device::DeviceChoice;
-use crate::files::{Clip, Input, Kind, Leftovers, Location, Output, Purpose, Sizing};
+use crate::files::{Clip, Input, Kind, Location, Output, Purpose, Sizing, Writing};
 use crate::screen::Screen;
-use crate::source::SourceOptions;
+use crate::source::{Reading, SourceOptions};
 use playback::Playback;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// Compressed video, Y4M, a PNG or a sequence of them (%04d.png), a raw .yuv, .rgb or .raw file, or - for standard input
+    /// Compressed video, Y4M, a PNG or JPEG or a sequence of them (%04d.png), a raw .yuv, .rgb or .raw file, or - for standard input
     input: PathBuf,
     /// The window's size at first; by default the picture's. A side of -1 keeps the shape
     #[arg(long, value_name = "WxH", allow_hyphen_values = true)]
@@ -31,8 +31,14 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
-    let frames = options.screenshot.as_ref().map(|_| std::num::NonZeroU64::MIN);
-    let (input, info) = options.source.open(&options.input, frames, Purpose::Play, choice)?;
+    let is_live = options.screenshot.is_none();
+    let reading = Reading {
+        purpose: Purpose::Play,
+        frames: (!is_live).then_some(std::num::NonZeroU64::MIN),
+        deinterlace: Some(if is_live { FieldRate::Field } else { FieldRate::Frame }),
+        is_live,
+    };
+    let (input, info) = options.source.open(&options.input, reading, choice)?;
     let clip = input.clip();
     let size = options.size.map_or(clip.display_size(), |size| size.for_clip(clip));
     let shown = VideoInfo::new(Format::Rgb, size.width, size.height)
@@ -51,7 +57,9 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
         );
     };
 
-    let mut output = picture_file(path, Clip { info: shown, rate: None, aspect: None }, &input)?;
+    let square = Tags { pixel_aspect: Some(Ratio::ONE), ..Tags::default() };
+    let mut output =
+        picture_file(path, Clip { info: shown, rate: None }.overridden(square)?, &input)?;
     let gpu = choice.open()?.context()?;
     let headless = Headless::new(gpu.device()).or_else(|_| Headless::any())?;
     // SAFETY: the headless context is current, and outlives the screen.
@@ -70,7 +78,7 @@ fn picture_file(path: &Path, clip: Clip, input: &Input) -> Result<Output> {
         &location.context("--screenshot takes a .png file")?,
         clip,
         input,
-        Leftovers::Refuse,
+        Writing::default(),
     )
     .with_context(|| format!("cannot write {}", path.display()))
 }

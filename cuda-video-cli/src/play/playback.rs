@@ -1,16 +1,15 @@
 //! Which frame is on show. A thread reads a few ahead.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use cuda_video::Frame;
+use cuda_video::{Ratio, ReadOnlyFrame};
 
 use super::clock::Clock;
-use crate::files::{DEFAULT_RATE, Ratio, Seek, Shot, Shots};
+use crate::files::{DEFAULT_RATE, Seek, Shot, Shots};
 
 const FRAMES_AHEAD: usize = 4;
 /// How soon to look again for a frame that is due but has not been read.
@@ -39,7 +38,7 @@ pub(super) struct Playback {
     /// How many seeks have not been answered.
     unanswered: usize,
     pub(super) clock: Clock,
-    pub(super) current: Option<Arc<Frame>>,
+    pub(super) current: Option<ReadOnlyFrame>,
     upcoming: VecDeque<Shot>,
     /// Set once nothing follows those.
     ending: Option<Result<()>>,

@@ -121,11 +121,15 @@ fn geometry_options_set_the_size_and_keep_the_pixels_shape() {
     for (options, header, pixels) in [
         ("--crop 3x2+1+0 --rotate 90", "W2 H3 F0:0 Ip A1:2", &[4, 1, 5, 2, 6, 3][..]),
         (
-            "--crop 1x2+1+0 --size 3x2 --fit contain --pad 7,7,7",
-            "W3 H2 F0:0 Ip A2:1",
-            &[7, 1, 7, 7, 4, 7],
+            "--crop 1x2+1+0 --size 4x2 --fit contain --pad 7,7,7",
+            "W4 H2 F0:0 Ip A1:1",
+            &[7, 1, 1, 7, 7, 4, 4, 7],
         ),
-        ("--flip h --size 2x2 --fit cover", "W2 H2 F0:0 Ip A2:1", &[2, 1, 5, 4]),
+        (
+            "--flip h --size 4x2 --fit cover --filter nearest",
+            "W4 H2 F0:0 Ip A1:1",
+            &[2, 2, 1, 1, 5, 5, 4, 4],
+        ),
         ("--size 2x2 --filter NEAREST", "W2 H2 F0:0 Ip A4:1", &[1, 3, 4, 6]),
     ] {
         folder.succeed(&format!("convert in.y4m out.y4m {options}"));

@@ -218,3 +218,67 @@ mod media {
         }
     }
 }
+
+/// FFmpeg has these two as codecs. It pads r210's rows to 64 pixels.
+#[test]
+#[ignore = "needs FFmpeg"]
+fn v210_and_r210_have_ffmpegs_bytes() {
+    let folder = Folder::new();
+    for (packed, planar, size) in [
+        ("v210", "yuv422p10le", "100x6"),
+        ("v210", "yuv422p10le", "50x2"),
+        ("r210", "gbrp10le", "64x6"),
+    ] {
+        let source = format!("-f lavfi -i testsrc=s={size} -frames:v 1 -pix_fmt {planar}");
+        ffmpeg(&folder, &format!("{source} -f rawvideo planar.raw"));
+        ffmpeg(&folder, &format!("{source} -c:v {packed} -f rawvideo packed.raw"));
+        for [(from, input), (to, expected)] in
+            [[(packed, "packed"), (planar, "planar")], [(planar, "planar"), (packed, "packed")]]
+        {
+            folder.succeed(&format!(
+                "convert {input}.raw out.raw --in-format {from} --in-size {size} --format {to}"
+            ));
+            assert!(
+                folder.read("out.raw") == folder.read(&format!("{expected}.raw")),
+                "{from} to {to} at {size}"
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn jpeg_agrees_with_ffmpegs_both_ways() {
+    let folder = Folder::new();
+    let assert_flat = |name, what: &str| {
+        let pixels = folder.read(name);
+        // FFmpeg's encoder lets its padding into the last rows.
+        let is_near = pixels[..3 * 33 * 8]
+            .iter()
+            .zip([200, 90, 30].iter().cycle())
+            .all(|(a, b)| a.abs_diff(*b) <= 3);
+        assert!(is_near && pixels.len() == 3 * 33 * 17, "{what}: {:?}", &pixels[..3]);
+    };
+    folder.write("in.rgb", [200, 90, 30].repeat(33 * 17));
+    for format in ["yuvj420p", "yuvj422p", "yuvj444p", "yuv420p -strict unofficial -color_range tv"]
+    {
+        ffmpeg(
+            &folder,
+            &format!(
+                "-f rawvideo -pix_fmt rgb24 -s 33x17 -i in.rgb -q:v 1 -pix_fmt {format} theirs.jpg"
+            ),
+        );
+        folder.succeed("convert theirs.jpg out.rgb");
+        assert_flat("out.rgb", format);
+    }
+    for format in ["i420", "y42b", "y444"] {
+        folder.succeed(&format!(
+            "convert in.rgb ours.jpg --in-format rgb --in-size 33x17 --format {format}"
+        ));
+        ffmpeg(
+            &folder,
+            "-i ours.jpg -sws_flags accurate_rnd+full_chroma_int -f rawvideo -pix_fmt rgb24 back.rgb",
+        );
+        assert_flat("back.rgb", format);
+    }
+}

@@ -108,3 +108,12 @@ mod window {
         }
     }
 }
+
+#[test]
+#[ignore = "needs EGL"]
+fn the_player_deinterlaces_by_default() {
+    let folder = Folder::new();
+    folder.write("in.y4m", crate::fields::clip('t', &[[10, 20], [30, 40]]));
+    folder.succeed("play in.y4m --screenshot out.png --frames 2");
+    assert_eq!(decode_png(&folder.read("out.png")).1, [30; 12]);
+}

@@ -120,9 +120,6 @@ impl ConvertScale {
                     stream.cuda.frame_in(output, plan.to, GST_MAP_READWRITE, Some(stream))?,
                 )
             };
-            if options.target.is_some() {
-                result.fill(stream, options.padding)?;
-            }
             converter.convert_with(stream, &source, &mut result, options)?;
             stream.export(result)
         })

@@ -1,6 +1,6 @@
 //! What the negotiated caps and the properties ask to be done with each frame.
 
-use cuda_video::{ConvertOptions, Fit, Rect, Result, Tags, VideoInfo};
+use cuda_video::{ConvertOptions, Fit, Result, Tags, VideoInfo};
 use gst::Fraction;
 use gst_video::{VideoColorPrimaries, VideoTransferFunction};
 
@@ -82,7 +82,7 @@ impl Plan {
         Ok(Self { from, to, shapes: [Shape::of(&videos[0]), Shape::of(&videos[1])] })
     }
 
-    /// None if the input is the output. With a target, the rest is to be black.
+    /// None if the input is the output.
     pub(super) fn options(&self, settings: &Settings) -> Option<ConvertOptions> {
         let (rotation, flip) = settings.orientation();
         let mut options = ConvertOptions { rotation, flip, ..ConvertOptions::default() };
@@ -92,32 +92,16 @@ impl Plan {
         let [width, height] = [(room.width, scale), (room.height, scale.recip())]
             .map(|(side, scale)| (f64::from(side) * scale).round() as u32);
         if settings.add_borders && width != room.width && height != room.height {
-            match source.pixel == room.pixel {
-                true => options.fit = Fit::Contain,
-                false => {
-                    options.target =
-                        Some(self.centred([width.min(room.width), height.min(room.height)]))
-                }
-            }
+            options.fit = Fit::Contain;
         }
-        let is_idle =
-            options == ConvertOptions::default() && self.from.guessed() == self.to.guessed();
-        (!is_idle).then_some(ConvertOptions { filter: settings.filter.into(), ..options })
-    }
-
-    /// On whole chroma samples, and whole pairs of rows in each field.
-    fn centred(&self, [width, height]: [u32; 2]) -> Rect {
-        let (across, down) = self.to.format().subsampling();
-        let is_progressive =
-            self.to.tags().field_order == Some(cuda_video::FieldOrder::Progressive);
-        let span = |length: u32, side: u32, step| {
-            let start = (side - length.max(1)) / 2 / step * step;
-            (start, length.max(1).next_multiple_of(step).min(side - start))
+        // Tags that only the caps carry are no work.
+        let samples = |info: VideoInfo| {
+            let tags = Tags { pixel_aspect: None, ..info.guessed().tags().with_peak(None) };
+            (info.format(), info.width(), info.height(), tags)
         };
-        let (x, width) = span(width, self.to.width(), across);
-        let (y, height) =
-            span(height, self.to.height(), if is_progressive { down } else { 2 * down });
-        Rect { x, y, width, height }
+        let is_idle =
+            options == ConvertOptions::default() && samples(self.from) == samples(self.to);
+        (!is_idle).then_some(ConvertOptions { filter: settings.filter.into(), ..options })
     }
 }
 

@@ -69,6 +69,9 @@ fn every_tag_survives_caps() {
                 primaries: Some(primaries),
                 transfer: Some(transfer),
                 field_order: Some(FieldOrder::ALL[count / 3 % 3]),
+                pixel_aspect: cuda_video::Ratio::new(count as u32, 45),
+                mastering_peak: (count % 2 == 0).then_some(4000),
+                max_cll: (count % 5 == 0).then_some(count as u16),
             };
             let info = info(Format::P010, 33, 20).with_tags(tags).unwrap();
             assert_eq!(info_from_caps(&caps_from_info(info).unwrap()).unwrap(), info);
@@ -104,7 +107,7 @@ fn what_cannot_be_described_is_refused_by_name() {
     for (fields, kind, cause) in [
         ("format=NV12,width=[1,8],height=8", ErrorKind::InvalidArgument, "not the fixed caps"),
         ("format=NV12,width=99999,height=8", ErrorKind::InvalidArgument, "too large"),
-        ("format=v210,width=48,height=8", ErrorKind::Unsupported, "v210"),
+        ("format=v216,width=48,height=8", ErrorKind::Unsupported, "v216"),
         (
             "format=RGB,width=8,height=8,colorimetry=(string)2:1:0:0",
             ErrorKind::Unsupported,

@@ -44,6 +44,11 @@ __forceinline__ float from_later_lane(float value, int distance) {
     return __shfl_down_sync(ALL_LANES, value, distance);
 }
 
+// A bit for each lane in which it is true.
+__forceinline__ u32 lanes_where(bool is_true) { return __ballot_sync(ALL_LANES, is_true); }
+
+__forceinline__ int lowest_bit(u32 bits) { return __ffs(bits) - 1; }
+
 // As __byte_perm, which would spend an instruction on masking the selector.
 __forceinline__ u32 permute(u32 low, u32 high, int selector) {
     u32 word;
@@ -62,6 +67,15 @@ __forceinline__ void store(u64 address, u32 word, int bytes = 4) {
     if (bytes == 1) asm volatile("st.global.u8 [%0], %1;" ::"l"(address), "r"(word));
     else if (bytes == 2) asm volatile("st.global.u16 [%0], %1;" ::"l"(address), "r"(word));
     else asm volatile("st.global.u32 [%0], %1;" ::"l"(address), "r"(word));
+}
+
+// Loads 1, 2 or 4 bytes that this launch may also write, which `load` must not be given.
+__forceinline__ u32 load_written(u64 address, int bytes) {
+    u32 word;
+    if (bytes == 1) asm volatile("ld.global.u8 %0, [%1];" : "=r"(word) : "l"(address));
+    else if (bytes == 2) asm volatile("ld.global.u16 %0, [%1];" : "=r"(word) : "l"(address));
+    else asm volatile("ld.global.u32 %0, [%1];" : "=r"(word) : "l"(address));
+    return word;
 }
 
 // Rounds to nearest, ties to even, and clamps.
@@ -143,6 +157,12 @@ inline void store(u64 address, u32 word, int bytes = 4) {
     else __stwb(reinterpret_cast<u32*>(address), word);
 }
 
+inline u32 load_written(u64 address, int bytes) {
+    if (bytes == 1) return __ldg(reinterpret_cast<const u8*>(address));
+    if (bytes == 2) return __ldg(reinterpret_cast<const u16*>(address));
+    return __ldg(reinterpret_cast<const u32*>(address));
+}
+
 inline u32 to_byte(float value) { return min(max(__float2int_rn(value), 0), 255); }
 
 inline int warp_index() { return threadIdx.y; }
@@ -154,6 +174,22 @@ inline float from_later_lane(float value, int distance) {
     if (threadIdx.x + distance < WARP) value = offered[threadIdx.x + distance];
     __syncwarp();
     return value;
+}
+
+inline u32 lanes_where(bool is_true) {
+    __shared__ bool votes[WARP][WARP];
+    votes[threadIdx.y][threadIdx.x] = is_true;
+    __syncwarp();
+    u32 lanes = 0;
+    for (int lane = 0; lane < WARP; lane++) lanes |= u32(votes[threadIdx.y][lane]) << lane;
+    __syncwarp();
+    return lanes;
+}
+
+inline int lowest_bit(u32 bits) {
+    int bit = 0;
+    while (!(bits >> bit & 1)) bit++;
+    return bit;
 }
 
 inline u32 permute(u32 low, u32 high, int selector) { return __byte_perm(low, high, selector); }
@@ -211,6 +247,11 @@ __forceinline__ u32 bit_field(u32 word, int first, int count) {
     const u32 byte = permute(word, 0, once(0x4440 | first >> 3));
     const u32 field = word >> first & once(~0u >> (32 - count));
     return count == 8 ? byte : field;
+}
+
+// Between a word as it is stored and the number that it stands for, either way.
+__forceinline__ u32 in_byte_order(u32 word, bool is_big_endian) {
+    return is_big_endian ? permute(word, 0, 0x0123) : word;
 }
 
 // The polynomial with these terms, the highest first.

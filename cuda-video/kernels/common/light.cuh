@@ -15,7 +15,7 @@ __forceinline__ bool is(int in_launch, int transfer, Transfer which) {
     return in_launch == 1 << which || (in_launch >> which & 1 && transfer == which);
 }
 
-constexpr float PEAK_NITS = 1000, LN_2 = 0.69314718f;
+constexpr float HLG_NITS = 1000, LN_2 = 0.69314718f;
 
 __forceinline__ float from_pq(float value) {
     // The root is so near 1 that a few terms give its distance from 1, and more exactly. Below the
@@ -31,7 +31,7 @@ __forceinline__ float to_pq(float light) {
     return power(fmaf(PQ_C2, root, PQ_C1) * reciprocal(fmaf(PQ_C3, root, 1)), PQ_M2);
 }
 
-// BT.2100, on a display of PEAK_NITS.
+// BT.2100, on a display of HLG_NITS.
 constexpr float HLG_A = 0.17883277f, HLG_B = 0.28466892f, HLG_C = 0.55991073f, HLG_GAMMA = 1.2f;
 
 template <class Function>
@@ -64,27 +64,22 @@ __forceinline__ void to_light(int transfer, FromPq from_pq, Rgb& rgb) {
             const float curved = (exp_2((v - HLG_C) * (1 / (HLG_A * LN_2))) + HLG_B) * (1.0f / 12);
             return v <= 0.5f ? v * v * (1.0f / 3) : curved;
         });
-        apply_system_gamma(rgb, HLG_GAMMA - 1, PEAK_NITS / WHITE_NITS);
+        apply_system_gamma(rgb, HLG_GAMMA - 1, HLG_NITS / WHITE_NITS);
     }
 }
 
-// log2 of the gain that takes the largest of the three along the curve of BT.2390, from PEAK_NITS
-// down to white, and undoes their headroom. It takes their logarithms, which the output's curve
-// needs too.
-__forceinline__ float tone_mapping_stops(const Rgb& logs) {
-    // In stops above white.
-    constexpr float KNEE = -1.20859107f - HEADROOM_STOPS, PEAK = 2.30044837f - HEADROOM_STOPS;
+// log2 of the gain that takes the largest of the three along the tone curve, and undoes their
+// headroom. It takes their logarithms, which the output's curve needs too.
+__forceinline__ float tone_mapping_stops(const ToneCurve& curve, const Rgb& logs) {
     const float largest = fmaxf(fmaxf(logs[0], logs[1]), logs[2]);
-    const float below_peak = __saturatef(fmaf(largest, 1 / (KNEE - PEAK), PEAK / (PEAK - KNEE)));
-    // Minimax fits, within 5 · 10^-6 stops, and 8 · 10^-5 for bytes. The curve itself goes to PQ
-    // and back.
-    const float fine = polynomial({-0.0644119499f, 0.170562916f, -0.0347355672f, -1.27590235f,
-                                   -0.00434757986f, 0.000243453336f},
-                                  below_peak);
-    const float coarse =
-        polynomial({0.121351133f, -1.33028916f, -0.000648453434f, 0.000995410401f}, below_peak);
-    const float mapped = dst_format().bytes == 1 ? coarse : fine;
-    return fminf(fmaf(mapped, below_peak, -largest), HEADROOM_STOPS);
+    const float x = __saturatef(fmaf(largest, curve.gain, curve.offset));
+    constexpr int FIRST_OF_BYTES = TONE_TERMS - BYTE_TONE_TERMS;
+    float sum = curve.terms[0];
+    UNROLL for (int i = 1; i < TONE_TERMS; i++) {
+        sum = fmaf(sum, x, curve.terms[i]);
+        if (i == FIRST_OF_BYTES && dst_format().bytes == 1) sum = curve.terms[i];
+    }
+    return fminf(fmaf(sum, x, -largest), HEADROOM_STOPS);
 }
 
 __forceinline__ void from_light(const Recolouring& how, Rgb& rgb) {
@@ -92,7 +87,7 @@ __forceinline__ void from_light(const Recolouring& how, Rgb& rgb) {
     Rgb logs;
     UNROLL for (int c = 0; c < 3; c++) logs[c] = log_2(__saturatef(rgb[c]));
     const bool may_be_hdr = choices.colour.src_transfers & (1 << PQ | 1 << HLG);
-    const float stops = may_be_hdr ? tone_mapping_stops(logs) : 0;
+    const float stops = may_be_hdr ? tone_mapping_stops(how.tone_curve, logs) : 0;
     // Light from 0 to 1, tone-mapped if it is to be and else clipped; and that to the power of 1
     // / 2.4.
     auto mapped = [&](float light) {
@@ -112,7 +107,7 @@ __forceinline__ void from_light(const Recolouring& how, Rgb& rgb) {
     } else if (is(all, transfer, PQ)) {
         apply(rgb, [](float v) { return to_pq(fminf(fmaxf(v, 0), PQ_TOP)); });
     } else if (is(all, transfer, HLG)) {
-        apply(rgb, [](float v) { return __saturatef(v * (WHITE_NITS / PEAK_NITS)); });
+        apply(rgb, [](float v) { return __saturatef(v * (WHITE_NITS / HLG_NITS)); });
         apply_system_gamma(rgb, 1 / HLG_GAMMA - 1, 1);
         apply(rgb, [](float v) {
             const float curved = fmaf(HLG_A * LN_2, log_2(12 * v - HLG_B), HLG_C);
@@ -124,7 +119,7 @@ __forceinline__ void from_light(const Recolouring& how, Rgb& rgb) {
 }
 
 // Takes one of the pixels from the source's channels to R, G, B and A, in the destination's
-// primaries and transfer.
+// primaries and transfer. Premultiplied colours come out straight.
 template <class FromPq, class Pixels>
 __forceinline__ void recolour(const Recolouring& how, FromPq from_pq, Pixels& pixels, int index) {
     auto decoded = [&](int to) {
@@ -138,6 +133,10 @@ __forceinline__ void recolour(const Recolouring& how, FromPq from_pq, Pixels& pi
     };
     Rgb source = {decoded(0), decoded(1), decoded(2)}, rgb;
     pixels(index, 3) = decoded(3);
+    if (choices.colour.blend == PREMULTIPLIED) {
+        const float gain = reciprocal(fmaxf(pixels(index, 3), 0x1p-20f));
+        UNROLL for (float& value : source) value *= gain;
+    }
     to_light(how.from, from_pq, source);
     UNROLL for (int c = 0; c < 3; c++) {
         const float (&row)[3] = how.primaries[c];

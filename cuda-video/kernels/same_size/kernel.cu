@@ -5,7 +5,7 @@
 using Choices = SameSizeChoices;
 
 #include "../common/overlap.cuh"
-#include "window.cuh"
+#include "below.cuh"
 #include "write.cuh"
 
 struct Images {
@@ -41,13 +41,14 @@ __forceinline__ Images images_of(const SameSizeParameter& parameter) {
              choices.transposed ? parameter.width : parameter.height, dst_aligned}};
 }
 
-__forceinline__ void convert_tile(const Matrix& matrix, const Recolouring& recolouring,
-                                  const Image& src, const Image& dst, int x, int y, int2 to) {
+__forceinline__ void convert_tile(const SameSizeParameter& parameter, const Image& src,
+                                  const Image& dst, int x, int y, int2 to) {
     const int before = once(max(x - TILE, 0)), after = once(x + TILE < src.width ? x + TILE : x);
     LoadedWindow loaded[CHANNELS] = {};
     UNROLL for (int c = 0; c < CHANNELS; c++) {
         if (c < src.format.channels) loaded[c] = load_window(src, c, x, y, before, after);
     }
+    const Below below(dst, x, y);
     if (choices.has_pq_table) {
         finish_copies(false);
         __syncthreads();
@@ -67,6 +68,7 @@ __forceinline__ void convert_tile(const Matrix& matrix, const Recolouring& recol
             is_chroma(c) ? chroma_to_luma(windows[c]) : unfiltered(windows[c], gain_of_samples());
     }
     if (is_subsampled(dst.format)) {
+        if (choices.colour.weighting_alpha >= 0) weight_by_alpha(windows);
         UNROLL for (int c = 0; c < CHANNELS; c++) {
             if (is_chroma(c) && is_subsampled(src.format)) {
                 on_chroma[c] = chroma_to_chroma(windows[c]);
@@ -76,29 +78,35 @@ __forceinline__ void convert_tile(const Matrix& matrix, const Recolouring& recol
                 on_chroma[c] = luma_to_chroma(windows[c]);
             }
         }
+        if (choices.colour.weighting_alpha >= 0) divide_by_alpha(on_chroma);
     }
 
     if (choices.colour.src_transfers) {
-        recolour_tile(recolouring, TILE, TILE, on_luma);
+        recolour_tile(parameter.recolouring, TILE, TILE, on_luma);
         if (is_subsampled(dst.format)) {
-            recolour_tile(recolouring, TILE >> dst.format.sub_x, TILE >> dst.format.sub_y,
+            recolour_tile(parameter.recolouring, TILE >> dst.format.sub_x, TILE >> dst.format.sub_y,
                           on_chroma);
         } else {
             UNROLL for (int c = 0; c < CHANNELS; c++) on_chroma[c] = on_luma[c];
         }
     }
 
+    Tile tiles[CHANNELS];
+    UNROLL for (int c = 0; c < CHANNELS; c++) {
+        tiles[c] = apply_matrix(parameter.matrix, c, is_chroma(c) ? on_chroma : on_luma);
+    }
+    if (choices.colour.blend) below.blend(parameter.blending, on_luma, on_chroma, tiles);
     if (choices.transposed) {
-        UNROLL for (int c = 0; c < CHANNELS; c++) transpose(on_luma[c]), transpose(on_chroma[c]);
+        UNROLL for (Tile& tile : tiles) transpose(tile);
     }
     const Place luma = {to.x, to.y, TILE, TILE};
-    if (is_in_pairs(dst.format)) return write_pairs(matrix, dst, on_luma, on_chroma, luma);
+    if (is_in_pairs(dst.format)) return write_pairs(dst, tiles, luma);
     const int sub_x = dst.format.sub_x, sub_y = dst.format.sub_y;
     const Place chroma = {to.x >> sub_x, to.y >> sub_y, TILE >> sub_x, TILE >> sub_y};
-    write_plane<0>(matrix, dst, on_luma, luma);
-    write_plane<1>(matrix, dst, on_chroma, chroma);
-    write_plane<2>(matrix, dst, on_chroma, chroma);
-    write_plane<3>(matrix, dst, on_luma, luma);
+    write_plane<0>(dst, tiles, luma);
+    write_plane<1>(dst, tiles, chroma);
+    write_plane<2>(dst, tiles, chroma);
+    write_plane<3>(dst, tiles, luma);
 }
 
 extern "C" __global__ void LAUNCH_BOUNDS(WARP* TILE_WARPS)
@@ -108,13 +116,17 @@ extern "C" __global__ void LAUNCH_BOUNDS(WARP* TILE_WARPS)
     if (choices.has_pq_table) start_pq_table(parameter.pq_table);
     const auto [src, dst] = images_of(parameter);
     const int left = blockIdx.x * WIDTH, top = blockIdx.y * HEIGHT;
-    UNROLL for (int p = 0; p < CHANNELS; p++) {
-        const int sub_x = src.grid_x(p).sub, sub_y = src.grid_y(p).sub;
-        if (p < src.format.planes && p == int(threadIdx.y)) {
-            prefetch_below(src.plane(p), left >> sub_x, top >> sub_y, WIDTH >> sub_x,
-                           HEIGHT >> sub_y);
+    auto prefetch = [&](const Image& image, int first_warp) {
+        UNROLL for (int p = 0; p < CHANNELS; p++) {
+            const int sub_x = image.grid_x(p).sub, sub_y = image.grid_y(p).sub;
+            if (p < image.format.planes && first_warp + p == int(threadIdx.y)) {
+                prefetch_below(image.plane(p), left >> sub_x, top >> sub_y, WIDTH >> sub_x,
+                               HEIGHT >> sub_y);
+            }
         }
-    }
+    };
+    prefetch(src, 0);
+    if (choices.colour.blend) prefetch(dst, CHANNELS);
     int x = left + threadIdx.x * TILE, y = top + threadIdx.y * TILE;
     int2 to = {x, y};
     if (choices.transposed) to = {top + tile_stored().y * TILE, left + tile_stored().x * TILE};
@@ -124,5 +136,5 @@ extern "C" __global__ void LAUNCH_BOUNDS(WARP* TILE_WARPS)
     } else if (x >= src.width || y >= src.height) {
         return;
     }
-    convert_tile(parameter.matrix, parameter.recolouring, src, dst, x, y, to);
+    convert_tile(parameter, src, dst, x, y, to);
 }

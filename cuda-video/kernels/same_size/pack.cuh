@@ -8,7 +8,7 @@ constexpr int most_channels_in(int plane) { return plane == 0 ? CHANNELS : plane
 // A tile of a plane with at most MOST channels, as it is stored.
 template <int MOST>
 struct Words {
-    // Floats are the widest samples, and come three to a pixel or one.
+    // Three floats are the widest pixel.
     static constexpr int ACROSS = MOST == CHANNELS ? 3 * TILE : TILE;
     u32 at[TILE][ACROSS];
 };
@@ -77,6 +77,10 @@ __forceinline__ Words<MOST> pack(const Format& format, int channels,
                 words.at[i / TILE][i % TILE] |= u32(max(min(codes[c][i / TILE][i % TILE], most), 0))
                                                 << shift;
             }
+        }
+        UNROLL for (int i = 0; i < TILE * TILE; i++) {
+            u32& word = words.at[i / TILE][i % TILE];
+            word = in_byte_order(word, format.is_big_endian);
         }
     }
     return words;

@@ -39,12 +39,14 @@ public:
         unit = once(!image.aligned ? format.bytes : count * plane.step % 4 == 0 ? 4 : 2);
         shift = format.shifts[channel];
         depth = format.depths[channel];
+        is_big_endian = format.is_big_endian;
     }
 
     int last_row() const { return plane.height - 1; }
 
-    // Loads N samples of each of the rows, from place `first` of the reader.
-    template <int N, int ROWS>
+    // Loads N samples of each of the rows, from place `first` of the reader. The destination's are
+    // WRITTEN.
+    template <int N, bool WRITTEN = false, int ROWS>
     Loaded<ROWS, N> read(const int (&rows)[ROWS], int first) const {
         Loaded<ROWS, N> loaded;
         loaded.depth = depth;
@@ -57,13 +59,20 @@ public:
             UNROLL for (int r = 0; r < ROWS; r++) {
                 const u64 start = plane.at(x, rows[r]);
                 UNROLL for (int i = 0; i < N; i++) {
-                    loaded.units[r][i] = load<decltype(type)>(start + (bytes[i] & -unit));
+                    const u64 address = start + (bytes[i] & -unit);
+                    loaded.units[r][i] = WRITTEN ? load_written(address, sizeof type)
+                                                 : load<decltype(type)>(address);
                 }
             }
         };
         if (unit == 4) load_all(u32{});
         else if (unit == 2) load_all(u16{});
         else load_all(u8{});
+        if (is_big_endian) {
+            UNROLL for (auto& row : loaded.units) {
+                UNROLL for (u32& word : row) word = in_byte_order(word, true);
+            }
+        }
         return loaded;
     }
 
@@ -74,6 +83,7 @@ private:
     int offset;  // of the channel within a pixel, in bytes
     int unit;    // the bytes that one load takes
     int shift, depth;
+    bool is_big_endian;
 };
 
 // Has the warp ask for the rectangle that lies some way below this one, a row to each lane, so

@@ -46,7 +46,7 @@ __forceinline__ Window unpack(const Image& src, int channel, const LoadedWindow&
     };
     if (choices.biased) {
         fill([](const auto& from, int r, int i) { return from.biased(r, i); });
-    } else if (channel < 3 && src.format.is_float) {
+    } else if (src.format.is_float) {
         fill([](const auto& from, int r, int i) { return from.scaled(r, i); });
     } else {
         fill([](const auto& from, int r, int i) { return from.denormal(r, i); });

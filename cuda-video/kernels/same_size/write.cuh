@@ -83,16 +83,16 @@ __forceinline__ void hand_over(int rows, int row_bytes, Words<MOST>& words) {
     for_each_word(tile_stored(), [](u32 address, u32& word) { word = load_shared(address); });
 }
 
-// Writes a tile of plane INDEX from the source's channels, resampled to that plane's grid.
+// Writes a tile of plane INDEX, from the destination's channels before they are rounded.
 template <int INDEX>
-__forceinline__ void write_plane(const Matrix& matrix, const Image& dst,
-                                 const Tile (&src)[CHANNELS], const Place& place) {
+__forceinline__ void write_plane(const Image& dst, const Tile (&tiles)[CHANNELS],
+                                 const Place& place) {
     const Format& format = dst.format;
     if (INDEX >= format.planes) return;
     constexpr int MOST = most_channels_in(INDEX);
     int codes[MOST][TILE][TILE];
     UNROLL for (int c = 0; c < MOST; c++) {
-        round_to_codes(format, apply_matrix(matrix, INDEX + c, src), codes[c]);
+        round_to_codes(format, tiles[INDEX + c], codes[c]);
     }
     auto words = pack(format, channels_in(format, INDEX), codes);
     const Plane plane = dst.plane(INDEX);
@@ -106,14 +106,13 @@ __forceinline__ void write_plane(const Matrix& matrix, const Image& dst,
 
 // Pairs are stored as two channels would be: luma, and the two chromas by turns. At an odd width,
 // the last pair's second luma sample repeats its first.
-__forceinline__ void write_pairs(const Matrix& matrix, const Image& dst,
-                                 const Tile (&on_luma)[CHANNELS], const Tile (&on_chroma)[CHANNELS],
+__forceinline__ void write_pairs(const Image& dst, const Tile (&tiles)[CHANNELS],
                                  const Place& place) {
     const Format& format = dst.format;
     int luma[TILE][TILE], chroma[2][TILE][TILE], codes[2][TILE][TILE];
-    round_to_codes(format, apply_matrix(matrix, 0, on_luma), luma);
+    round_to_codes(format, tiles[0], luma);
     UNROLL for (int c = 0; c < 2; c++) {
-        round_to_codes(format, apply_matrix(matrix, 1 + c, on_chroma), chroma[c]);
+        round_to_codes(format, tiles[1 + c], chroma[c]);
     }
     Plane plane = dst.plane(0);
     UNROLL for (int i = 1; i < TILE * TILE; i += 2) {

@@ -3,8 +3,8 @@
 
 #include "ring.cuh"
 
-// Added to alpha where it weights colour, so that with no alpha at all the plain weights remain.
-constexpr float LEAST_ALPHA = 0x1p-80f;
+// Takes a sample of alpha to the size that it has as a weight: its code times CODE.
+__forceinline__ float alpha_lift() { return src_format().is_float ? CODE / FLOAT_UNIT : LIFT; }
 
 class Across {
 public:
@@ -109,7 +109,8 @@ private:
     float sample(const Segments& segments, int c, int tap) const {
         const Format& src = src_format();
         const u32 byte = tap * source.step(c) + src.offsets[c];
-        const u32 word = segments(source.chosen.plane_places[c], byte / 4);
+        const u32 word =
+            in_byte_order(segments(source.chosen.plane_places[c], byte / 4), src.is_big_endian);
         const u32 field = bit_field(word, byte % 4 * 8 + src.shifts[c], src.depths[c]);
         return src.is_float ? scaled_float(field, src.depths[c]) : __uint_as_float(field);
     }
@@ -118,8 +119,9 @@ private:
         float sum = -0.0f;
         for (int tap : unrolled(source.chosen.slot_taps)) {
             float weight = __uint_as_float(weights(slot, tap));
-            if (choices.alpha >= 0 && choices.alpha != c) {
-                weight *= fmaf(sample(segments, choices.alpha, tap), LIFT, LEAST_ALPHA);
+            if (is_weighted(c)) {
+                const float alpha = sample(segments, choices.colour.weighting_alpha, tap);
+                weight *= fmaf(alpha, alpha_lift(), LEAST_ALPHA);
             }
             sum = fmaf(weight, sample(segments, c, tap), sum);
         }

@@ -25,13 +25,14 @@ __forceinline__ void walk(const ScaleJob& job, int index, u32 memory, const Stri
     const Encoder encoder(job, chosen);
     Output output(job.dst, pass, chosen, memory, strip, run);
     NO_UNROLL for (int left = run.count; left > 0; left--) {
+        Below below(job, index, strip, run.row(run.count - left));
         Samples row;
         luma.make_row(totals, is_last_part, row);
         chroma.make_row(totals, is_last_part, row);
         if (!is_last_part) continue;
         for (int slot : unrolled(chosen.slots)) {
             Stored pixel;
-            encoder.encode(row, slot, pixel);
+            encoder.encode(row, below, slot, pixel);
             output.put(slot, pixel);
         }
         output.end_row(left == 1);

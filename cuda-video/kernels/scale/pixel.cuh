@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../common/light.cuh"
-#include "work.cuh"
+#include "below.cuh"
 
 // Calls visit(channel) for the first channel of each of the pass's stores.
 template <class Visit>
@@ -29,16 +29,18 @@ public:
         }
     }
 
-    void encode(Samples& row, int slot, Stored& pixel) const {
+    void encode(Samples& row, const Below& below, int slot, Stored& pixel) const {
         if (choices.colour.src_transfers) {
             recolour(job.recolouring, [](float value) { return from_pq(value); }, row, slot);
         }
+        const Mix mix = below.mix(row, slot);
         pack(pixel, [&](int c) {
             if (choices.keeps_codes) return float(row(slot, c));
             float sum = matrix(c, CHANNELS);
             for (int i : unrolled(CHANNELS)) {
                 if (depends_on(c, i)) sum = fmaf(matrix(c, i), row(slot, i), sum);
             }
+            if (choices.colour.blend) return mix(c, sum, below.code(slot, c), job.blending.black[c]);
             return choices.normalised ? __saturatef(sum) : sum;
         });
     }
@@ -57,19 +59,11 @@ private:
             if (!(pass.channels >> c & 1)) continue;
             if (pass.store_bytes[c]) first = c, pixel(c) = 0;
             const int place = 8 * (dst.offsets[c] - dst.offsets[first]) + dst.shifts[c];
-            pixel(first) += bits_of(code_of(c), c) << place;
+            const float code = code_of(c);
+            pixel(first) +=
+                to_bits(choices.normalised ? fmaf(code, gains(c), offsets(c)) : code, c) << place;
         }
-    }
-
-    // The one rounding.
-    u32 bits_of(float code, int c) const {
-        const Format& dst = dst_format();
-        if (dst.is_float) {
-            if (choices.normalised) code = fmaf(code, gains(c), offsets(c));
-            return dst.bytes == 2 ? to_half(code) : __float_as_int(code);
-        }
-        if (dst.bytes == 1) return to_byte(code);
-        return min(__float2uint_rn(code), (1u << dst.depths[c]) - 1);
+        if (dst.is_big_endian) pixel(0) = in_byte_order(pixel(0), true);
     }
 
     const ScaleJob& job;

@@ -36,8 +36,10 @@ public:
         source.for_each_sample([&](int slot, int c) {
             if (source.skips_samples(c)) return;
             results(slot, c) = sums(slot, c);
-            if (choices.alpha >= 0 && choices.alpha != c) {
-                results(slot, c) *= reciprocal(sums(slot, choices.alpha) + LEAST_ALPHA);
+            if (is_weighted(c)) {
+                const float unit = src_format().is_float ? CODE / FLOAT_UNIT / LIFT : 1;
+                const float alpha = sums(slot, choices.colour.weighting_alpha);
+                results(slot, c) *= reciprocal(fmaf(alpha, unit, LEAST_ALPHA));
             }
         });
     }

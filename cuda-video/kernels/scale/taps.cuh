@@ -81,7 +81,7 @@ __forceinline__ int input_at(const Axis& axis, u32 position) {
 // The inputs within reach, or the nearest if none is. Both ends move steadily with the output.
 __forceinline__ Span reached_by(const Axis& axis, int output) {
     const u32 centre = centre_of(axis, output);
-    const int field = axis.field + output;
+    const int field = axis.field + (output & axis.alternates);
     auto next_in_field = [&](int input) { return input + ((input ^ field) & axis.interlaced); };
     auto last_in_field = [&](int input) { return input - ((input ^ field) & axis.interlaced); };
     auto kept = [&](int input) {

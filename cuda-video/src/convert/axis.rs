@@ -34,7 +34,7 @@ impl Grid {
     }
 
     /// The sample whose cell holds a pixel. A shift is much the cheaper, and a batch of crops takes thousands.
-    fn sample_of(self, pixel: u32) -> u32 {
+    pub(super) fn sample_of(self, pixel: u32) -> u32 {
         pixel >> self.step.trailing_zeros()
     }
 
@@ -44,18 +44,26 @@ impl Grid {
     }
 }
 
+/// How the rows of an interlaced source are taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fields {
+    /// Each output from its own field. The destination has so many rows above the first.
+    Both { rows_above: u32 },
+    /// All from the one field.
+    One { is_odd: bool },
+}
+
 /// How one axis of the source is carried to the destination.
 #[derive(Clone, Copy)]
 pub(super) struct Resampling {
     /// The first pixel and the number of pixels that are read.
     pub(super) from: (u32, u32),
-    /// The first pixel and the number of pixels that are written.
-    pub(super) to: (u32, u32),
+    /// Where they go: the first pixel, from the first that is written, and the number of pixels.
+    pub(super) to: (i32, u32),
     /// The two numbers of pixels, [`reduced`].
     pub(super) ratio: [u32; 2],
     pub(super) reversed: bool,
-    /// If even and odd samples are filtered apart: the pixels of the frame before the first output.
-    pub(super) fields: Option<u32>,
+    pub(super) fields: Option<Fields>,
     pub(super) filter: Descriptor,
     pub(super) antialias: bool,
 }
@@ -64,8 +72,8 @@ impl Resampling {
     /// With `whole`, the kernel rounds its weights to whole numbers of 16 bits.
     #[inline(always)]
     pub(super) fn axis(&self, from: Grid, to: Grid, whole: bool) -> abi::Axis {
-        let [(start, _), (to_start, to_len)] =
-            [self.from, self.to].map(|(start, len)| (i64::from(start), i64::from(len)));
+        let (start, to_start, to_len) =
+            (i64::from(self.from.0), i64::from(self.to.0), i64::from(self.to.1));
         let [step, to_step] = [from.step, to.step].map(i64::from);
         let [lowest, highest] =
             [self.from.0, self.from.0 + self.from.1 - 1].map(|it| i64::from(from.sample_of(it)));
@@ -78,7 +86,13 @@ impl Resampling {
         let centre = along * len + (2 * start - from.first()) * to_len;
 
         let input = spacing * stride;
-        let output = if self.antialias { advance } else { advance.min(spacing) } * stride;
+        let (alternates, field) = match self.fields {
+            Some(Fields::Both { rows_above }) => (stride == 2, to.sample_of(rows_above) % 2),
+            Some(Fields::One { is_odd }) => (false, is_odd.into()),
+            None => (false, 0),
+        };
+        let output = advance << u32::from(alternates);
+        let output = if self.antialias { output } else { output.min(input) };
         let Descriptor { profile, support } = self.filter;
         let widest = if support == Support::Point { input } else { input.max(output) };
         // Where every output lies on an input, and the filter is not widened, no other input has any weight.
@@ -116,7 +130,8 @@ impl Resampling {
             lowest: lowest as i32,
             highest: highest as i32,
             interlaced: (stride == 2).into(),
-            field: (to.sample_of(self.fields.unwrap_or(0)) % 2) as u16,
+            alternates: alternates.into(),
+            field: field as u16,
         }
     }
 }
@@ -131,9 +146,10 @@ pub(super) fn reduced(ratio: [u32; 2]) -> [u32; 2] {
 }
 
 impl abi::Axis {
-    /// The inputs for each output.
+    /// The inputs that may be taken for each output.
     pub(super) fn ratio(&self) -> f32 {
-        self.advance.unsigned_abs() as f32 / self.spacing as f32
+        self.advance.unsigned_abs() as f32
+            / (self.spacing << (self.interlaced - self.alternates)) as f32
     }
 
     /// How many inputs may be read.

@@ -4,7 +4,11 @@ use std::sync::LazyLock;
 
 use bytemuck::Zeroable;
 
-use crate::program::abi::{self, BIAS, CODE, FLOAT_UNIT, HEADROOM_STOPS, LIFT};
+use super::task::Task;
+use super::tone_curve;
+use crate::program::abi::{
+    self, BIAS, BYTE_TONE_TERMS, CODE, FLOAT_UNIT, HEADROOM_STOPS, LIFT, TONE_TERMS,
+};
 use crate::video::{CodeMatrix, Component, Format, Recolouring, Tags, Transfer, VideoInfo};
 
 /// All that decides the colours. Both frames' tags have been filled in.
@@ -17,27 +21,37 @@ pub(super) struct ColourKey {
     pub(super) swapped: bool,
 }
 
+impl ColourKey {
+    pub(super) fn new([src, dst]: [VideoInfo; 2], padding: [u8; 4], swapped: bool) -> Self {
+        // Every stretched picture has another pixel aspect, which would make another key.
+        let side = |info: VideoInfo| (info.format(), Tags { pixel_aspect: None, ..info.tags() });
+        Self { src: side(src), dst: side(dst), padding, swapped }
+    }
+}
+
 pub(super) struct Colours {
     /// From the source's codes to the destination's, if that is linear.
-    pub(super) direct: Option<Mixing>,
+    pub(super) direct: Option<Linear>,
     /// To linear light and back. Where one frame of a launch needs this, the others take it too, with light that
     /// does not change.
     pub(super) recolouring: abi::Recolouring,
-    /// The [terms](Mixing::terms) of `recolouring.decode`.
+    /// The [terms](Linear::terms) of `recolouring.decode`.
     decode_terms: u16,
     /// From there to the destination's codes.
-    encoding: Mixing,
+    encoding: Linear,
     /// The direct matrix for samples that hold [`BIAS`], if they are short enough for that.
     pub(super) biased: Option<abi::Matrix>,
     /// Whether each of the destination's channels is the same channel of the source, in the same whole codes.
     pub(super) keeps_codes: bool,
     pub(super) padding: [f32; 4],
-    /// The source's channel of alpha, if the destination has one too.
+    pub(super) black: [f32; 4],
+    /// The source's channel of alpha.
     pub(super) alpha: Option<u8>,
 }
 
+/// A matrix, as a kernel takes it.
 #[derive(Clone, Copy)]
-pub(super) struct Mixing {
+pub(super) struct Linear {
     pub(super) matrix: abi::Matrix,
     /// A bit for each entry that is not zero, a nibble to a row.
     pub(super) terms: u16,
@@ -55,59 +69,84 @@ impl Colours {
         let lifted = if src.format().is_float() { FLOAT_UNIT * LIFT } else { CODE }.into();
         let (direct, light) =
             (ordered(CodeMatrix::between(&src, &dst)), Recolouring::between(&src, &dst));
-        let Recolouring { transfers, primaries, tone_mapped, clipped } =
+        let Recolouring { transfers, primaries, peak, clipped } =
             light.unwrap_or(Recolouring::NONE);
-        let headroom = f64::from(if tone_mapped { 1 << HEADROOM_STOPS } else { 1 });
-        let decoding = Mixing::new(CodeMatrix::decoding(&src).0, lifted, 0.0);
+        let headroom = f64::from(if peak.is_some() { 1 << HEADROOM_STOPS } else { 1 });
+        let decoding = Linear::new(CodeMatrix::decoding(&src).0, lifted, 0.0);
+        let terms = if dst.format().sample_bytes() == 1 { BYTE_TONE_TERMS } else { TONE_TERMS };
         let recolouring = abi::Recolouring {
             decode: decoding.matrix,
             primaries: primaries.map(|row| row.map(|entry| (entry / headroom) as f32)),
-            unused: [0; 3],
+            tone_curve: peak
+                .map_or(Zeroable::zeroed(), |peak| tone_curve::fit(peak, terms as usize)),
+            unused: [0; 2],
             from: transfer(transfers[0]),
             to: transfer(transfers[1]),
-            tone_mapping: tone_mapped.into(),
+            tone_mapping: peak.is_some().into(),
             clipped: clipped.into(),
         };
         let mut rows = direct.iter().enumerate().take(dst.format().channels().count());
         let is_identity =
             rows.all(|(to, row)| (0..5).all(|from| row[from] == f64::from(from == to)));
-        let padding = CodeMatrix::codes_of(key.padding, &dst);
-        let alpha = src.format().channels().position(|channel| channel.component == Component::A);
+        let codes_of = |colour| {
+            let codes = CodeMatrix::codes_of(colour, &dst);
+            order.map(|channel| codes[channel] as f32)
+        };
         Self {
-            direct: light.is_none().then(|| Mixing::new(direct, lifted, 0.0)),
+            direct: light.is_none().then(|| Linear::new(direct, lifted, 0.0)),
             recolouring,
             decode_terms: decoding.terms,
-            encoding: Mixing::new(ordered(CodeMatrix::encoding(&dst)), 1.0, 0.0),
+            encoding: Linear::new(ordered(CodeMatrix::encoding(&dst)), 1.0, 0.0),
             biased: (src.format().depth() == 8 && dst.format().depth() <= 10)
-                .then(|| Mixing::new(direct, 1.0, BIAS.into()).matrix),
+                .then(|| Linear::new(direct, 1.0, BIAS.into()).matrix),
             keeps_codes: light.is_none()
                 && !src.format().is_float()
                 && !dst.format().is_float()
                 && is_identity,
-            padding: order.map(|channel| padding[channel] as f32),
-            alpha: alpha.filter(|_| dst.format().has(Component::A)).map(|channel| channel as u8),
+            padding: codes_of(key.padding),
+            black: codes_of([0; 4]),
+            alpha: alpha_of(src.format()),
         }
     }
 
+    /// Takes the source's alpha, as a kernel holds it just before the last matrix, to the range 0 to 1.
+    pub(super) fn alpha_gain(&self) -> f32 {
+        let channel = self.alpha.filter(|_| self.direct.is_some());
+        channel.map_or(1.0, |channel| self.recolouring.decode[3][usize::from(channel)])
+    }
+
     /// The last matrix on the way, in a launch that changes light or not.
-    pub(super) fn mixing(&self, is_recoloured: bool) -> &Mixing {
+    pub(super) fn last_matrix(&self, is_recoloured: bool) -> &Linear {
         self.direct.as_ref().filter(|_| !is_recoloured).unwrap_or(&self.encoding)
     }
 }
 
-/// What a kernel is compiled for, to take these colours between the two formats.
-pub(super) fn choices<'a>(
-    formats: [Format; 2],
-    colours: impl Iterator<Item = &'a Colours> + Clone,
-) -> abi::ColourChoices {
-    static FORMATS: LazyLock<Vec<abi::Format>> =
-        LazyLock::new(|| Format::ALL.iter().copied().map(describe).collect());
+fn alpha_of(format: Format) -> Option<u8> {
+    format.channels().position(|channel| channel.component == Component::A).map(|it| it as u8)
+}
 
-    let [src, dst] = formats.map(|format| FORMATS[format as usize]);
-    let mut choices = abi::ColourChoices { src, dst, ..Zeroable::zeroed() };
+/// What a kernel is compiled for, as far as the two formats decide it.
+pub(super) fn of_formats(formats: [Format; 2]) -> abi::ColourChoices {
+    static FORMATS: LazyLock<Vec<(abi::Format, i32)>> = LazyLock::new(|| {
+        Format::ALL.iter().map(|&it| (describe(it), alpha_of(it).map_or(-1, i32::from))).collect()
+    });
+
+    let [(src, src_alpha), (dst, dst_alpha)] = formats.map(|format| FORMATS[format as usize]);
+    abi::ColourChoices { src, dst, src_alpha, dst_alpha, weighting_alpha: -1, ..Zeroable::zeroed() }
+}
+
+/// What a kernel is compiled for, to take the colours of these tasks, which are of one kind.
+pub(super) fn choices(tasks: &[Task<'_>]) -> abi::ColourChoices {
+    let (kind, colours) = (tasks[0].kind, tasks.iter().map(|task| &*task.colours));
+    let mut choices = of_formats(tasks[0].formats());
+    (choices.blend, choices.weighting_alpha) =
+        (kind.blend, kind.weighting_alpha.map_or(-1, i32::from));
     let is_recoloured = colours.clone().any(|it| it.direct.is_none());
+    if is_recoloured && choices.src_alpha >= 0 {
+        choices.src_alpha = abi::CHANNELS - 1;
+    }
     for colours in colours {
-        choices.terms |= i32::from(colours.mixing(is_recoloured).terms);
+        choices.terms |= i32::from(colours.last_matrix(is_recoloured).terms);
         choices.decode_terms |= if is_recoloured { colours.decode_terms.into() } else { 0 };
         choices.src_transfers |= i32::from(is_recoloured) << colours.recolouring.from;
         choices.dst_transfers |= i32::from(is_recoloured) << colours.recolouring.to;
@@ -121,6 +160,7 @@ fn describe(format: Format) -> abi::Format {
         planes: format.planes().len() as i32,
         bytes: format.sample_bytes() as i32,
         is_float: format.is_float().into(),
+        is_big_endian: format.is_big_endian().into(),
         sub_x: format.subsampling().0.ilog2().cast_signed(),
         sub_y: format.subsampling().1.ilog2().cast_signed(),
         ..Zeroable::zeroed()
@@ -144,7 +184,7 @@ fn transfer(transfer: Transfer) -> abi::Transfer {
     }
 }
 
-impl Mixing {
+impl Linear {
     /// For samples that the kernel holds as `code × unit + bias`.
     fn new(rows: [[f64; 5]; 4], unit: f64, bias: f64) -> Self {
         let entries = rows.iter().flat_map(|row| &row[..4]).enumerate();

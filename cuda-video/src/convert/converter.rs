@@ -4,17 +4,21 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::colours::{ColourKey, Colours};
+use super::compose::Composition;
+use super::layer::Layer;
 use super::pq_table::PqTable;
 use super::task::{Finish, Side, Task};
 use super::{same_size, scale};
-use crate::driver::{Context, Stream};
+use crate::driver::{Context, Queue, Stream};
 use crate::error::{Error, Result};
-use crate::frame::{Access, FrameMut, FrameRef, Storage, Tensor, queue_for};
+use crate::frame::{Access, FrameMut, FrameRef, Storage, Supply, Tensor, queue_for};
 use crate::program::{Cache, Launcher};
 use crate::sync::Mutex;
-use crate::video::{ChannelOrder, ConvertOptions, Layout, MAX_BATCH, Mapping, Rect, overlap};
+use crate::video::{ChannelOrder, ConvertOptions, Format, Layout, MAX_BATCH, Mapping, VideoInfo};
 
 const MAX_COLOURS: usize = 64;
+/// The most memory that is kept for copies of v210 frames, once they are of more than one size.
+const SCRATCH_BYTES: u64 = 128 << 20;
 
 /// Converts frames' format, geometry and colour in one pass, with one rounding.
 ///
@@ -38,31 +42,7 @@ pub struct Converter {
     launcher: Launcher,
     colours: Mutex<Cache<ColourKey, Arc<Colours>, MAX_COLOURS>>,
     pq_table: PqTable,
-}
-
-/// A frame, or a part of one. `&Frame` turns into the whole, and `(&Frame, Rect)` into a part.
-#[derive(Clone, Copy, Debug)]
-pub struct Region<'a> {
-    frame: FrameRef<'a>,
-    crop: Option<Rect>,
-}
-
-impl<'a, F: Into<FrameRef<'a>>> From<F> for Region<'a> {
-    fn from(frame: F) -> Self {
-        Self { frame: frame.into(), crop: None }
-    }
-}
-
-impl<'a, F: Into<FrameRef<'a>>> From<(F, Rect)> for Region<'a> {
-    fn from((frame, crop): (F, Rect)) -> Self {
-        Self { frame: frame.into(), crop: Some(crop) }
-    }
-}
-
-impl Region<'_> {
-    fn cropping(&self, options: &ConvertOptions) -> ConvertOptions {
-        ConvertOptions { crop: self.crop.or(options.crop), ..*options }
-    }
+    pub(super) scratch: Supply,
 }
 
 impl Converter {
@@ -75,6 +55,7 @@ impl Converter {
             launcher: Launcher::new(context),
             colours: Mutex::default(),
             pq_table: PqTable::default(),
+            scratch: Supply::with_room(context, Some(SCRATCH_BYTES)),
         }
     }
 
@@ -123,25 +104,25 @@ impl Converter {
     pub fn convert_batch<'a>(
         &self,
         stream: &Stream,
-        pairs: impl IntoIterator<Item = (impl Into<Region<'a>>, impl Into<FrameMut<'a>>)>,
+        pairs: impl IntoIterator<Item = (impl Into<Layer<'a>>, impl Into<FrameMut<'a>>)>,
     ) -> Result<()> {
         self.convert_batch_with(stream, pairs, &ConvertOptions::default()).map(drop)
     }
 
     /// As [`convert_batch`](Self::convert_batch), with one geometry and filter for all, except that a
-    /// [`Region`] brings its own crop. Returns each source's mapping.
+    /// [`Layer`] may bring its own. Returns each source's mapping.
     pub fn convert_batch_with<'a>(
         &self,
         stream: &Stream,
-        pairs: impl IntoIterator<Item = (impl Into<Region<'a>>, impl Into<FrameMut<'a>>)>,
+        pairs: impl IntoIterator<Item = (impl Into<Layer<'a>>, impl Into<FrameMut<'a>>)>,
         options: &ConvertOptions,
     ) -> Result<Vec<Mapping>> {
         let mut written = Vec::new();
         let tasks = collect(pairs, |(source, destination)| {
-            let (source, destination) = (source.into(), destination.into());
-            let task =
-                self.task(source.frame, &destination, &source.cropping(options), [false; 2])?;
-            written.push((destination, task.dst.info, source.frame));
+            let ((source, options), destination) =
+                (source.into().unblended(options)?, destination.into());
+            let task = self.task(source, &destination, &options, [false; 2])?;
+            written.push((destination, result_of(&task, &options), source));
             Ok(task)
         })?;
         let mappings = self.run(stream, tasks)?;
@@ -151,9 +132,12 @@ impl Converter {
         Ok(mappings)
     }
 
-    /// Draws each source into the [`target`](ConvertOptions::target) of its own options, as the tiles of
-    /// a mosaic. They share launches as a batch's pairs do, and may not overlap. The destination keeps its
-    /// other pixels, its tags and its timestamp. Returns each source's mapping.
+    /// Draws the [`Layer`]s on `destination` in their order, each over what is below it, and returns their mappings.
+    /// A frame fills its [`target`](ConvertOptions::target), or else the destination, unless it is put
+    /// [`at`](Layer::at) a pixel. The destination keeps its other pixels, its tags and its timestamp.
+    ///
+    /// Rectangles share a launch however they overlap, and frames that do not overlap share launches as a batch's
+    /// pairs do. A bad layer is refused before any work.
     ///
     /// ```
     /// # use cuda_video::*;
@@ -168,24 +152,18 @@ impl Converter {
     /// converter.compose(&stream, tiles, &mut wall)?;
     /// # Ok::<(), cuda_video::Error>(())
     /// ```
-    pub fn compose<'a>(
+    pub fn compose<'a, 'b>(
         &self,
         stream: &Stream,
-        tiles: impl IntoIterator<Item = (impl Into<FrameRef<'a>>, ConvertOptions)>,
-        destination: impl Into<FrameMut<'a>>,
+        layers: impl IntoIterator<Item = impl Into<Layer<'a>>>,
+        destination: impl Into<FrameMut<'b>>,
     ) -> Result<Vec<Mapping>> {
-        let destination = destination.into();
-        let whole = Rect::all_of(destination.info());
-        let tasks = collect(tiles, |(source, options)| {
-            let options = ConvertOptions { target: options.target.or(Some(whole)), ..options };
-            self.task(source.into(), &destination, &options, [false; 2])
-        })?;
-        if let Some([a, b]) = overlap(tasks.iter().map(|task| task.mapping.target)) {
-            return Err(Error::invalid(format!(
-                "the targets {a} and {b} overlap; draw them in separate calls"
-            )));
-        }
-        self.run(stream, tasks)
+        let FrameMut { storage, description } = destination.into();
+        let mut composition =
+            Composition::new(Side::of_source(FrameRef { storage, description }, false));
+        let mappings = collect(layers, |layer| composition.add(self, layer.into()))?;
+        let queue = self.queue(stream, composition.frames())?;
+        composition.draw(self, &queue).map(|()| mappings)
     }
 
     /// Makes each source, whatever its size, format and colour, the next picture of `tensor`. Any later
@@ -206,23 +184,21 @@ impl Converter {
     pub fn convert_to_tensor<'a>(
         &self,
         stream: &Stream,
-        sources: impl IntoIterator<Item = impl Into<Region<'a>>>,
+        sources: impl IntoIterator<Item = impl Into<Layer<'a>>>,
         tensor: &mut Tensor,
         options: &ConvertOptions,
     ) -> Result<Vec<Mapping>> {
-        let pictures = sources.into_iter().map(Into::into).enumerate();
-        self.convert_to_places(
-            stream,
-            pictures.map(|(place, it)| (place, it.frame, it.cropping(options))),
-            tensor,
-        )
+        let pictures = sources.into_iter().enumerate().map(|(place, source)| {
+            source.into().unblended(options).map(|(frame, options)| (place, frame, options))
+        });
+        self.convert_to_places(stream, pictures, tensor)
     }
 
     /// Makes each source the picture of `tensor` that has its number. No number comes twice.
     pub(crate) fn convert_to_places<'a>(
         &self,
         stream: &Stream,
-        sources: impl IntoIterator<Item = (usize, FrameRef<'a>, ConvertOptions)>,
+        sources: impl IntoIterator<Item = Result<(usize, FrameRef<'a>, ConvertOptions)>>,
         tensor: &mut Tensor,
     ) -> Result<Vec<Mapping>> {
         let (tensor, info, picture) = (&*tensor, tensor.info(), tensor.picture);
@@ -232,21 +208,23 @@ impl Converter {
             swapped: info.order == ChannelOrder::Bgr,
             normalisation: picture.format().is_float().then_some(&normalisation),
         };
-        let tasks = collect(sources, |(place, source, options)| {
+        let picture = picture.or_progressive();
+        let tasks = collect(sources, |source| {
+            let (place, source, options) = source?;
             if place >= info.batch {
                 return Err(Error::invalid(format!(
                     "the tensor has room for only {} pictures",
                     info.batch
                 )));
             }
-            let src = side_of(source, false);
+            let src = Side::of_source(source, false);
             let dst = Side::new(
                 &tensor.storage,
-                picture.or_sdr(src.info).converted_from(src.info)?,
+                picture.or_sdr(src.info).coloured_from(src.info)?,
                 tensor.planes(&layout, place),
                 false,
             );
-            Task::new(src, dst, &options, finish, |key| self.colours(key))
+            Ok(Task::new(src, dst, &options, options.mapping(src.info, dst.info)?, finish, self))
         })?;
         self.run(stream, tasks)
     }
@@ -261,8 +239,8 @@ impl Converter {
         bottom_first: [bool; 2],
     ) -> Result<Mapping> {
         let mut tasks = [self.task(source, &destination, options, bottom_first)?];
-        self.launch(stream, &mut tasks)?;
-        destination.description.inherit(tasks[0].dst.info, &source);
+        self.launch(&self.queue(stream, [source.storage, destination.storage])?, &mut tasks)?;
+        destination.description.inherit(result_of(&tasks[0], options), &source);
         Ok(tasks[0].mapping)
     }
 
@@ -273,63 +251,85 @@ impl Converter {
         options: &ConvertOptions,
         bottom_first: [bool; 2],
     ) -> Result<Task<'a>> {
-        let src = side_of(source, bottom_first[0]);
-        let info = match options.target {
-            Some(_) => destination.info().drawn_on_from(src.info),
-            None => destination.description.declared.converted_from(src.info),
-        }?;
+        let (mut src, declared) =
+            (Side::of_source(source, bottom_first[0]), destination.description.declared);
+        let info = if options.target.is_some() {
+            src.info = src.info.drawn_on(destination.info())?;
+            destination.info().guessed()
+        } else if options.rotation.swaps_sides() {
+            declared.or_progressive().coloured_from(src.info)?
+        } else {
+            declared.coloured_from(src.info)?
+        };
         let dst =
             Side::new(destination.storage, info, destination.storage.planes(), bottom_first[1]);
-        Task::new(src, dst, options, Finish::default(), |key| self.colours(key))
+        Ok(Task::new(src, dst, options, options.mapping(src.info, info)?, Finish::default(), self))
     }
 
     fn run(&self, stream: &Stream, mut tasks: Vec<Task<'_>>) -> Result<Vec<Mapping>> {
         let mappings = tasks.iter().map(|task| task.mapping).collect();
-        self.launch(stream, &mut tasks).map(|()| mappings)
+        let queue =
+            self.queue(stream, tasks.iter().flat_map(|task| [task.src.storage, task.dst.storage]))?;
+        self.launch(&queue, &mut tasks).map(|()| mappings)
     }
 
-    /// Queues one launch for each kind of task, of the first kernel that can do it.
-    fn launch<'a>(&self, stream: &Stream, tasks: &mut [Task<'a>]) -> Result<()> {
+    fn queue<'s, 'f>(
+        &self,
+        stream: &'s Stream,
+        frames: impl IntoIterator<Item = &'f Storage>,
+    ) -> Result<Queue<'s>> {
         stream.context().require_same(self.launcher.context(), "converter")?;
-        let queue =
-            queue_for(stream, tasks.iter().flat_map(|task| [task.src.storage, task.dst.storage]))?;
+        queue_for(stream, frames)
+    }
+
+    pub(super) fn launcher(&self) -> &Launcher {
+        &self.launcher
+    }
+
+    /// Queues each kind of task. No two write the same samples, and a public call has borrowed every destination
+    /// exclusively.
+    pub(super) fn launch(&self, queue: &Queue<'_>, tasks: &mut [Task<'_>]) -> Result<()> {
         if !tasks.is_sorted_by_key(|task| task.kind) {
             tasks.sort_by_key(|task| task.kind);
         }
-        let gpu = self.launcher.gpu()?;
-        let may_overlap = gpu.can_overlap() && queue.may_overlap();
         tasks.chunk_by(|a, b| a.kind == b.kind).try_for_each(|tasks| {
-            // Crops repeat their frame, and a tensor or a mosaic is every task's destination.
-            let uses_of = |side: fn(&Task<'a>) -> &'a Storage, access| {
-                tasks
-                    .chunk_by(move |a, b| std::ptr::eq(side(a), side(b)))
-                    .map(move |it| (side(&it[0]), access))
-            };
-            let uses = uses_of(|it| it.src.storage, Access::Read)
-                .chain(uses_of(|it| it.dst.storage, Access::Write));
-            let mut same_size = same_size::plan(tasks, gpu);
-            let mut table = None;
-            if let Some(plan) = same_size.as_mut().filter(|plan| plan.choices.has_pq_table != 0) {
-                plan.parameter.pq_table =
-                    table.insert(self.pq_table.get(self.launcher.context())?).address();
-            }
-            let uses = uses.chain(table.map(|table| (table, Access::Read)));
-            // SAFETY: each plan writes only its tasks' samples, and reads no more around them than `Memory::wrap` allows.
-            // No two tasks write the same pixels, and the public calls have borrowed every destination exclusively.
-            unsafe {
-                match &mut same_size {
-                    Some(plan) => self.launcher.launch(&queue, plan, uses),
-                    None => self.launcher.launch(
-                        &queue,
-                        &mut scale::plan(tasks, gpu, may_overlap),
-                        uses,
-                    ),
-                }
+            match tasks[0].formats().contains(&Format::V210) {
+                true => self.launch_unpacked(queue, tasks),
+                false => self.launch_kind(queue, tasks),
             }
         })
     }
 
-    fn colours(&self, key: &ColourKey) -> Arc<Colours> {
+    /// With the first kernel that can do it.
+    fn launch_kind<'a>(&self, queue: &Queue<'_>, tasks: &[Task<'a>]) -> Result<()> {
+        // Crops repeat their frame, and a tensor or a mosaic is every task's destination.
+        let uses_of = |side: fn(&Task<'a>) -> &'a Storage, access| {
+            tasks
+                .chunk_by(move |a, b| std::ptr::eq(side(a), side(b)))
+                .map(move |it| (side(&it[0]), access))
+        };
+        let uses = uses_of(|it| it.src.storage, Access::Read)
+            .chain(uses_of(|it| it.dst.storage, Access::Write));
+        let gpu = self.launcher.gpu()?;
+        if let Some(mut plan) = same_size::plan(tasks, gpu) {
+            let has_table = plan.choices.has_pq_table != 0;
+            let table =
+                has_table.then(|| self.pq_table.get(self.launcher.context())).transpose()?;
+            plan.parameter.pq_table = table.map_or(0, Storage::address);
+            let uses = uses.chain(table.map(|table| (table, Access::Read)));
+            // SAFETY: the plan writes only its tasks' samples, which `launch` has exclusively, and reads no more around
+            // them than `Memory::wrap` allows.
+            return unsafe { self.launcher.launch(queue, &mut plan, uses) };
+        }
+        let may_overlap = gpu.can_overlap() && queue.may_overlap();
+        scale::launches(&tasks[0]).iter().try_for_each(|passes| {
+            let mut plan = scale::plan(tasks, passes, gpu, may_overlap);
+            // SAFETY: as for the other kernel.
+            unsafe { self.launcher.launch(queue, &mut plan, uses.clone()) }
+        })
+    }
+
+    pub(super) fn colours(&self, key: &ColourKey) -> Arc<Colours> {
         let cache = &mut *self.colours.lock();
         cache.get(|known| known == key).unwrap_or_else(|| {
             let colours = Arc::new(Colours::new(key));
@@ -339,26 +339,28 @@ impl Converter {
     }
 }
 
-fn side_of(frame: FrameRef<'_>, bottom_first: bool) -> Side<'_> {
-    Side::new(frame.storage, frame.info().guessed(), frame.storage.planes(), bottom_first)
+/// What the destination holds after a task with these options.
+fn result_of(task: &Task<'_>, options: &ConvertOptions) -> VideoInfo {
+    let source = task.src.info.tags().pixel_aspect.filter(|_| options.target.is_none());
+    task.dst.info.or_aspect(|| source.map(|it| options.pixel_aspect(it, &task.mapping)))
 }
 
 /// An error says which source it is about.
-fn collect<'a, T>(
-    sources: impl IntoIterator<Item = T>,
-    mut task: impl FnMut(T) -> Result<Task<'a>>,
-) -> Result<Vec<Task<'a>>> {
+fn collect<S, T>(
+    sources: impl IntoIterator<Item = S>,
+    mut take: impl FnMut(S) -> Result<T>,
+) -> Result<Vec<T>> {
     let sources = sources.into_iter().enumerate();
-    let mut tasks = Vec::with_capacity(sources.size_hint().0.min(MAX_BATCH));
+    let mut taken = Vec::with_capacity(sources.size_hint().0.min(MAX_BATCH));
     for (index, source) in sources {
         if index == MAX_BATCH {
-            return Err(Error::invalid(format!("a batch has at most {MAX_BATCH} frames")));
+            return Err(Error::invalid(format!("a call takes at most {MAX_BATCH} sources")));
         }
-        tasks.push(
-            task(source).map_err(|error| error.with_detail(&format!("That is source {index}.")))?,
+        taken.push(
+            take(source).map_err(|error| error.with_detail(&format!("That is source {index}.")))?,
         );
     }
-    Ok(tasks)
+    Ok(taken)
 }
 
 impl fmt::Debug for Converter {

@@ -2,11 +2,17 @@
 
 mod axis;
 mod colours;
+mod compose;
 mod converter;
 mod filter;
+mod layer;
 mod pq_table;
 mod same_size;
 mod scale;
+mod shapes;
 mod task;
+mod tone_curve;
+mod v210;
 
-pub use converter::{Converter, Region};
+pub use converter::Converter;
+pub use layer::{Blend, Layer};

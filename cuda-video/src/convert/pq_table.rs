@@ -32,16 +32,23 @@ fn line(segment: i32) -> [f32; 2] {
     let at =
         |offset: f64| ((f64::from(segment) + offset) / f64::from(PQ_SEGMENTS - 1)).clamp(0.0, 1.0);
     let (start, end) = (at(-0.5), at(0.5));
-    let slope = (light(end) - light(start)) / (end - start);
+    let slope = (from_pq(end) - from_pq(start)) / (end - start);
     // The chord lies above the curve, so lowering it by half the gap halves the error. Black stays exact.
-    let gap = (light(start) + light(end)) / 2.0 - light((start + end) / 2.0);
-    let lowered = light(start) - if segment == 0 { 0.0 } else { gap / 2.0 };
+    let gap = (from_pq(start) + from_pq(end)) / 2.0 - from_pq((start + end) / 2.0);
+    let lowered = from_pq(start) - if segment == 0 { 0.0 } else { gap / 2.0 };
     [slope as f32, (lowered - slope * start) as f32]
 }
 
 /// By SMPTE ST 2084, with the white of SDR at 1.
-fn light(value: f64) -> f64 {
+pub(super) fn from_pq(value: f64) -> f64 {
     let [m1, m2, c1, c2, c3, top] = [PQ_M1, PQ_M2, PQ_C1, PQ_C2, PQ_C3, PQ_TOP].map(f64::from);
     let root = value.powf(m2.recip());
     top * ((root - c1).max(0.0) / (c2 - c3 * root)).powf(m1.recip())
+}
+
+/// The inverse of [`from_pq`].
+pub(super) fn to_pq(light: f64) -> f64 {
+    let [m1, m2, c1, c2, c3, top] = [PQ_M1, PQ_M2, PQ_C1, PQ_C2, PQ_C3, PQ_TOP].map(f64::from);
+    let root = (light / top).powf(m1);
+    ((c1 + c2 * root) / (1.0 + c3 * root)).powf(m2)
 }

@@ -2,7 +2,7 @@
 
 use bytemuck::Zeroable;
 
-use super::axis::Grid;
+use super::axis::{Fields, Grid};
 use super::colours;
 use super::pq_table::PqTable;
 use super::task::Task;
@@ -22,17 +22,22 @@ pub(super) fn plan(
     gpu: Gpu,
 ) -> Option<Plan<SameSizeChoices, SameSizeParameter, impl Jobs<SameSizeParameter>>> {
     let (first, infos) = (&tasks[0], |task: &Task<'_>| [task.src.info, task.dst.info]);
-    if !tasks.iter().all(|task| is_simple(task) && infos(task) == infos(first)) {
+    let blends_alike =
+        |task: &Task<'_>| !task.is_blended() || task.blending().opacity == first.blending().opacity;
+    if !tasks
+        .iter()
+        .all(|task| is_simple(task) && infos(task) == infos(first) && blends_alike(task))
+    {
         return None;
     }
     let (colours, size, transposed) =
         (&*first.colours, first.mapping.source(), first.mapping.transposed);
-    let biased = colours.direct.and(colours.biased);
+    let biased = colours.direct.and(colours.biased).filter(|_| !first.is_blended());
     let [src_centred, mut dst_centred] =
         infos(first).map(|info| Grid::all(&info)[1].map(|grid| grid.centred.into()));
     dst_centred.rotate_left(transposed.into());
     let dst = first.dst.info.format();
-    let colour = colours::choices(first.formats(), [colours].into_iter());
+    let colour = colours::choices(&tasks[..1]);
     let has_pq_table = colour.src_transfers == 1 << Transfer_PQ
         && colours.recolouring.tone_mapping != 0.0
         && dst.depth() == 8;
@@ -52,14 +57,15 @@ pub(super) fn plan(
             src_centred,
             dst_centred,
             src_aligned: tasks.iter().all(|task| task.src.takes_whole_tiles()).into(),
-            dst_aligned: tasks.iter().all(|task| task.dst.takes_whole_tiles()).into(),
+            dst_aligned: tasks.iter().all(|task| writes_whole_tiles(task)).into(),
             biased: biased.is_some().into(),
             transposed: transposed.into(),
             has_pq_table: has_pq_table.into(),
         },
         parameter: SameSizeParameter {
-            matrix: biased.unwrap_or(colours.mixing(false).matrix),
+            matrix: biased.unwrap_or(colours.last_matrix(false).matrix),
             recolouring: colours.recolouring,
+            blending: if first.is_blended() { first.blending() } else { Zeroable::zeroed() },
             width: size.width.cast_signed(),
             height: size.height.cast_signed(),
             ..Zeroable::zeroed()
@@ -77,20 +83,42 @@ fn is_simple(task: &Task<'_>) -> bool {
     let (src, dst, mapping) = (task.src.info, task.dst.info, task.mapping);
     let whole = Rect::all_of(src);
     let is_unscaled = mapping.source() == whole
-        && mapping.picture() == mapping.target
-        && Rect { x: 0, y: 0, ..mapping.target }.turned(mapping.transposed) == whole;
+        && mapping.scaled_size() == [whole.width, whole.height]
+        && Rect { x: 0, y: 0, ..task.area }.turned(mapping.transposed) == whole;
     let (across, down) = dst.format().subsampling();
     let [flips_dst, flips_src] = mapping.reversed;
     let can_turn = (!mapping.transposed || across == down)
         && (!flips_src || is_symmetric(src, whole.height))
-        && (!flips_dst || mapping.transposed && is_symmetric(dst, mapping.target.height));
+        && (!flips_dst || mapping.transposed && is_symmetric(dst, task.area.height));
     let widest = src.format().subsampling().0.max(across);
     let is_short =
         widest == 1 || (widest == 2 && task.filter == Filter::Bilinear && task.antialias);
-    let changes_parity = !mapping.target.y.is_multiple_of(2 * down);
-    let mixes_fields = src.tags().is_interlaced()
-        && (flips_src || changes_parity || Grid::all(&src)[1][1] != Grid::all(&dst)[1][1]);
-    is_unscaled && can_turn && is_short && !mixes_fields && task.normalisation.is_none()
+    let keeps_rows = task.fields().is_none_or(|fields| {
+        matches!(fields, Fields::Both { rows_above } if rows_above.is_multiple_of(2 * down))
+            && !flips_src
+            && Grid::all(&src)[1][1] == Grid::all(&dst)[1][1]
+    });
+    is_unscaled
+        && can_turn
+        && is_short
+        && keeps_rows
+        && can_blend(task)
+        && task.normalisation.is_none()
+}
+
+/// The kernel blends only a layer that covers whole samples, and weights only whole codes on luma's grid.
+fn can_blend(task: &Task<'_>) -> bool {
+    let src = task.src.info.format();
+    let can_weight =
+        task.kind.weighting_alpha.is_none() || !(src.is_subsampled() || src.is_float());
+    !task.is_blended()
+        || (can_weight && !task.mapping.transposed && task.mapping.picture() == task.area)
+}
+
+/// A blend also reads whole tiles, and so needs those of the area to be the frame's own.
+fn writes_whole_tiles(task: &Task<'_>) -> bool {
+    task.canvas().takes_whole_tiles()
+        && (!task.is_blended() || task.area.x.is_multiple_of(TILE as u32))
 }
 
 /// Whether chroma lies in the same places when so many rows are taken from the bottom up.
@@ -110,9 +138,9 @@ fn job(task: &Task<'_>) -> SameSizeJob {
         }
         surface
     };
-    let (Task { src, dst, mapping, .. }, [flips_dst, flips_src]) = (task, task.mapping.reversed);
+    let (Task { src, dst, area, .. }, [flips_dst, flips_src]) = (task, task.mapping.reversed);
     SameSizeJob {
         src: flipped(src.surface, src.info, src.info.height(), flips_src),
-        dst: flipped(dst.surface, dst.info, mapping.target.height, flips_dst),
+        dst: flipped(task.canvas().surface, dst.info, area.height, flips_dst),
     }
 }

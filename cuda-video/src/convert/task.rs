@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use bytemuck::Zeroable;
 
-use super::axis::{Resampling, reduced};
+use super::axis::{Fields, Resampling, reduced};
 use super::colours::{ColourKey, Colours};
+use super::converter::Converter;
 use super::filter::{Descriptor, Profile};
-use crate::error::Result;
-use crate::frame::{DevicePlane, Storage};
+use super::layer::Blend;
+use crate::frame::{DevicePlane, FrameRef, Storage};
 use crate::program::abi::{self, TILE};
-use crate::video::{ConvertOptions, Filter, Format, Mapping, Rect, VideoInfo};
+use crate::video::{ConvertOptions, FieldOrder, Filter, Format, Mapping, Rect, VideoInfo};
 
 /// The pixels on one side of a conversion. Their tags have been filled in.
 #[derive(Clone, Copy)]
@@ -47,14 +48,29 @@ impl<'a> Side<'a> {
         side
     }
 
-    /// Moves the surface to the corner of `part`.
-    fn start_at(&mut self, part: Rect) {
+    #[inline]
+    pub(super) fn of_source(frame: FrameRef<'a>, bottom_first: bool) -> Self {
+        Self::new(frame.storage, frame.info().guessed(), frame.storage.planes(), bottom_first)
+    }
+
+    /// With its surface moved to the corner of `part`, which starts a chroma sample.
+    #[inline]
+    fn starting_at(mut self, part: Rect) -> Self {
         let format = self.info.format();
-        for index in 0..format.planes().len() {
+        for index in (0..format.planes().len()).take_while(|_| part.x | part.y != 0) {
             let (across, down) = format.plane_subsampling(index);
             let offset = i64::from(part.y / down) * i64::from(self.surface.pitch[index])
                 + i64::from(part.x / across) * format.group_bytes(index) as i64;
             self.surface.base[index] = self.surface.base[index].wrapping_add_signed(offset);
+        }
+        self
+    }
+
+    /// This side's tags, in `other`'s memory and format.
+    fn moved_to<'b>(&self, other: Side<'b>) -> Side<'b> {
+        Side {
+            info: other.info.with_tags(self.info.tags()).expect("both have one colour model"),
+            ..other
         }
     }
 
@@ -79,19 +95,39 @@ pub(super) struct Finish<'a> {
     pub(super) normalisation: Option<&'a [[f32; 4]; 2]>,
 }
 
+/// How a layer is blended.
+#[derive(Clone, Copy)]
+pub(super) struct Mixing {
+    pub(super) blend: Blend,
+    pub(super) opacity: f32,
+}
+
+impl Mixing {
+    pub(super) fn mode(self) -> abi::Blend {
+        match self.blend {
+            Blend::Straight => abi::Blend_STRAIGHT,
+            Blend::Premultiplied => abi::Blend_PREMULTIPLIED,
+            Blend::Replace => abi::Blend_REPLACE,
+        }
+    }
+}
+
+#[derive(Clone)]
 pub(super) struct Task<'a> {
     pub(super) src: Side<'a>,
-    /// Its surface starts at the target.
     pub(super) dst: Side<'a>,
     pub(super) mapping: Mapping,
+    /// The pixels whose samples it writes. A blended layer's bars are not among them.
+    pub(super) area: Rect,
     pub(super) kind: Kind,
     pub(super) filter: Filter,
     pub(super) antialias: bool,
+    opacity: f32,
     pub(super) colours: Arc<Colours>,
     pub(super) normalisation: Option<&'a [[f32; 4]; 2]>,
 }
 
-/// What the tasks of one launch have in common. With one size of target, they take similar grids.
+/// What the tasks of one launch have in common. With one size of area, they take similar grids.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Kind {
     formats: [u8; 2],
@@ -100,35 +136,112 @@ pub(super) struct Kind {
     pub(super) transposed: bool,
     /// The source's channel by which its colours are weighted.
     pub(super) weighting_alpha: Option<u8>,
+    pub(super) blend: abi::Blend,
+    /// A blend that changes light holds its alpha in another way.
+    blends_in_new_light: bool,
 }
 
 impl<'a> Task<'a> {
+    /// A conversion that overwrites its target.
     #[inline]
     pub(super) fn new(
         src: Side<'a>,
-        mut dst: Side<'a>,
+        dst: Side<'a>,
         options: &ConvertOptions,
+        mapping: Mapping,
         Finish { swapped, normalisation }: Finish<'a>,
-        colours_of: impl FnOnce(&ColourKey) -> Arc<Colours>,
-    ) -> Result<Self> {
-        let (mapping, &ConvertOptions { filter, antialias, padding, .. }) =
-            (options.mapping(src.info, dst.info)?, options);
-        if options.target.is_some() {
-            dst.start_at(mapping.target);
-        }
-        let [from, to] = [src.info, dst.info].map(|info| (info.format(), info.tags()));
-        let colours = colours_of(&ColourKey { src: from, dst: to, padding, swapped });
-        let Mapping { target, transposed, .. } = mapping;
-        let (from, to) = (mapping.source(), mapping.picture().turned(transposed));
-        let is_resized = (from.width, from.height) != (to.width, to.height);
+        converter: &Converter,
+    ) -> Self {
+        let &ConvertOptions { filter, antialias, padding, .. } = options;
+        let colours = converter.colours(&ColourKey::new([src.info, dst.info], padding, swapped));
+        let (from, area) = (mapping.source(), mapping.target);
+        let is_weighted =
+            || [from.width, from.height] != mapping.scaled_size() && dst.info.format().has_alpha();
         let kind = Kind {
             formats: [src.info, dst.info].map(|info| info.format() as u8),
-            size: [target.width, target.height],
+            size: [area.width, area.height],
             filter: Descriptor::of(filter).profile,
-            transposed,
-            weighting_alpha: colours.alpha.filter(|_| is_resized),
+            transposed: mapping.transposed,
+            weighting_alpha: colours.alpha.filter(|_| is_weighted()),
+            blend: abi::Blend_OVERWRITE,
+            blends_in_new_light: false,
         };
-        Ok(Self { src, dst, mapping, kind, filter, antialias, colours, normalisation })
+        Self {
+            src,
+            dst,
+            mapping,
+            area,
+            kind,
+            filter,
+            antialias,
+            opacity: 1.0,
+            colours,
+            normalisation,
+        }
+    }
+
+    /// Makes it draw its picture over what is there. Some of that is in the destination.
+    pub(super) fn blended(mut self, mixing: Mixing) -> Self {
+        self.area = self.mapping.picture().on_whole_samples(self.dst.info);
+        self.opacity = mixing.opacity;
+        self.kind = Kind {
+            size: [self.area.width, self.area.height],
+            weighting_alpha: match mixing.blend {
+                Blend::Straight => self.colours.alpha,
+                Blend::Premultiplied => None,
+                Blend::Replace => self.kind.weighting_alpha,
+            },
+            blend: mixing.mode(),
+            blends_in_new_light: self.colours.direct.is_none(),
+            ..self.kind
+        };
+        self
+    }
+
+    /// The same task on other memory, which has the same samples in the same order.
+    pub(super) fn between<'b>(&self, src: Side<'b>, dst: Side<'b>) -> Task<'b>
+    where
+        'a: 'b,
+    {
+        let (src, dst) = (self.src.moved_to(src), self.dst.moved_to(dst));
+        let formats = [src, dst].map(|side| side.info.format() as u8);
+        Task { src, dst, kind: Kind { formats, ..self.kind }, ..self.clone() }
+    }
+
+    /// The destination, from the corner of the area.
+    #[inline]
+    pub(super) fn canvas(&self) -> Side<'a> {
+        self.dst.starting_at(self.area)
+    }
+
+    pub(super) fn is_blended(&self) -> bool {
+        self.kind.blend != abi::Blend_OVERWRITE
+    }
+
+    pub(super) fn blending(&self) -> abi::Blending {
+        let (picture, (across, down)) =
+            (self.mapping.picture(), self.dst.info.format().subsampling());
+        let mut coverage = [(0, across), (1, down)].map(|(axis, step)| {
+            let ((start, end), (first, last)) = (picture.edges(axis), self.area.edges(axis));
+            [first, (last - 1) / step * step].map(|cell| {
+                let cell_end = (cell + step).min(last);
+                (cell_end.min(end) - cell.max(start)) as f32 / (cell_end - cell) as f32
+            })
+        });
+        coverage.rotate_left(self.mapping.transposed.into());
+        let (black, alpha_gain) = (self.colours.black, self.colours.alpha_gain());
+        abi::Blending { black, coverage, opacity: self.opacity, alpha_gain, unused: [0; 2] }
+    }
+
+    /// How an interlaced source's rows are taken.
+    pub(super) fn fields(&self) -> Option<Fields> {
+        let [from, to] = [self.src.info.tags(), self.dst.info.tags()];
+        from.is_interlaced().then(|| {
+            match from.field_order == to.field_order && !self.mapping.transposed {
+                true => Fields::Both { rows_above: self.area.y },
+                false => Fields::One { is_odd: from.field_order == Some(FieldOrder::BottomFirst) },
+            }
+        })
     }
 
     pub(super) fn formats(&self) -> [Format; 2] {
@@ -144,16 +257,16 @@ impl<'a> Task<'a> {
     /// Along the source's axis: across (0) or down (1).
     #[inline(always)]
     pub(super) fn resampling(&self, axis: usize) -> Resampling {
-        let (picture, target) = (self.mapping.picture(), self.mapping.target);
-        let within = Rect { x: picture.x - target.x, y: picture.y - target.y, ..picture };
-        let (from, to) =
-            (self.mapping.source().span(axis), within.turned(self.mapping.transposed).span(axis));
+        let Mapping { whole_picture, frame, transposed, .. } = self.mapping;
+        let turned = axis ^ usize::from(transposed);
+        let (from, (start, len)) = (self.mapping.source().span(axis), whole_picture.span(turned));
+        let corner = frame.span(turned).0 + self.area.span(turned).0;
         Resampling {
             from,
-            to,
-            ratio: reduced([from.1, to.1]),
+            to: (start.wrapping_sub(corner).cast_signed(), len),
+            ratio: reduced([from.1, len]),
             reversed: self.mapping.reversed[axis],
-            fields: (axis == 1 && self.src.info.tags().is_interlaced()).then_some(target.y),
+            fields: if axis == 1 { self.fields() } else { None },
             filter: Descriptor::of(self.filter),
             antialias: self.antialias,
         }

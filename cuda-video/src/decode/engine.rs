@@ -56,9 +56,8 @@ impl Event {
     }
 }
 
-/// What a stream's headers say about how it is shown.
+/// What a stream's headers say about how it is shown, beyond its frames' tags.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Stated {
     pub(crate) frame_rate: Option<(u32, u32)>,
-    pub(crate) pixel_aspect: Option<(u32, u32)>,
 }

@@ -27,14 +27,12 @@ mod nvdec;
 mod recipe;
 #[cfg(feature = "ffmpeg")]
 mod software;
-mod supply;
 
 pub use decoder::{Backend, Decoder, DecoderOptions};
 pub(crate) use engine::Stated;
 pub(crate) use ledger::Output;
 pub(crate) use nvdec::engine_count;
 pub(crate) use recipe::{Recipe, Resources};
-pub(crate) use supply::Supply;
 
 pub use crate::demux::{Codec, Demuxer, Input, Packet, Track};
 pub use crate::read::{

@@ -4,8 +4,9 @@ use super::engine::Engine;
 use super::nvdec::Hardware;
 #[cfg(feature = "ffmpeg")]
 use super::software::{Setup, Software};
-use super::{Backend, Codec, Demuxer, Supply};
+use super::{Backend, Codec, Demuxer};
 use crate::demux::colour::Colour;
+use crate::frame::Supply;
 use crate::{Context, Error, ErrorKind, Result, Tags};
 
 /// What a decoder must know of its stream.
@@ -72,7 +73,9 @@ impl Recipe {
     ) -> Result<Self> {
         let plain = Self::new(demuxer.track().codec, tags, forced);
         Ok(Self {
-            colour: plain.colour.or(demuxer.track().colour()),
+            colour: plain
+                .colour
+                .or(demuxer.track().colour().with_aspect(demuxer.track().pixel_aspect)),
             #[cfg(feature = "ffmpeg")]
             setup: Setup::of(demuxer)?,
             ..plain

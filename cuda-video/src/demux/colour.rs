@@ -1,7 +1,7 @@
 //! What a container or a stream says about colour, including what we have no tag for.
 
 use crate::error::{Error, Result};
-use crate::video::{Cicp, Component, Format, Range, Tags};
+use crate::video::{Cicp, Component, Format, Range, Ratio, Tags};
 
 /// A missing matrix or siting is guessed, so one that is stated and that we lack must not look missing.
 /// Primaries and transfer are never guessed, and need no such care.
@@ -66,6 +66,19 @@ impl Colour {
         let code = code.and_then(|code| u8::try_from(code).ok());
         self.tags.siting = code.and_then(Cicp::from_code);
         self.unknown.siting = code.filter(|&code| name_in(&UNKNOWN_SITINGS, code).is_some());
+        self
+    }
+
+    /// From a pixel's width and height.
+    pub(crate) fn with_aspect(mut self, shape: Option<(u32, u32)>) -> Self {
+        self.tags.pixel_aspect = shape.and_then(|(wide, tall)| Ratio::new(wide, tall));
+        self
+    }
+
+    /// From the mastering display's peak and MaxCLL, in nits. Zero means unknown.
+    pub(crate) fn with_peaks(mut self, mastering: Option<f64>, max_cll: Option<f64>) -> Self {
+        [self.tags.mastering_peak, self.tags.max_cll] =
+            [mastering, max_cll].map(|nits| Some(nits?.round() as u16).filter(|&nits| nits > 0));
         self
     }
 

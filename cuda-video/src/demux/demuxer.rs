@@ -12,7 +12,7 @@ use super::{
     annex_b, explain, headers, ivf, matroska, mp4,
 };
 use crate::error::Result;
-use crate::video::Rotation;
+use crate::video::{Ratio, Rotation};
 
 /// Opening reads this many packets, for the first frame's time, the rate, and a turn in the stream.
 const PACKETS_AHEAD: usize = 2 * MOST_REORDERED;
@@ -90,12 +90,12 @@ impl Demuxer {
         &self.tracks
     }
 
-    /// So many frames in so many seconds, by all the frames' times: the stated rate or a usual one if each
+    /// Frames a second, by all the frames' times: the stated rate or a usual one if each
     /// time fits that within a millisecond, and otherwise the mean.
     ///
     /// The first call goes through the whole index, or through the file if it has none. A
     /// [stream](Input::stream) has only [the rate at its start](Track::frame_rate).
-    pub fn frame_rate(&self) -> Option<(u32, u32)> {
+    pub fn frame_rate(&self) -> Option<Ratio> {
         let measure = || {
             let (mut container, mut meter) =
                 (self.reopen().ok()?, RateMeter::new(self.stated_rate));
@@ -110,7 +110,7 @@ impl Demuxer {
         };
         let whole =
             self.whole_rate.get_or_init(|| self.input.is_seekable().then(measure).flatten());
-        whole.or(self.track().frame_rate)
+        whole.or(self.track().frame_rate).and_then(|(frames, seconds)| Ratio::new(frames, seconds))
     }
 
     /// Reads the next packet. There is none after an error.

@@ -14,6 +14,7 @@ mod libav;
 mod matroska;
 mod mp4;
 mod packet;
+mod peaks;
 mod rate;
 mod reader;
 pub(crate) mod survey;

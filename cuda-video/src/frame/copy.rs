@@ -3,7 +3,7 @@
 use super::{DevicePlane, Frame, FrameMut, FrameRef, queue_for, submit};
 use crate::driver::{Queue, Rows};
 use crate::video::CodeMatrix;
-use crate::{Error, Result, Stream, VideoInfo};
+use crate::{Error, Format, Result, Stream, VideoInfo};
 
 impl FrameMut<'_> {
     /// Copies the pixels of `source`, which has the same format and size, and takes its tags and
@@ -24,12 +24,7 @@ impl FrameMut<'_> {
                 source.info()
             )));
         }
-        let (offered, wanted) = (source.info().guessed().tags(), declared.tags());
-        if wanted.or(offered) != offered {
-            return Err(Error::invalid(format!(
-                "cannot copy pixels with {offered:?} to a frame with {wanted:?}; convert them"
-            )));
-        }
+        let info = declared.copied_from(source.info())?;
         let (queue, home) = (queue_for(stream, [self.storage])?, source.storage.context());
         let foreign = (home != stream.context()).then_some(home);
         if let Some(home) = foreign {
@@ -47,20 +42,24 @@ impl FrameMut<'_> {
                 }
             })
         })?;
-        self.description.inherit(declared.with_tags(wanted.or(source.info().tags()))?, &source);
+        self.description.inherit(info, &source);
         Ok(())
     }
 
     /// Sets every pixel to an 8-bit R, G, B, A colour, in the frame's own matrix and range.
     pub fn fill(&mut self, stream: &Stream, colour: [u8; 4]) -> Result<()> {
-        let groups = groups_of(colour, &self.info().guessed());
+        let info = self.info().guessed();
+        let groups = groups_of(colour, &info);
         let queue = queue_for(stream, [self.storage])?;
         submit(&queue, [self.tracked()].into_iter(), || {
             // SAFETY: `submit` orders the work and keeps the memory valid for it.
-            self.storage
-                .planes()
-                .zip(&groups)
-                .try_for_each(|(plane, group)| unsafe { repeat(&queue, group, plane) })
+            self.storage.planes().zip(&groups).try_for_each(|(plane, group)| unsafe {
+                repeat(&queue, group, plane)?;
+                match info.format() {
+                    Format::V210 => clear_past(info.width(), &queue, group, plane),
+                    _ => Ok(()),
+                }
+            })
         })
     }
 }
@@ -68,6 +67,14 @@ impl FrameMut<'_> {
 /// The bytes that each plane repeats in a frame of one colour.
 fn groups_of(colour: [u8; 4], info: &VideoInfo) -> Vec<Vec<u8>> {
     let format = info.format();
+    if format == Format::V210 {
+        let [y, cb, cr, _] =
+            CodeMatrix::codes_of(colour, info).map(|it| (it.round_ties_even() as u32).min(1023));
+        let words = [[cb, y, cr], [y, cb, y], [cr, y, cb], [y, cr, y]];
+        return vec![
+            words.iter().flat_map(|[a, b, c]| (a | b << 10 | c << 20).to_le_bytes()).collect(),
+        ];
+    }
     let mut groups: Vec<_> =
         (0..format.planes().len()).map(|plane| vec![0; format.group_bytes(plane)]).collect();
     for (code, channel) in CodeMatrix::codes_of(colour, info).into_iter().zip(format.channels()) {
@@ -79,6 +86,7 @@ fn groups_of(colour: [u8; 4], info: &VideoInfo) -> Vec<Vec<u8>> {
             }
         };
         for sample in groups[channel.plane][channel.offset..].chunks_mut(channel.step) {
+            let bits = if format.is_big_endian() { bits.swap_bytes() } else { bits };
             let bytes = bits.to_le_bytes().into_iter().take(format.sample_bytes());
             sample.iter_mut().zip(bytes).for_each(|(stored, byte)| *stored |= byte);
         }
@@ -120,6 +128,28 @@ unsafe fn repeat(queue: &Queue<'_>, pixel: &[u8], plane: DevicePlane) -> Result<
             )
         })
     }
+}
+
+/// Zeroes what follows the last pair of pixels in rows of v210 that repeat `group`.
+///
+/// # Safety
+///
+/// As for [`Queue::fill_rows`].
+unsafe fn clear_past(
+    width: u32,
+    queue: &Queue<'_>,
+    group: &[u8],
+    plane: DevicePlane,
+) -> Result<()> {
+    let samples = 2 * width.next_multiple_of(2) as usize;
+    let bit = samples / 3 * 32 + samples % 3 * 10;
+    let (byte, kept) = (bit / 8, group[bit / 8 % group.len()] & ((1 << (bit % 8)) - 1));
+    let runs = [(0, plane.row_bytes - byte), (kept, usize::from(kept != 0))];
+    let start = Rows { address: plane.address + byte as u64, pitch: plane.pitch };
+    // SAFETY: by this function's contract. Both runs lie in the rows.
+    runs.into_iter()
+        .filter(|run| run.1 > 0)
+        .try_for_each(|(value, len)| unsafe { queue.fill_rows(start, value, len, plane.rows) })
 }
 
 impl Frame {

@@ -11,6 +11,7 @@ mod memory;
 mod pool;
 mod read_only;
 mod storage;
+mod supply;
 mod tensor;
 mod texture;
 mod view;
@@ -27,6 +28,7 @@ pub use pool::{FramePool, PoolOptions, PoolStats};
 pub use read_only::ReadOnlyFrame;
 pub use storage::Latest;
 pub(crate) use storage::Storage;
+pub(crate) use supply::Supply;
 pub use tensor::Tensor;
 pub use texture::Texture;
 #[cfg(feature = "gl")]

@@ -14,4 +14,4 @@ pub(crate) use gpu::Gpu;
 pub(crate) use launcher::{Jobs, Launcher, Plan};
 #[cfg(feature = "emulator")]
 pub(crate) use table::EMULATED;
-pub(crate) use table::{SAME_SIZE, SCALE};
+pub(crate) use table::{DEINTERLACE, SAME_SIZE, SCALE, SHAPES, V210};

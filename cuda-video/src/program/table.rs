@@ -44,6 +44,9 @@ macro_rules! programs {
 programs! {
     SAME_SIZE: "same_size", SameSizeChoices, SameSizeParameter, from 7, 5;
     SCALE: "scale", ScaleChoices, ScaleParameter, from 7, 5;
+    SHAPES: "shapes", ShapesChoices, ShapesParameter, from 7, 5;
+    V210: "v210", V210Choices, V210Parameter, from 7, 5;
+    DEINTERLACE: "deinterlace", DeinterlaceChoices, DeinterlaceParameter, from 7, 5;
 }
 
 impl<C, P> Program<C, P> {

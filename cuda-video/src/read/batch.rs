@@ -217,7 +217,7 @@ impl Batch<'_> {
             let mapping = options.mapping(geometry.unscaled(stored)?, self.tensor.picture)?;
             for &position in positions {
                 mappings[position] = Some(mapping);
-                sources.push((places[position], frame.view(), both));
+                sources.push(Ok((places[position], frame.view(), both)));
             }
         }
         self.reader

@@ -12,7 +12,7 @@ use super::turner::Turner;
 use super::workers::Task;
 use super::{Damage, FileOptions, Reader};
 use crate::decode::{Backend, Demuxer, Output, Recipe, Stated, Track};
-use crate::{Context, Error, ErrorKind, Frame, Result, VideoInfo};
+use crate::{Context, Error, ErrorKind, Frame, Ratio, Result, VideoInfo};
 
 /// One more run may be decoded ahead after each so many frames, while the caller spends over this share of its time
 /// waiting. So a short read, or a slow one such as a player's, starts no decoders that it does not need.
@@ -103,12 +103,12 @@ impl VideoFile {
 
     /// So many frames in so many seconds, as [`Demuxer::frame_rate`] finds, or else by the stream.
     pub fn frame_rate(&self) -> Option<(u32, u32)> {
-        self.frames.splitter.demuxer.frame_rate().or(self.stated.frame_rate)
+        self.frames.splitter.demuxer.frame_rate().map(Ratio::terms).or(self.stated.frame_rate)
     }
 
-    /// The width and height of a pixel of the frames, by the container or else by the stream.
+    /// The width and height of a pixel of the first frame, as its [tags](crate::Tags::pixel_aspect) have them.
     pub fn pixel_aspect(&self) -> Option<(u32, u32)> {
-        self.turner.pixel_aspect(self.track().pixel_aspect.or(self.stated.pixel_aspect))
+        self.info.tags().pixel_aspect.map(Ratio::terms)
     }
 
     /// Where the latest frame was decoded.

@@ -63,12 +63,6 @@ impl Frames {
         self.origin.map(|it| it.backend)
     }
 
-    /// The width and height of a pixel of the frames, by the container or else by the latest frame's stream.
-    pub fn pixel_aspect(&self) -> Option<(u32, u32)> {
-        let stated = self.origin.and_then(|it| it.stated.pixel_aspect);
-        self.turner.pixel_aspect(self.video.track().pixel_aspect.or(stated))
-    }
-
     fn plan_ahead(&mut self) {
         let (workers, index) = (Arc::clone(&self.reader.workers), Arc::clone(&self.video.index));
         let frame_bytes = index.footprint.frame_bytes();

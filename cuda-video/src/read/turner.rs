@@ -42,12 +42,6 @@ impl Turner {
         Ok(frame)
     }
 
-    /// The width and height of an upright frame's pixel, from those of a stored one.
-    pub(super) fn pixel_aspect(&self, stored: Option<(u32, u32)>) -> Option<(u32, u32)> {
-        let is_swapped = self.track.is_some_and(|track| track.rotation.swaps_sides());
-        stored.map(|(wide, tall)| if is_swapped { (tall, wide) } else { (wide, tall) })
-    }
-
     fn geometry(&self, stored: &Frame) -> ConvertOptions {
         self.track.map(|track| track.geometry(stored.info())).unwrap_or_default()
     }

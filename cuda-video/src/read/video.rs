@@ -12,7 +12,7 @@ use super::workers::Task;
 use super::{Damage, FileOptions};
 use crate::decode::{Demuxer, Output, Packet, Recipe, Track};
 use crate::demux::index::{Fetcher, Index};
-use crate::{Error, Frame, Result};
+use crate::{Error, Frame, Ratio, Result};
 
 /// So that an endless iterator is an error, and does not fill the memory.
 const LONGEST_SELECTION: usize = 1 << 26;
@@ -86,10 +86,11 @@ impl Video {
         self.index.timeline.duration()
     }
 
-    /// So many frames in so many seconds: a usual rate if every frame's time fits it, and otherwise the mean. A stream
+    /// Frames a second: a usual rate if every frame's time fits it, and otherwise the mean. A stream
     /// with no times has the rate that its headers give, or else 25.
-    pub fn frame_rate(&self) -> (u32, u32) {
-        self.index.timeline.rate()
+    pub fn frame_rate(&self) -> Ratio {
+        let (frames, seconds) = self.index.timeline.rate();
+        Ratio::nearest(frames.into(), seconds.into(), Ratio::MAX_TERM)
     }
 
     /// When each frame is shown. They start at zero and never fall, whatever the file's own

@@ -37,8 +37,23 @@ struct Row {
     storage_bits: u32,
     depth: u32,
     shift: u32,
-    is_float: bool,
+    storage: Storage,
 }
+
+/// How a format's numbers are stored.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Storage {
+    /// Whole and little-endian.
+    Plain,
+    Float,
+    /// As the bit fields of a big-endian word.
+    BigEndian,
+    /// Three to a word, whichever pixels they belong to, in rows of whole [blocks](BLOCK).
+    Blocks,
+}
+
+/// The pixels and the bytes of a block of v210.
+const BLOCK: (u32, usize) = (48, 128);
 
 /// Where a component's samples are stored.
 #[derive(Clone, Copy)]
@@ -58,11 +73,12 @@ macro_rules! formats {
     ($(
         $(#[$doc:meta])*
         $variant:ident: $name:literal $($ffmpeg:literal)?, $([$($component:ident)+])+,
-        $across:literal x $down:literal, $depth:literal of $storage:literal $(<< $shift:literal)? $(as $float:ident)?;
+        $across:literal x $down:literal, $depth:literal of $storage:literal $(<< $shift:literal)? $(as $stored:ident)?;
     )*) => {
-        /// A pixel format. Samples and words of several bytes are little-endian.
+        /// A pixel format. Samples and words of several bytes are little-endian, except in r210.
         ///
-        /// It parses from GStreamer's name or FFmpeg's, in any letter case:
+        /// It parses from GStreamer's name or FFmpeg's, in any letter case. FFmpeg's `yuvj` names also imply a
+        /// [range](crate::Tags::of_format_name).
         ///
         /// ```
         /// # use cuda_video::Format;
@@ -90,7 +106,7 @@ macro_rules! formats {
             storage_bits: $storage,
             depth: $depth,
             shift: [$($shift,)? 0][0],
-            is_float: !stringify!($($float)?).is_empty(),
+            storage: [$(Storage::$stored,)? Storage::Plain][0],
         }),*];
     };
 }
@@ -225,13 +241,24 @@ formats! {
     /// Planes G, B, R, A.
     Gbra: "GBRA" "gbrap", [G] [B] [R] [A], 1 x 1, 8 of 8;
     /// R, G, B, as half-precision numbers.
-    RgbF16: "RGB_F16" "rgbf16le", [R G B], 1 x 1, 16 of 16 as float;
+    RgbF16: "RGB_F16" "rgbf16le", [R G B], 1 x 1, 16 of 16 as Float;
     /// Planes R, G, B, of half-precision numbers.
-    RgbpF16: "RGBP_F16", [R] [G] [B], 1 x 1, 16 of 16 as float;
+    RgbpF16: "RGBP_F16", [R] [G] [B], 1 x 1, 16 of 16 as Float;
     /// R, G, B, as single-precision numbers.
-    RgbF32: "RGB_F32" "rgbf32le", [R G B], 1 x 1, 32 of 32 as float;
+    RgbF32: "RGB_F32" "rgbf32le", [R G B], 1 x 1, 32 of 32 as Float;
     /// Planes R, G, B, of single-precision numbers.
-    RgbpF32: "RGBP_F32", [R] [G] [B], 1 x 1, 32 of 32 as float;
+    RgbpF32: "RGBP_F32", [R] [G] [B], 1 x 1, 32 of 32 as Float;
+    /// R, G, B, A, as half-precision numbers.
+    RgbaF16: "RGBA_F16" "rgbaf16le", [R G B A], 1 x 1, 16 of 16 as Float;
+    /// R, G, B, in 16 bits each.
+    Rgb48: "RGB48" "rgb48le", [R G B], 1 x 1, 16 of 16;
+    /// A big-endian word with 10 bits each of B, G and R from the lowest up, and 2 of padding.
+    R210: "r210", [B G R X], 1 x 1, 10 of 32 as BigEndian;
+    /// 4:2:2, bytes Y, Cr, Y, Cb for each two pixels.
+    Yvyu: "YVYU" "yvyu422", [Y Cr Y Cb], 2 x 1, 8 of 8;
+    /// 4:2:2, as SDI cards give it: Cb, Y, Cr, Y for each two pixels, in 10 bits each and three to a word. A row
+    /// has 128 bytes for each 48 pixels, or part of 48.
+    V210: "v210", [Cb Y Cr Y], 2 x 1, 10 of 32 as Blocks;
 }
 
 impl Format {
@@ -281,7 +308,27 @@ impl Format {
 
     /// Whether samples are floating-point numbers, with black at 0 and white at 1.
     pub fn is_float(self) -> bool {
-        self.row().is_float
+        self.row().storage == Storage::Float
+    }
+
+    pub(crate) fn has_alpha(self) -> bool {
+        self.has(A)
+    }
+
+    pub(crate) fn is_big_endian(self) -> bool {
+        self.row().storage == Storage::BigEndian
+    }
+
+    /// The bits below each sample of a 32-bit word, and in it. The samples are whole numbers.
+    pub(crate) fn samples_in_word(self) -> impl Iterator<Item = (u32, u32)> {
+        let Row { storage_bits, depth, shift, .. } = *self.row();
+        let (stride, count) = match self.has_bit_fields() {
+            true => (depth, 3 + u32::from(self.has_alpha())),
+            false => (storage_bits, 32 / storage_bits),
+        };
+        (0..count)
+            .map(move |place| place * stride + shift)
+            .map(move |low| (low, depth.min(32 - low)))
     }
 
     /// Whether pixels share chroma samples.
@@ -299,6 +346,7 @@ impl Format {
     }
 
     /// The components in the order in which they are stored, but with luma first if chroma is subsampled.
+    /// v210's lie at no fixed step, so only their order and depth hold.
     pub(crate) fn channels(self) -> impl Iterator<Item = Channel> {
         let stored = self.planes().iter().enumerate().flat_map(move |(plane, components)| {
             let firsts = components
@@ -335,11 +383,17 @@ impl Format {
 
     /// The bytes of the group of components that `plane` repeats.
     pub(crate) fn group_bytes(self, plane: usize) -> usize {
+        if self.row().storage == Storage::Blocks {
+            return BLOCK.1;
+        }
         self.sample_bytes() * if self.has_bit_fields() { 1 } else { self.planes()[plane].len() }
     }
 
     /// How many pixels, across and down, share one such group.
     pub(crate) fn plane_subsampling(self, plane: usize) -> (u32, u32) {
+        if self.row().storage == Storage::Blocks {
+            return (BLOCK.0, 1);
+        }
         let has_chroma = self.planes()[plane].iter().any(|it| matches!(it, Cb | Cr));
         if has_chroma { self.subsampling() } else { (1, 1) }
     }
@@ -358,6 +412,11 @@ impl Format {
     }
 }
 
+/// If it is one of FFmpeg's names for full range, such as `yuvj420p`, the name of the same layout.
+pub(super) fn without_j(name: &str) -> Option<String> {
+    name.to_ascii_lowercase().strip_prefix("yuvj").map(|rest| format!("yuv{rest}"))
+}
+
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
@@ -368,11 +427,13 @@ impl FromStr for Format {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
+        let plain = without_j(name);
+        let sought = plain.as_deref().unwrap_or(name);
         let is_named = |format: &Self| {
             // FFmpeg also takes its names without the byte order.
             let native = format.ffmpeg_name().and_then(|name| name.strip_suffix("le"));
             let names = [Some(format.name()), format.ffmpeg_name(), native];
-            names.into_iter().flatten().any(|known| known.eq_ignore_ascii_case(name))
+            names.into_iter().flatten().any(|known| known.eq_ignore_ascii_case(sought))
         };
         let mut all = Self::ALL.iter().copied();
         let names = all.clone().map(Self::name);

@@ -1,10 +1,8 @@
 //! Which part of a source goes where in a destination, and how it is resampled.
 
-use std::collections::BTreeMap;
-use std::fmt;
-
-use super::VideoInfo;
+use super::mapping::on_sheet;
 use super::tags::tag;
+use super::{Mapping, Ratio, Rect, Tags, VideoInfo};
 use crate::{Error, Result};
 
 tag! {
@@ -72,19 +70,6 @@ tag! {
     }
 }
 
-/// A rectangle of pixels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Rect {
-    /// The pixels to its left.
-    pub x: u32,
-    /// The pixels above it.
-    pub y: u32,
-    /// The pixels across it.
-    pub width: u32,
-    /// The pixels down it.
-    pub height: u32,
-}
-
 /// A conversion's geometry and filter. The source is cropped, turned, flipped and then fitted.
 ///
 /// ```
@@ -102,17 +87,18 @@ pub struct ConvertOptions {
     pub antialias: bool,
     /// The part of the source to take, at any offset.
     pub crop: Option<Rect>,
-    /// None by default. An interlaced frame cannot be turned on its side.
+    /// None by default. An interlaced frame on its side is made from its first field.
     pub rotation: Rotation,
     /// None by default.
     pub flip: Option<Flip>,
-    /// Stretch by default. Pixels are taken as square.
+    /// Stretch by default. The others go by both frames' [pixel aspect](Tags::pixel_aspect).
     pub fit: Fit,
     /// The 8-bit R, G, B, A of the bars, in the destination's primaries and transfer. Opaque black by
     /// default.
     pub padding: [u8; 4],
-    /// The part of the destination to write, which may not split a chroma sample. The rest keeps its
-    /// pixels, so the destination keeps its tags and takes none from the source.
+    /// The part of the destination to write. The rest keeps its pixels, so the destination keeps its tags
+    /// and takes none from the source. Only in a [composition](crate::Converter::compose) may it split a
+    /// chroma sample, or reach past the edge.
     pub target: Option<Rect>,
 }
 
@@ -131,67 +117,98 @@ impl Default for ConvertOptions {
     }
 }
 
-/// Where a conversion puts each point. A pixel's corners have whole coordinates, so the first pixel's
-/// centre is at (0.5, 0.5).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Mapping {
-    source: Rect,
-    picture: Rect,
-    /// What is written: the picture and its bars.
-    pub(crate) target: Rect,
-    /// Whether the source's rows become columns.
-    pub(crate) transposed: bool,
-    /// Whether the source is read from the right, and from the bottom.
-    pub(crate) reversed: [bool; 2],
-}
-
 impl ConvertOptions {
     /// What a conversion between such frames would return. Fails as it would if the geometry is wrong.
     pub fn mapping(&self, source: VideoInfo, destination: VideoInfo) -> Result<Mapping> {
-        let mut from = within(self.crop, source, "crop")?;
-        let target = within(self.target, destination, "target")?;
-        let (across, down) = destination.format().subsampling();
-        let splits = |(start, len): (u32, u32), step, side| {
-            start % step != 0 || ((start + len) % step != 0 && start + len != side)
-        };
-        if splits(target.span(0), across, destination.width())
-            || splits(target.span(1), down, destination.height())
-        {
+        let (target, frame) =
+            (within(self.target, destination, "target")?, Rect::all_of(destination));
+        if self.target.is_some() && target.on_whole_samples(destination) != target {
+            let (across, down) = destination.format().subsampling();
             return Err(Error::invalid(format!(
                 "the target {target} splits chroma samples of {destination}, which cover {across}x{down} pixels"
             )));
         }
+        self.fitted(source, destination, (target, frame))
+    }
 
+    /// As [`mapping`](Self::mapping), for a layer that may have a `corner` and whose target may lie anywhere.
+    pub(crate) fn placed(
+        &self,
+        source: VideoInfo,
+        destination: VideoInfo,
+        corner: Option<[i32; 2]>,
+    ) -> Result<Mapping> {
+        let target = match (self.target, corner) {
+            (Some(target), _) => target,
+            (None, Some(_)) => Rect::all_of(self.unscaled(source)?),
+            (None, None) => Rect::all_of(destination),
+        };
+        let (most, furthest) = (VideoInfo::MAX_SIDE, i32::MAX.cast_unsigned());
+        if target.is_empty()
+            || target.width.max(target.height) > most
+            || target.x.max(target.y) > furthest
+        {
+            return Err(Error::invalid(format!(
+                "the target {target} is empty, or past the limits of {most} pixels a side and 2^31 from the corner"
+            )));
+        }
+        self.fitted(source, destination, on_sheet(target, corner, destination))
+    }
+
+    #[inline]
+    fn fitted(
+        &self,
+        source: VideoInfo,
+        destination: VideoInfo,
+        (target, frame): (Rect, Rect),
+    ) -> Result<Mapping> {
+        let mut from = within(self.crop, source, "crop")?;
         let (transposed, mut reversed) = match self.rotation {
             Rotation::None => (false, [false, false]),
             Rotation::Quarter => (true, [false, true]),
             Rotation::Half => (false, [true, true]),
             Rotation::ThreeQuarters => (true, [true, false]),
         };
-        if transposed && source.tags().is_interlaced() {
-            return Err(Error::unsupported(
-                "an interlaced frame cannot be turned on its side, as its fields would be columns",
-            ));
-        }
         if let Some(flip) = self.flip {
             reversed[usize::from((flip == Flip::Vertical) != transposed)] ^= true;
         }
 
-        let picture = match self.fit {
-            Fit::Contain => target.centred(from.turned(transposed), [across, down]),
-            _ => target,
-        };
-        if self.fit == Fit::Cover {
-            from = from.centred(target.turned(transposed), [1, 1]);
+        let mut whole_picture = target;
+        if self.fit != Fit::Stretch {
+            let [own, theirs] =
+                [source, destination].map(|it| it.tags().pixel_aspect.unwrap_or(Ratio::ONE));
+            // How much wider the source's pixels are, once they are turned, than the destination's.
+            let stretch = if transposed { own.recip() } else { own }.to_f64() / theirs.to_f64();
+            let shape = |rect: Rect, stretch| [f64::from(rect.width) * stretch, rect.height.into()];
+            let turned = from.turned(transposed);
+            if self.fit == Fit::Contain {
+                let steps = destination.format().subsampling().into();
+                whole_picture = target.centred(shape(turned, stretch), steps);
+            } else {
+                from = turned.centred(shape(target, stretch.recip()), [1, 1]).turned(transposed);
+            }
         }
-        Ok(Mapping { source: from, picture, target, transposed, reversed })
+        Ok(Mapping { source: from, whole_picture, target, frame, transposed, reversed })
     }
 
     /// What this crop, turn and flip make of `source`, before any scaling.
-    #[cfg(feature = "decode")]
     pub(crate) fn unscaled(&self, source: VideoInfo) -> Result<VideoInfo> {
-        let kept = within(self.crop, source, "crop")?.turned(self.rotation.swaps_sides());
-        VideoInfo::new(source.format(), kept.width, kept.height)
+        let (is_turned, tags) = (self.rotation.swaps_sides(), source.tags());
+        let kept = within(self.crop, source, "crop")?.turned(is_turned);
+        let pixel_aspect = tags.pixel_aspect.map(|it| if is_turned { it.recip() } else { it });
+        VideoInfo::new(source.format(), kept.width, kept.height)?
+            .with_tags(Tags { pixel_aspect, ..tags })
+    }
+
+    /// The shape that pixels have once a conversion has filled a frame, from that of the source's.
+    pub(crate) fn pixel_aspect(&self, source: Ratio, mapping: &Mapping) -> Ratio {
+        let (from, [width, height]) = (mapping.source(), mapping.scaled_size());
+        let stretched = || source.scaled(from.width * height, from.height * width);
+        match self.fit {
+            Fit::Stretch if mapping.transposed => stretched().recip(),
+            Fit::Stretch => stretched(),
+            _ => Ratio::ONE,
+        }
     }
 
     /// One conversion that crops, turns and flips `source` as this does, and then does what `then` does.
@@ -230,99 +247,4 @@ fn within(rect: Option<Rect>, info: VideoInfo, what: &str) -> Result<Rect> {
         return Ok(rect);
     }
     Err(Error::invalid(format!("the {what} {rect} is empty or reaches outside {info}")))
-}
-
-/// Two of the rectangles that share a pixel, if any do.
-pub(crate) fn overlap(rects: impl Iterator<Item = Rect>) -> Option<[Rect; 2]> {
-    let mut rects: Vec<_> = rects.collect();
-    rects.sort_unstable_by_key(|rect| rect.y);
-    // The lowest so far in each range of columns, by its right edge.
-    let mut skyline = BTreeMap::<u32, Rect>::new();
-    for rect in rects {
-        while let Some((&right, &above)) =
-            skyline.range(rect.x + 1..).next().filter(|it| it.1.x < rect.x + rect.width)
-        {
-            if above.y + above.height > rect.y {
-                return Some([above, rect]);
-            }
-            skyline.remove(&right);
-        }
-        skyline.insert(rect.x + rect.width, rect);
-    }
-    None
-}
-
-impl Rect {
-    pub(crate) fn all_of(info: VideoInfo) -> Self {
-        Self { x: 0, y: 0, width: info.width(), height: info.height() }
-    }
-
-    /// Its start and length across (0) or down (1).
-    pub(crate) fn span(self, axis: usize) -> (u32, u32) {
-        [(self.x, self.width), (self.y, self.height)][axis]
-    }
-
-    pub(crate) fn turned(self, transposed: bool) -> Self {
-        let [(x, width), (y, height)] =
-            [transposed, !transposed].map(|down| self.span(down.into()));
-        Self { x, y, width, height }
-    }
-
-    /// The largest rectangle in the middle of this one that has nearly the shape of `shape`, and edges
-    /// on multiples of `steps`.
-    fn centred(self, shape: Self, steps: [u32; 2]) -> Self {
-        let ratios =
-            [0, 1].map(|axis| f64::from(self.span(axis).1) / f64::from(shape.span(axis).1));
-        let [(x, width), (y, height)] = [0, 1].map(|axis| {
-            let ((start, room), step) = (self.span(axis), steps[axis]);
-            let exact = f64::from(shape.span(axis).1) * ratios[0].min(ratios[1]);
-            let nearest = ((exact / f64::from(step)).round() as u32).max(1) * step;
-            let len = if ratios[axis] <= ratios[1 - axis] { room } else { nearest.min(room) };
-            (start + (room - len) / 2 / step * step, len)
-        });
-        Self { x, y, width, height }
-    }
-}
-
-impl fmt::Display for Rect {
-    /// As in `640x360+10+20`.
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}x{}+{}+{}", self.width, self.height, self.x, self.y)
-    }
-}
-
-impl Mapping {
-    /// The part of the source that is shown.
-    pub fn source(&self) -> Rect {
-        self.source
-    }
-
-    /// The part of the destination that shows it.
-    pub fn picture(&self) -> Rect {
-        self.picture
-    }
-
-    /// The point of the source that is shown at (x, y) in the destination.
-    pub fn to_source(&self, point: [f64; 2]) -> [f64; 2] {
-        self.carry(self.turned(point), self.picture.turned(self.transposed), self.source)
-    }
-
-    /// Where the source's point (x, y) is shown.
-    pub fn to_destination(&self, point: [f64; 2]) -> [f64; 2] {
-        self.turned(self.carry(point, self.source, self.picture.turned(self.transposed)))
-    }
-
-    fn turned(&self, [x, y]: [f64; 2]) -> [f64; 2] {
-        if self.transposed { [y, x] } else { [x, y] }
-    }
-
-    fn carry(&self, point: [f64; 2], from: Rect, to: Rect) -> [f64; 2] {
-        [0, 1].map(|axis| {
-            let [(start, len), (to_start, to_len)] = [from, to]
-                .map(|rect| rect.span(axis))
-                .map(|(start, len)| (f64::from(start), f64::from(len)));
-            let along = (point[axis] - start) * to_len / len;
-            to_start + if self.reversed[axis] { to_len - along } else { along }
-        })
-    }
 }

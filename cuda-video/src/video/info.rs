@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{
-    Component, FieldOrder, Format, Layout, Matrix, Primaries, Range, Siting, Tags, Transfer,
+    Component, FieldOrder, Format, Layout, Matrix, Primaries, Range, Ratio, Siting, Tags, Transfer,
 };
 use crate::{Error, Result};
 
@@ -103,12 +103,33 @@ impl VideoInfo {
         Self { tags: self.tags.or(guess), ..self }
     }
 
-    /// What a frame of this description holds after a conversion from `source`.
+    /// What a frame of this description holds after a conversion from all of `source`.
     ///
     /// Tags that were not given come from the [guessed](Self::guessed) source; between RGB and YUV,
-    /// the matrix, range and siting are guessed instead. Pixels are never relabelled, so this fails
-    /// if it asks for another field order, or for a change that the source lacks the tags for.
+    /// the matrix, range and siting are guessed instead. The pixel aspect is the one that keeps the picture's
+    /// shape. The peaks are the source's, unless the transfer changes. Pixels are never relabelled, so this fails if
+    /// it asks for a change that the source lacks the tags for.
     pub fn converted_from(self, source: Self) -> Result<Self> {
+        let stretched =
+            |it: Ratio| it.scaled(source.width * self.height, source.height * self.width);
+        Ok(self.coloured_from(source)?.or_aspect(|| source.tags.pixel_aspect.map(stretched)))
+    }
+
+    /// With this pixel aspect, unless it has one.
+    pub(crate) fn or_aspect(mut self, aspect: impl FnOnce() -> Option<Ratio>) -> Self {
+        self.tags.pixel_aspect = self.tags.pixel_aspect.or_else(aspect);
+        self
+    }
+
+    /// With this field order, unless it has one.
+    pub(crate) fn or_progressive(mut self) -> Self {
+        self.tags.field_order.get_or_insert(FieldOrder::Progressive);
+        self
+    }
+
+    /// As [`converted_from`](Self::converted_from), but the pixel aspect stays as it was given.
+    #[inline]
+    pub(crate) fn coloured_from(self, source: Self) -> Result<Self> {
         let (mut offered, wanted) = (source.guessed().tags, self.tags);
         let changes_primaries = wanted.or(offered).primaries != offered.primaries;
         for (what, is_needed, is_known) in [
@@ -125,17 +146,28 @@ impl VideoInfo {
                 )));
             }
         }
-        if let Some((from, to)) =
-            offered.field_order.zip(wanted.field_order).filter(|it| it.0 != it.1)
-        {
-            return Err(Error::unsupported(format!(
-                "converting the field order from {from} to {to} is not supported"
-            )));
-        }
         if self.format.is_rgb() != source.format.is_rgb() {
             offered = Tags { matrix: None, range: None, siting: None, ..offered };
         }
-        Ok(Self { tags: self.tags.or(offered), ..self }.guessed())
+        let mut tags = wanted.or(Tags { pixel_aspect: None, ..offered.with_peak(None) });
+        if tags.transfer == offered.transfer {
+            tags = tags.with_peaks_of(offered);
+        }
+        Ok(Self { tags, ..self }.guessed())
+    }
+
+    /// What a frame of this description holds once it has the very samples of `source`. Fails if it was given a tag
+    /// that would need a conversion.
+    pub(crate) fn copied_from(self, source: Self) -> Result<Self> {
+        let offered = source.guessed().tags;
+        // A stream's pixel aspect and peaks may change, and a copy follows them.
+        let wanted = Tags { pixel_aspect: None, ..self.tags.with_peak(None) };
+        if wanted.or(offered) != offered {
+            return Err(Error::invalid(format!(
+                "cannot copy pixels with {offered:?} to a frame with {wanted:?}; convert them"
+            )));
+        }
+        self.with_tags(source.tags.or(self.tags).with_peaks_of(source.tags))
     }
 
     /// Fills in the tags that fit an HDR `source` to an ordinary screen: sRGB's transfer and, if the
@@ -151,15 +183,25 @@ impl VideoInfo {
         if from && !to { Self { tags: self.tags.or(screen), ..self } } else { self }
     }
 
-    /// As [`converted_from`](Self::converted_from), when only a part is written. The rest is not
-    /// relabelled, so no tag comes from the source.
-    pub(crate) fn drawn_on_from(self, source: Self) -> Result<Self> {
-        if self.tags.transfer.is_none() && source.tags.transfer.is_some_and(Transfer::is_hdr) {
+    /// What this source is taken to be when it is drawn on a part of `canvas`, which keeps its own tags. Light that
+    /// it does not state is the canvas's. But RGB is then sRGB on HDR, where white would be a glare.
+    pub(crate) fn drawn_on(self, canvas: Self) -> Result<Self> {
+        let Tags { primaries, transfer, .. } = canvas.tags;
+        if transfer.is_none() && self.tags.transfer.is_some_and(Transfer::is_hdr) {
             return Err(Error::invalid(
                 "cannot draw HDR into a part of a frame that has no transfer tag",
             ));
         }
-        self.guessed().converted_from(source).map(|_| self.guessed())
+        let mut light = Tags { primaries, transfer, ..Tags::default() };
+        if self.format.is_rgb()
+            && self.tags.transfer.is_none()
+            && transfer.is_some_and(Transfer::is_hdr)
+        {
+            (light.primaries, light.transfer) =
+                (primaries.and(Some(Primaries::Bt709)), Some(Transfer::Srgb));
+        }
+        let source = Self { tags: self.tags.or(light), ..self }.guessed();
+        canvas.coloured_from(source).map(|_| source)
     }
 
     /// The groups of components across and down in `plane`. Chroma sizes round up.

@@ -5,6 +5,8 @@ use super::{Primaries, Transfer, VideoInfo};
 type Matrix3 = [[f64; 3]; 3];
 
 const IDENTITY: Matrix3 = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+/// In nits: that of HLG's display, and of PQ that states none.
+const USUAL_PEAK: u16 = 1000;
 const D65: [f64; 2] = [0.3127, 0.3290];
 
 #[derive(Clone, Copy)]
@@ -13,18 +15,15 @@ pub(crate) struct Recolouring {
     pub(crate) transfers: [Transfer; 2],
     /// From the source's linear R, G and B to the destination's.
     pub(crate) primaries: Matrix3,
-    pub(crate) tone_mapped: bool,
+    /// The nits that become white, if light is tone-mapped.
+    pub(crate) peak: Option<u16>,
     /// Whether light is kept between black and the brightest that the destination holds.
     pub(crate) clipped: bool,
 }
 
 impl Recolouring {
-    pub(crate) const NONE: Self = Self {
-        transfers: [Transfer::Linear; 2],
-        primaries: IDENTITY,
-        tone_mapped: false,
-        clipped: false,
-    };
+    pub(crate) const NONE: Self =
+        Self { transfers: [Transfer::Linear; 2], primaries: IDENTITY, peak: None, clipped: false };
 
     /// None if neither changes. `dst` comes from [`VideoInfo::converted_from`].
     pub(crate) fn between(src: &VideoInfo, dst: &VideoInfo) -> Option<Self> {
@@ -36,7 +35,9 @@ impl Recolouring {
             transfers,
             primaries: change
                 .map_or(IDENTITY, |(from, to)| product(inverse(to_xyz(to)), to_xyz(from))),
-            tone_mapped: transfers[0].is_hdr() && !transfers[1].is_hdr() && clipped,
+            peak: (transfers[0].is_hdr() && !transfers[1].is_hdr() && clipped).then(|| {
+                from.peak().filter(|_| transfers[0] == Transfer::Pq).unwrap_or(USUAL_PEAK)
+            }),
             clipped,
         })
     }

@@ -1,7 +1,7 @@
 //! The affine map from one frame's codes to another's, in double precision.
 
 use super::format::Channel;
-use super::{Component, Format, Matrix, Range, VideoInfo};
+use super::{Component, Matrix, Range, VideoInfo};
 
 /// Red, green and blue, or luma and the two chromas; then alpha; then the constant 1.
 type Vector = [f64; 5];
@@ -56,10 +56,15 @@ impl CodeMatrix {
         Self(rows)
     }
 
-    /// The unrounded codes of an 8-bit R, G, B, A colour.
+    /// From an 8-bit R, G, B, A colour.
+    pub(crate) fn from_rgba(dst: &VideoInfo) -> Self {
+        let byte = |row| std::array::from_fn(|i| f64::from(i == row) / 255.0);
+        Self::encode([0, 1, 2, 3].map(byte), dst)
+    }
+
+    /// The unrounded codes of such a colour.
     pub(crate) fn codes_of(colour: [u8; 4], info: &VideoInfo) -> [f64; 4] {
-        let rgba = VideoInfo::new(Format::Rgba, 1, 1).expect("one pixel is within the limits");
-        Self::between(&rgba.guessed(), info).0.map(|row| {
+        Self::from_rgba(info).0.map(|row| {
             let terms = row.into_iter().zip(colour.into_iter().chain([1]));
             terms.map(|(weight, code)| weight * f64::from(code)).sum()
         })

@@ -6,20 +6,24 @@ mod geometry;
 mod info;
 mod layout;
 mod light;
+mod mapping;
 mod matrix;
+mod ratio;
+mod rect;
 mod tags;
 mod tensor;
 
 pub use cicp::Cicp;
 pub use format::{Component, Format};
-pub(crate) use geometry::overlap;
-pub use geometry::{ConvertOptions, Filter, Fit, Flip, Mapping, Rect, Rotation};
+pub use geometry::{ConvertOptions, Filter, Fit, Flip, Rotation};
 pub use info::VideoInfo;
 pub(crate) use layout::MAX_PLANES;
 pub use layout::{Layout, PlaneLayout};
 pub(crate) use light::Recolouring;
+pub use mapping::Mapping;
 pub(crate) use matrix::CodeMatrix;
-#[cfg(feature = "decode")]
+pub use ratio::Ratio;
+pub use rect::Rect;
 pub(crate) use tags::tag;
 pub use tags::{FieldOrder, Matrix, Primaries, Range, Siting, Tags, Transfer};
 pub use tensor::{ChannelOrder, DataType, TensorInfo, TensorLayout};

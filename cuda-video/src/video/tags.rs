@@ -1,4 +1,6 @@
-//! What a frame's samples mean, as a few independent enums.
+//! What a frame's samples mean, as a few independent enums and numbers.
+
+use super::Ratio;
 
 macro_rules! tag {
     ($(#[$doc:meta])* $type:ident, $what:literal { $($(#[$variant_doc:meta])* $variant:ident = $name:literal,)* }) => {
@@ -145,9 +147,19 @@ pub struct Tags {
     pub transfer: Option<Transfer>,
     /// Progressive unless given.
     pub field_order: Option<FieldOrder>,
+    /// A pixel's width over its height. Square unless given.
+    #[doc(alias = "sar", alias = "pixel-aspect-ratio")]
+    pub pixel_aspect: Option<Ratio>,
+    /// The brightest light of the display on which HDR was mastered, in nits.
+    pub mastering_peak: Option<u16>,
+    /// The brightest light in HDR's pictures, in nits.
+    pub max_cll: Option<u16>,
 }
 
 impl Tags {
+    /// The nits that a [`peak`](Self::peak) can have.
+    pub const PEAKS: std::ops::RangeInclusive<u16> = 50..=10_000;
+
     /// These tags, with those not given taken from `other`.
     #[must_use]
     pub fn or(self, other: Self) -> Self {
@@ -158,10 +170,43 @@ impl Tags {
             primaries: self.primaries.or(other.primaries),
             transfer: self.transfer.or(other.transfer),
             field_order: self.field_order.or(other.field_order),
+            pixel_aspect: self.pixel_aspect.or(other.pixel_aspect),
+            mastering_peak: self.mastering_peak.or(other.mastering_peak),
+            max_cll: self.max_cll.or(other.max_cll),
         }
     }
 
-    pub(crate) fn is_interlaced(self) -> bool {
+    /// The nits from which PQ is tone-mapped: the lower of the mastering peak and MaxCLL. One that is not in
+    /// [`PEAKS`](Self::PEAKS) counts as not given: zero means unknown, and some writers mistake the unit.
+    pub fn peak(self) -> Option<u16> {
+        [self.mastering_peak, self.max_cll]
+            .into_iter()
+            .flatten()
+            .filter(|it| Self::PEAKS.contains(it))
+            .min()
+    }
+
+    /// These tags with both the mastering peak and MaxCLL replaced, so that this is their [`peak`](Self::peak).
+    #[must_use]
+    pub fn with_peak(self, nits: Option<u16>) -> Self {
+        Self { mastering_peak: nits, max_cll: nits, ..self }
+    }
+
+    /// Whether the field order is given, and is not progressive.
+    pub fn is_interlaced(self) -> bool {
         self.field_order.is_some_and(|order| order != FieldOrder::Progressive)
+    }
+
+    /// The tags that a format's name implies: full range for FFmpeg's `yuvj420p` and its kin, and else none.
+    pub fn of_format_name(name: &str) -> Self {
+        let range = super::format::without_j(name).map(|_| Range::Full);
+        Self { range, ..Self::default() }
+    }
+
+    /// With `source`'s peaks where it has them, as those tell of its own light.
+    pub(super) fn with_peaks_of(self, source: Self) -> Self {
+        let Self { mastering_peak, max_cll, .. } =
+            if source.peak().is_some() { source } else { self };
+        Self { mastering_peak, max_cll, ..self }
     }
 }

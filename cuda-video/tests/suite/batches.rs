@@ -171,29 +171,6 @@ fn a_mosaic_of_equal_tiles_is_one_launch() {
 }
 
 #[test]
-fn tiles_are_refused_exactly_when_they_overlap() {
-    let random = &mut Rng::with_seed(8);
-    with_emulated_rig(|rig, _| {
-        let (source, mut wall) =
-            (rig.frame(info(Format::Gray8, 1, 1)), rig.frame(info(Format::Gray8, 12, 12)));
-        for _ in 0..300 {
-            let rects = [(); 5]
-                .map(|()| [random.u32(..9), random.u32(..9), random.u32(1..4), random.u32(1..4)]);
-            let mut covered = std::collections::HashSet::new();
-            let apart = rects.iter().all(|&[x, y, width, height]| {
-                (0..width * height).all(|i| covered.insert((x + i % width, y + i / width)))
-            });
-            let tiles = rects.map(|[x, y, width, height]| (&source, tile(x, y, width, height)));
-            assert_eq!(
-                rig.converter.compose(&rig.stream, tiles, &mut wall).is_ok(),
-                apart,
-                "{rects:?}"
-            );
-        }
-    });
-}
-
-#[test]
 fn new_sizes_and_crops_share_a_few_kernels_and_keep_nothing_else() {
     let random = &mut Rng::with_seed(9);
     with_emulated_rig(|rig, emulator| {

@@ -10,6 +10,8 @@ fn formats_parse_by_either_name_in_any_case() {
         ("nv12", Format::Nv12),
         ("YUV422P", Format::Y42b),
         ("p010", Format::P010),
+        ("yuvj422p", Format::Y42b),
+        ("rgb48", Format::Rgb48),
         ("Rgb24", Format::Rgb),
     ] {
         assert_eq!(name.parse::<Format>().unwrap(), format);
@@ -17,6 +19,10 @@ fn formats_parse_by_either_name_in_any_case() {
     for &format in Format::ALL {
         assert_eq!(format.name().to_lowercase().parse::<Format>().unwrap(), format);
     }
+    assert_eq!(
+        ["YUVJ420P", "yuv420p"].map(|it| Tags::of_format_name(it).range),
+        [Some(Range::Full), None]
+    );
     let error = "nv13".parse::<Format>().unwrap_err().to_string();
     assert!(error.contains("`nv13`") && error.contains("NV12"), "{error}");
 }
@@ -138,6 +144,7 @@ fn everything_but_opengl_can_be_shared_between_threads() {
         Memory,
         Tensor,
     )>();
+    shareable::<(Deinterlacer, Layer<'_>, Field<'_>)>();
     shareable::<(Converter, Compiler, Module, Kernel, external::Semaphore, external::ExternalMemory)>(
     );
     shareable::<(decode::Decoder, decode::Demuxer, decode::VideoFile)>();

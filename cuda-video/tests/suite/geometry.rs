@@ -229,7 +229,7 @@ fn random_conversions(rig: &Rig, source: Format, destination: Format) {
             let height = if width < 9 { random.u32(1..300) } else { random.u32(1..14) };
             randomly_tagged(info(format, width, height), random)
         });
-        let mut options = ConvertOptions {
+        let options = ConvertOptions {
             filter: Filter::ALL[round % Filter::ALL.len()],
             antialias: random.u8(..4) > 0,
             crop: random.bool().then(|| random_rect(from, (1, 1), random)),
@@ -239,15 +239,20 @@ fn random_conversions(rig: &Rig, source: Format, destination: Format) {
             padding: random.u32(..).to_le_bytes(),
             target: random.bool().then(|| random_rect(to, destination.subsampling(), random)),
         };
-        if round % 7 == 0 {
-            let field_order = Some(FieldOrder::TopFirst);
-            [from, to] =
-                [from, to].map(|it| it.with_tags(Tags { field_order, ..it.tags() }).unwrap());
-            options.rotation = Rotation::Half;
+        if round % 7 < 2 {
+            let order = *random.choice(&FieldOrder::ALL[1..]).unwrap();
+            let orders = [
+                order,
+                if round % 7 == 0 { order } else { *random.choice(FieldOrder::ALL).unwrap() },
+            ];
+            let with = |it: VideoInfo, order| {
+                it.with_tags(Tags { field_order: Some(order), ..it.tags() }).unwrap()
+            };
+            (from, to) = (with(from, orders[0]), with(to, orders[1]));
         }
         let mut picture = Picture::noise(from, random);
         // Where negative weights cancel the alpha, colour is a ratio of two rounding errors.
-        let half = f64::from(1 << picture.bits('A').unwrap_or(1)) / 2.0;
+        let half = f64::from(1 << picture.bits('A').unwrap_or(0)) / 2.0;
         let alphas = picture.planes.iter_mut().filter(|plane| plane.name == 'A');
         alphas.flat_map(|plane| &mut plane.codes).for_each(|code| *code = code.max(half));
         reference::check_with(

@@ -58,19 +58,22 @@ fn curves_and_primaries_have_their_published_values_both_ways() {
     });
 }
 
-/// The curve as BT.2390 prints it, from a peak of 1,000 nits to one of 203.
-fn tone_mapped(nits: f64) -> f64 {
+/// The curve as BT.2390 prints it, from a `peak` in nits to one of 203.
+fn tone_mapped(nits: f64, peak: f64) -> f64 {
     let (m1, m2, c1, c2, c3) = (0.1593017578125, 78.84375, 0.8359375, 18.8515625, 18.6875);
     let pq = |nits: f64| {
         ((c1 + c2 * (nits / 1e4).powf(m1)) / (1.0 + c3 * (nits / 1e4).powf(m1))).powf(m2)
     };
-    let (e1, most) = ((pq(nits) / pq(1000.0)).min(1.0), pq(203.0) / pq(1000.0));
+    let (e1, most) = ((pq(nits) / pq(peak)).min(1.0), pq(203.0) / pq(peak));
+    if most >= 1.0 {
+        return nits.min(203.0);
+    }
     let knee = 1.5 * most - 0.5;
     let t = (e1 - knee) / (1.0 - knee);
     let spline = (2.0 * t.powi(3) - 3.0 * t * t + 1.0) * knee
         + (t.powi(3) - 2.0 * t * t + t) * (1.0 - knee)
         + (3.0 * t * t - 2.0 * t.powi(3)) * most;
-    let root = (if e1 < knee { e1 } else { spline } * pq(1000.0)).powf(1.0 / m2);
+    let root = (if e1 < knee { e1 } else { spline } * pq(peak)).powf(1.0 / m2);
     1e4 * ((root - c1) / (c2 - c3 * root)).powf(1.0 / m1)
 }
 
@@ -88,7 +91,8 @@ fn hdr_is_tone_mapped_by_bt2390_and_keeps_its_hue() {
                 (Bt2020, Linear),
                 (Bt2020, hdr),
             );
-            let expected = shares.map(|share| (share * tone_mapped(nits) / 203.0).powf(1.0 / 2.4));
+            let expected =
+                shares.map(|share| (share * tone_mapped(nits, 1000.0) / 203.0).powf(1.0 / 2.4));
             assert_near(
                 convert(rig, value, (Bt2020, hdr), (Bt2020, Transfer::Bt709)),
                 expected,
@@ -101,17 +105,22 @@ fn hdr_is_tone_mapped_by_bt2390_and_keeps_its_hue() {
 /// ST 2084's own formula, and then BT.2390's, for every grey of 10 bits. Bytes take a table.
 #[test]
 fn every_grey_of_pq_is_tone_mapped_to_the_nearest_code() {
-    let from = lit(info(Format::Gray10, 1024, 1), (Bt2020, Pq));
+    let pq = lit(info(Format::Gray10, 1024, 1), (Bt2020, Pq));
     let bytes: Vec<_> = (0..1024u16).flat_map(u16::to_le_bytes).collect();
     with_rig(|rig| {
         let converter = Converter::as_on_turing(&rig.gpu).unwrap();
         let turing = &Rig { converter, ..Rig::on(rig.gpu.clone()) };
-        for (rig, format, white, tolerance) in [
+        let results = [
             (rig, Format::Gray8, 255.0, 0.55),
             (turing, Format::Gray8, 255.0, 0.55),
             (rig, Format::Gray12, 4095.0, 0.55),
             (rig, Format::RgbpF32, 1.0, 1e-5),
-        ] {
+        ];
+        let peaks = [None, Some(150), Some(400), Some(4000), Some(10_000)];
+        for ((rig, format, white, tolerance), peak) in
+            results.into_iter().flat_map(|it| peaks.map(|peak| (it, peak)))
+        {
+            let from = pq.with_tags(Tags { mastering_peak: peak, ..pq.tags() }).unwrap();
             let to = lit(info(format, 1024, 1), (Bt709, Transfer::Bt709));
             let found = Picture::from_bytes(to, &rig.convert(from, &bytes, to));
             for (found, code) in found.planes[0].codes.iter().zip(0..) {
@@ -122,11 +131,11 @@ fn every_grey_of_pq_is_tone_mapped_to_the_nearest_code() {
                 let exact = if code == 0 {
                     0.0
                 } else {
-                    white * (tone_mapped(nits) / 203.0).powf(1.0 / 2.4)
+                    white * (tone_mapped(nits, peak.unwrap_or(1000).into()) / 203.0).powf(1.0 / 2.4)
                 };
                 assert!(
                     (found - exact).abs() <= tolerance,
-                    "{format}: {code} gives {found}, not {exact}"
+                    "{format} from {peak:?}: {code} gives {found}, not {exact}"
                 );
             }
         }
@@ -246,5 +255,39 @@ fn the_same_size_has_new_primaries_on_every_grid() {
             );
             reference::check(&expected, to, &found);
         }
+    });
+}
+
+#[test]
+fn the_peak_is_the_lower_of_those_that_make_sense() {
+    let peak = |mastering_peak, max_cll| Tags { mastering_peak, max_cll, ..Tags::default() }.peak();
+    assert_eq!(peak(Some(4000), Some(1200)), Some(1200));
+    assert_eq!(peak(Some(1000), Some(9000)), Some(1000));
+    assert_eq!(peak(Some(4000), Some(0)), Some(4000));
+    assert_eq!(peak(Some(1), Some(65_535)), None);
+}
+
+/// The codes are 1,000, 2,000 and 4,000 nits, by ST 2084's formula.
+#[test]
+fn each_frame_of_a_batch_is_mapped_from_its_own_peak_which_follows_its_pixels() {
+    let pq = lit(info(Format::Gray10, 3, 1), (Bt2020, Pq));
+    let bytes: Vec<_> = [770u16, 846, 924].into_iter().flat_map(u16::to_le_bytes).collect();
+    with_rig(|rig| {
+        let sources = [None, Some(4000)].map(|peak| {
+            let decoded = rig.frame_of(pq.with_tags(pq.tags().with_peak(peak)).unwrap(), &bytes);
+            let mut copy = rig.frame(pq);
+            copy.copy_from(&rig.stream, &decoded).unwrap();
+            rig.converted(&copy, info(Format::Gray16, 3, 1))
+        });
+        let mut results = [(); 2].map(|()| rig.frame(info(Format::Gray8, 3, 1).or_sdr(pq)));
+        rig.converter.convert_batch(&rig.stream, sources.iter().zip(&mut results)).unwrap();
+        assert_eq!(*results[0].map_read().unwrap(), [255; 3]);
+        let mastered = results[1].map_read().unwrap();
+        assert!(
+            mastered[0] < mastered[1] && mastered[1] < 255 && mastered[2] == 255,
+            "{:?}",
+            &*mastered
+        );
+        assert_eq!(results[1].info().tags().peak(), None);
     });
 }

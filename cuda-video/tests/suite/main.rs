@@ -7,6 +7,7 @@ mod colour;
 mod containers;
 mod contexts;
 mod conversion;
+mod deinterlacing;
 mod descriptions;
 mod dlpack;
 #[cfg(unix)]
@@ -17,6 +18,7 @@ mod formats;
 mod frames;
 mod geometry;
 mod kernels;
+mod layers;
 mod light;
 mod memory;
 mod opengl;
@@ -25,6 +27,7 @@ mod pools;
 mod programs;
 mod ptxas;
 mod races;
+mod shape;
 #[cfg(unix)]
 mod sharing;
 mod sizes;

@@ -5,7 +5,7 @@ use bytemuck::Zeroable;
 use crate::convert::colours;
 use crate::convert::filter::Profile;
 use crate::convert::task::Task;
-use crate::program::abi::{GridChoices, PassChoices, SECTOR, ScaleChoices};
+use crate::program::abi::{Blend_REPLACE, GridChoices, PassChoices, SECTOR, ScaleChoices};
 use crate::video::Format;
 
 /// A bit for each channel that can be subsampled.
@@ -17,17 +17,18 @@ const WORD: usize = 4;
 pub(super) fn of(tasks: &[Task<'_>]) -> ScaleChoices {
     let (kind, [src, dst]) = (tasks[0].kind, tasks[0].formats());
     let mut choices = ScaleChoices {
-        colour: colours::choices([src, dst], tasks.iter().map(|task| &*task.colours)),
+        colour: colours::choices(tasks),
         curve: kind.filter.curve,
         radius: kind.filter.radius.into(),
         src_aligned: tasks.iter().all(|task| task.src.is_aligned()).into(),
-        alpha: kind.weighting_alpha.map_or(-1, i32::from),
         transposed: kind.transposed.into(),
         normalised: tasks[0].normalisation.is_some().into(),
         ..Zeroable::zeroed()
     };
-    choices.keeps_codes =
-        (choices.alpha < 0 && tasks.iter().all(|task| task.colours.keeps_codes)).into();
+    choices.keeps_codes = (kind.weighting_alpha.is_none()
+        && !tasks[0].is_blended()
+        && tasks.iter().all(|task| task.colours.keeps_codes))
+    .into();
     choices.whole_weights = takes_whole_weights(tasks, kind.filter, &choices).into();
     let store_bytes = choose_stores(tasks, &mut choices);
 
@@ -40,6 +41,9 @@ pub(super) fn of(tasks: &[Task<'_>]) -> ScaleChoices {
             0 => rows.fold(0, |all, row| all | choices.colour.terms >> (4 * row) & 0xF),
             _ => (1 << choices.colour.src.channels) - 1,
         };
+        let blends_by_alpha = tasks[0].is_blended() && kind.blend != Blend_REPLACE;
+        let needed = needed
+            | tasks[0].colours.alpha.filter(|_| blends_by_alpha).map_or(0, |alpha| 1 << alpha);
         let chroma = if src.is_subsampled() { needed & CHROMA } else { 0 };
         choices.passes[index] = PassChoices {
             channels,
@@ -66,13 +70,12 @@ fn takes_whole_weights(tasks: &[Task<'_>], filter: Profile, choices: &ScaleChoic
         dst.depth() == 8 && dst.subsampling().0 <= 2 && choices.colour.src_transfers == 0;
     // A trapezoid's height is at most a sample's spacing, in half pixels of both frames.
     let is_exact = |task: &Task<'_>| {
-        let (from, to) =
-            (task.mapping.source(), task.mapping.picture().turned(task.mapping.transposed));
-        let height = 2 * (src.subsampling().0 * to.width).max(dst.subsampling().0 * from.width);
+        let (from, [width, _]) = (task.mapping.source(), task.mapping.scaled_size());
+        let height = 2 * (src.subsampling().0 * width).max(dst.subsampling().0 * from.width);
         height <= i16::MAX as u32
     };
     src.depth() == 8
-        && choices.alpha < 0
+        && choices.colour.weighting_alpha < 0
         && (may_round || filter.is_whole() && tasks.iter().all(is_exact))
 }
 
@@ -82,7 +85,7 @@ fn choose_stores(tasks: &[Task<'_>], choices: &mut ScaleChoices) -> [i32; 4] {
     let (dst, described): (Format, _) = (tasks[0].dst.info.format(), choices.colour.dst);
     // The low bits in which each plane's rows may start.
     let mut starts = [0; 4];
-    for surface in tasks.iter().map(|task| &task.dst.surface) {
+    for surface in tasks.iter().map(|task| task.canvas().surface) {
         for (plane, bits) in starts.iter_mut().enumerate() {
             *bits |= surface.base[plane] as usize | surface.pitch[plane] as usize;
         }
@@ -107,7 +110,8 @@ fn choose_stores(tasks: &[Task<'_>], choices: &mut ScaleChoices) -> [i32; 4] {
 /// For a grid of which these channels are needed. Any of them needs the alpha that weights it, of
 /// which the grid takes every `2^sub_x`-th sample.
 fn grid(needed: i32, sub_x: i32, choices: &ScaleChoices) -> GridChoices {
-    let alpha = if choices.alpha >= 0 && needed != 0 { 1 << choices.alpha } else { 0 };
+    let alpha = choices.colour.weighting_alpha;
+    let alpha = if alpha >= 0 && needed != 0 { 1 << alpha } else { 0 };
     let mut grid = GridChoices { channels: needed | alpha, ..Zeroable::zeroed() };
     let mut last_plane = None;
     for channel in (0..4).filter(|channel| (needed | alpha) >> channel & 1 != 0) {

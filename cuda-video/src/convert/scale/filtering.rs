@@ -2,7 +2,7 @@
 //! batch gives the same bits as single calls.
 
 use super::tuning::TUNING;
-use crate::convert::axis::Grid;
+use crate::convert::axis::{Fields, Grid};
 use crate::convert::task::Task;
 use crate::program::abi::{Extent, MAX_SLOT_TAPS, PART_ROWS, Pass, ScaleChoices, WARP};
 
@@ -16,12 +16,14 @@ pub(super) fn plan(task: &Task<'_>, passes: &mut [Pass], choices: &mut ScaleChoi
         let to = turned.map(|axis| to[axis]);
         let samples = |axis: usize, pixels: u32| to[axis].samples(pixels).cast_signed();
         [pass.width, pass.height] =
-            [0, 1].map(|axis| samples(axis, task.mapping.target.span(turned[axis]).1));
+            [0, 1].map(|axis| samples(axis, task.area.span(turned[axis]).1));
         [pass.columns, pass.rows] = [0, 1].map(|axis| {
             let (start, len) = hows[axis].to;
-            Extent { first: samples(axis, start), count: samples(axis, len) }
+            let end = len.wrapping_add_signed(start).min(task.area.span(turned[axis]).1);
+            let first = to[axis].sample_of(start.max(0).cast_unsigned()).cast_signed();
+            Extent { first, count: samples(axis, end) - first }
         });
-        pass.interlaced = hows[1].fields.is_some().into();
+        pass.interlaced = matches!(hows[1].fields, Some(Fields::Both { .. })).into();
 
         let (mut taps_across, mut most_rows) = ([0; 2], 1);
         for (index, grid) in pass.grids.iter_mut().enumerate() {

@@ -5,6 +5,8 @@ mod filtering;
 mod shape;
 mod tuning;
 
+use std::ops::Range;
+
 use bytemuck::Zeroable;
 
 use super::task::Task;
@@ -14,9 +16,21 @@ use crate::program::abi::{
 use crate::program::{Gpu, Jobs, Plan, SCALE};
 use shape::{Budget, Needs};
 
-/// The tasks are of one kind. `may_overlap` says whether the launch is likely to share the GPU with others.
+/// The passes that each launch for such a task makes. Chroma is blended by the alpha that was below it, so where the
+/// luma pass writes that, chroma has a launch of its own first.
+pub(super) fn launches(task: &Task<'_>) -> &'static [Range<usize>] {
+    let format = task.dst.info.format();
+    match task.is_blended() && format.is_subsampled() && format.has_alpha() {
+        true => &[1..2, 0..1],
+        false => std::slice::from_ref(&(0..2)),
+    }
+}
+
+/// The tasks are of one kind, and `made` is one of their [`launches`]. `may_overlap` says whether the launch is likely
+/// to share the GPU with others.
 pub(super) fn plan(
     tasks: &[Task<'_>],
+    made: &Range<usize>,
     gpu: Gpu,
     may_overlap: bool,
 ) -> Plan<ScaleChoices, ScaleParameter, impl Jobs<ScaleParameter>> {
@@ -41,6 +55,9 @@ pub(super) fn plan(
     let (mut most, mut blocks_across) = (Needs::default(), 0);
     for (task, passes) in planned.zip(geometries) {
         most = most.or(budget.shape(passes, &choices));
+        for (index, pass) in passes.iter_mut().enumerate() {
+            pass.strips *= i32::from(made.contains(&index));
+        }
         let strips = passes.iter().map(|pass| pass.strips.cast_unsigned()).sum::<u32>();
         blocks_across = blocks_across.max(strips + bar_blocks(task));
     }
@@ -62,6 +79,7 @@ pub(super) fn plan(
         },
         job_bytes: match is_recoloured {
             true => size_of::<ScaleJob>(),
+            false if tasks[0].is_blended() => std::mem::offset_of!(ScaleJob, recolouring),
             false => std::mem::offset_of!(ScaleJob, passes) + passes * size_of::<Pass>(),
         },
         grid: [blocks_across, most.runs.div_ceil(warps), tasks.len() as u32],
@@ -71,15 +89,19 @@ pub(super) fn plan(
 }
 
 fn bar_blocks(task: &Task<'_>) -> u32 {
-    let target = task.mapping.target;
-    if task.mapping.picture() == target { 0 } else { target.width.div_ceil(BAR_COLUMNS as u32) }
+    let has_bars = task.mapping.has_bars() && !task.is_blended();
+    if has_bars { task.area.width.div_ceil(BAR_COLUMNS as u32) } else { 0 }
 }
 
 /// Gives a job all but its passes.
 fn fill_in(job: &mut ScaleJob, task: &Task<'_>, is_recoloured: bool) {
-    (job.src, job.dst) = (task.src.surface, task.dst.surface);
-    (job.matrix, job.padding) = (task.colours.mixing(is_recoloured).matrix, task.colours.padding);
+    (job.src, job.dst) = (task.src.surface, task.canvas().surface);
+    (job.matrix, job.padding) =
+        (task.colours.last_matrix(is_recoloured).matrix, task.colours.padding);
     [job.gains, job.offsets] = task.normalisation.copied().unwrap_or_default();
+    if task.is_blended() {
+        job.blending = task.blending();
+    }
     if is_recoloured {
         job.recolouring = task.colours.recolouring;
     }

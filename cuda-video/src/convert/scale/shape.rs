@@ -3,8 +3,8 @@
 use super::tuning::TUNING;
 use crate::program::Gpu;
 use crate::program::abi::{
-    GridChoices, GridPlan, LINE, MAX_SLOTS, PART_ROWS, Pass, PassChoices, SECTOR, STRIP_WARPS,
-    ScaleChoices, ScaleJob, VECTOR, WARP,
+    Blend_OVERWRITE, GridChoices, GridPlan, LINE, MAX_SLOTS, PART_ROWS, Pass, PassChoices, SECTOR,
+    STRIP_WARPS, ScaleChoices, ScaleJob, VECTOR, WARP,
 };
 
 const WORD: i32 = size_of::<u32>() as i32;
@@ -186,6 +186,9 @@ fn choose_slots(choices: &mut ScaleChoices, blocks: u32, block_bytes: i32) -> bo
             free -= TUNING.grid_registers;
             slot_bytes += words * WARP * WORD + STRIP_WARPS * 2 * grid.planes * row_bytes(grid);
         }
+        // A blend holds what is below each slot.
+        each += i32::from(choices.colour.blend != Blend_OVERWRITE)
+            * pass.channels.count_ones().cast_signed();
         // Up to a half of the memory is for the runs' tables.
         let fitting = (free / each.max(1)).min(block_bytes / 2 / slot_bytes.max(1));
         pass.slots = fitting.clamp(1, most);

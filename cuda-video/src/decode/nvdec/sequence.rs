@@ -131,6 +131,10 @@ impl Sequence {
         let (widest, tallest) = ours.largest.unwrap_or_default();
         let (rate, shape) = (header.frame_rate, header.display_aspect_ratio);
         let [wide, tall] = [shape.x, shape.y].map(|term| u64::try_from(term).unwrap_or(0));
+        let colour = colour.with_aspect(ratio(
+            wide * u64::from(area.bottom.abs_diff(area.top)),
+            tall * u64::from(area.right.abs_diff(area.left)),
+        ));
         Ok(Self {
             coding: Coding { codec, chroma, depth, output },
             coded_size: (width, height),
@@ -144,13 +148,7 @@ impl Sequence {
             surfaces: header.min_num_decode_surfaces.into(),
             colour,
             is_progressive: header.progressive_sequence != 0,
-            stated: Stated {
-                frame_rate: ratio(rate.numerator.into(), rate.denominator.into()),
-                pixel_aspect: ratio(
-                    wide * u64::from(area.bottom.abs_diff(area.top)),
-                    tall * u64::from(area.right.abs_diff(area.left)),
-                ),
-            },
+            stated: Stated { frame_rate: ratio(rate.numerator.into(), rate.denominator.into()) },
         })
     }
 

@@ -7,10 +7,11 @@ use cuvid_sys::{CUVIDEOFORMAT, CUVIDPARSERDISPINFO, CUVIDPICPARAMS};
 use super::library::Nvdec;
 use super::sequence::Sequence;
 use super::surfaces::Surfaces;
+use crate::decode::Resources;
 use crate::decode::engine::{Coded, Event, Stated};
-use crate::decode::{Resources, Supply};
 use crate::demux::Codec;
 use crate::demux::headers::{self, vp9};
+use crate::frame::Supply;
 use crate::{Error, ErrorKind, FieldOrder, Result, Stream};
 
 /// How many pictures are left to decode while an earlier one is copied out, so that the engine does

@@ -148,10 +148,7 @@ impl Software {
         if is_flagged || picture.decode_error_flags != 0 {
             self.events.push_back(Event::Damaged { serial });
         }
-        self.stated = Stated {
-            frame_rate: libav::ratio_of(self.decoder.framerate),
-            pixel_aspect: libav::ratio_of(picture.sample_aspect_ratio).or(Some((1, 1))),
-        };
+        self.stated = Stated { frame_rate: libav::ratio_of(self.decoder.framerate) };
         let frame =
             (!self.hidden.remove(&serial)).then(|| self.uploader.upload(picture)).transpose()?;
         self.events.push_back(Event::Frame { serial, frame, colour: self.colour_of(picture) });
@@ -166,6 +163,7 @@ impl Software {
         if matches!(self.codec, Codec::H264 | Codec::Hevc) {
             colour = Colour::default();
         }
+        colour = colour.with_aspect(libav::ratio_of(picture.sample_aspect_ratio).or(Some((1, 1))));
         colour.tags.field_order = Some(field_order(picture));
         if matches!(self.codec, Codec::Other(_)) {
             return colour;

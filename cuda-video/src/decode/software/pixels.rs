@@ -5,7 +5,8 @@ use std::ptr;
 
 use ffmpeg_sys_next as av;
 
-use crate::decode::{Resources, Supply};
+use crate::decode::Resources;
+use crate::frame::Supply;
 use crate::libav::{self, Owned};
 use crate::{Error, Format, Frame, Layout, Result, Stream, VideoInfo};
 

@@ -3,11 +3,16 @@
 use super::bits::Bits;
 use super::{Headers, Picture, Sampling, Sequence};
 use crate::demux::colour::Colour;
+use crate::demux::peaks;
 
 /// The kinds of unit.
 const SEQUENCE_HEADER: u8 = 1;
 const FRAME_HEADER: u8 = 3;
+const METADATA: u8 = 5;
 const FRAME: u8 = 6;
+/// The kinds of metadata (6.7.1).
+const LIGHT_LEVELS: u8 = 1;
+const MASTERING_DISPLAY: u8 = 2;
 /// The bits of a unit's first byte.
 const HAS_EXTENSION: u8 = 0x04;
 const HAS_SIZE: u8 = 0x02;
@@ -29,6 +34,18 @@ impl Stream {
             {
                 (self.is_still, headers.sequence) = (Some(is_still), sequence);
                 headers.store((0, 0), [&[], &start[..start.len() - data.len()]]);
+            }
+            if let (METADATA, [which @ (LIGHT_LEVELS | MASTERING_DISPLAY), record @ ..]) =
+                (kind, body)
+            {
+                match *which {
+                    LIGHT_LEVELS => headers.peaks[1] = peaks::max_cll(record),
+                    _ => headers.peaks[0] = peaks::mastering_peak(record, peaks::AOM_UNIT),
+                }
+                headers.store(
+                    (Headers::PEAKS, (*which).into()),
+                    [&[], &start[..start.len() - data.len()]],
+                );
             }
             if matches!(kind, FRAME_HEADER | FRAME) {
                 // It is no repeat of an earlier frame, its type is "key", and it is shown.

@@ -134,11 +134,16 @@ struct Headers {
     /// kind, and then by ID.
     stored: BTreeMap<(u8, u32), Vec<u8>>,
     has_changed: bool,
+    /// The latest mastering peak and MaxCLL, which come apart from the sequence's header.
+    peaks: [Option<f64>; 2],
 }
 
 impl Headers {
     /// No real one is longer, and a stream may have hundreds.
     const MAX_BYTES: usize = 1 << 16;
+
+    /// The kind under which the records of `peaks` are stored, after all others.
+    const PEAKS: u8 = u8::MAX;
 
     fn store(&mut self, key: (u8, u32), parts: [&[u8]; 2]) {
         if parts[1].len() <= Self::MAX_BYTES {
@@ -238,7 +243,8 @@ impl Scanner {
     }
 
     pub(crate) fn sequence(&self) -> Sequence {
-        self.headers.sequence
+        let Headers { sequence, peaks: [mastering, max_cll], .. } = self.headers;
+        Sequence { colour: sequence.colour.with_peaks(mastering, max_cll), ..sequence }
     }
 
     /// A made-up picture that lets a decoder start at the latest one, if that begins a gradual refresh. It

@@ -1,15 +1,41 @@
-//! The two supplemental messages of H.264 and HEVC that we need (annex D of each).
+//! The supplemental messages of H.264 and HEVC that we need (annex D of each).
 
 use h264_reader::nal::sei::{HeaderType, SeiReader};
 
+use super::Headers;
 use super::bits::Bits;
-use super::nal::{self, Kind};
-use crate::demux::Codec;
+use super::nal::{self, Kind, START_CODE};
+use crate::demux::{Codec, peaks};
 
 /// If the H.264 `unit` marks a recovery point: how many frames after its picture decoding is right, and whether it is
 /// then exactly so.
 pub(super) fn recovery_point(unit: &[u8]) -> Option<(u32, bool)> {
     find(Codec::H264, unit, HeaderType::RecoveryPoint, |bits| bits.code().zip(bits.flag()))
+}
+
+/// Notes any mastering peak and MaxCLL. Encoders may give those only at the start, so a unit that holds nothing else is
+/// kept with the headers, for decoders that start later.
+pub(super) fn note_peaks(codec: Codec, unit: &[u8], headers: &mut Headers) {
+    /// The types of the two messages.
+    const TYPES: [HeaderType; 2] =
+        [HeaderType::MasteringDisplayColourVolume, HeaderType::ReservedSeiMessage(144)];
+    let (Some(payload), mut scratch) = (nal::payload(codec, unit), Vec::new()) else { return };
+    let mut messages = SeiReader::from_rbsp_bytes(&payload[..], &mut scratch);
+    let (mut first, mut has_others) = (None, false);
+    while let Ok(Some(message)) = messages.next() {
+        let Some(which) = TYPES.iter().position(|&it| it == message.payload_type) else {
+            has_others = true;
+            continue;
+        };
+        headers.peaks[which] = match which {
+            0 => peaks::mastering_peak(message.payload, peaks::ST_2086_UNIT),
+            _ => peaks::max_cll(message.payload),
+        };
+        first.get_or_insert(which);
+    }
+    if let Some(which) = first.filter(|_| !has_others) {
+        headers.store((Headers::PEAKS, which as u32), [&START_CODE, unit]);
+    }
 }
 
 /// The turn that a packet asks for, as MP4's matrix would have it.

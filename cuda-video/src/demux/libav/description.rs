@@ -24,6 +24,20 @@ pub(super) fn colour(stream: &av::AVStream) -> Colour {
         it.color_range,
         it.chroma_location,
     )
+    .with_peaks(mastering_peak(stream), max_cll(stream))
+}
+
+/// From an `AVMasteringDisplayMetadata`, which is ten ratios that end with this one, and two flags.
+fn mastering_peak(stream: &av::AVStream) -> Option<f64> {
+    let words = side_data(stream, SideData::AV_PKT_DATA_MASTERING_DISPLAY_METADATA).as_chunks().0;
+    let [.., top, bottom, _, has_luminance] = words.first_chunk::<22>()?.map(i32::from_ne_bytes);
+    (has_luminance != 0).then(|| f64::from(top) / f64::from(bottom))
+}
+
+/// From an `AVContentLightMetadata`, which starts with it.
+fn max_cll(stream: &av::AVStream) -> Option<f64> {
+    let record = side_data(stream, SideData::AV_PKT_DATA_CONTENT_LIGHT_LEVEL).first_chunk()?;
+    Some(u32::from_ne_bytes(*record).into())
 }
 
 pub(super) fn track(stream: &av::AVStream) -> Track {

@@ -66,6 +66,10 @@ fn colour(colour: &mkv::Colour) -> Colour {
     )
     .with_range(matches!(*colour.range, 1 | 2).then_some(*colour.range == 2))
     .with_siting(siting)
+    .with_peaks(
+        colour.mastering_metadata.as_ref().and_then(|it| Some(*it.luminance_max?)),
+        colour.max_cll.map(|nits| *nits as f64),
+    )
 }
 
 /// A flat picture is mirrored by half a turn of yaw, and then rolled anticlockwise.

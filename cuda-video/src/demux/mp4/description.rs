@@ -5,6 +5,7 @@ use mp4_atom::{Decode, FourCC, Pasp, Visual, VpcC};
 use super::boxes::Span;
 use crate::demux::colour::{Colour, IPT_C2};
 use crate::demux::framing::Framing;
+use crate::demux::peaks::{AOM_UNIT, ST_2086_UNIT, mastering_peak, max_cll};
 use crate::demux::{Codec, Parsed, Reader, Track, for_ffmpeg, ratio, unsupported};
 
 /// Of the fields that come before an entry's boxes.
@@ -70,7 +71,15 @@ fn colour(reader: &mut Reader, boxes: Span) -> Parsed<Colour> {
     {
         colour = Colour::from_codes(UNSPECIFIED, UNSPECIFIED, IPT_C2).or(colour);
     }
-    Ok(colour)
+    let mut record = |kind: &[u8; 4], header_bytes| -> Parsed<_> {
+        let body = boxes.find(reader, kind)?.map(|body| body.after(header_bytes).bytes(reader));
+        Ok(body.transpose()?.unwrap_or_default())
+    };
+    // VP9 has boxes of its own, which start with a version and flags.
+    let mastering = mastering_peak(&record(b"mdcv", 0)?, ST_2086_UNIT)
+        .or(mastering_peak(&record(b"SmDm", 4)?, AOM_UNIT));
+    Ok(colour
+        .with_peaks(mastering, max_cll(&record(b"clli", 0)?).or(max_cll(&record(b"CoLL", 4)?))))
 }
 
 /// From a `clap` box: a width, a height, and the offsets of their centre, each as a fraction.

@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::malformed;
 use crate::{Error, Layout, Result, Tags, VideoInfo};
 
-const VERSION: u32 = 1;
+/// The version that is sent. Version 1 is read too: its frames have no pixel aspect and no peaks.
+const VERSION: u32 = 2;
 const ABSENT: &str = "-";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,7 +68,10 @@ impl Display for Message {
                 optional(f, tags.siting)?;
                 optional(f, tags.primaries)?;
                 optional(f, tags.transfer)?;
-                optional(f, tags.field_order)
+                optional(f, tags.field_order)?;
+                optional(f, tags.pixel_aspect)?;
+                optional(f, tags.mastering_peak)?;
+                optional(f, tags.max_cll)
             }
             Self::Retire { slot } => write!(f, "retire {slot}"),
             Self::Release { sequence } => write!(f, "release {sequence}"),
@@ -83,7 +87,7 @@ impl Message {
         let message = match words.word()? {
             "cuda-video" => {
                 let version: u32 = words.next()?;
-                if version != VERSION {
+                if !(1..=VERSION).contains(&version) {
                     return Err(Error::unsupported(format!(
                         "the publisher speaks version {version} of the protocol, and this is version {VERSION}"
                     )));
@@ -103,6 +107,9 @@ impl Message {
                     primaries: words.optional()?,
                     transfer: words.optional()?,
                     field_order: words.optional()?,
+                    pixel_aspect: words.added()?,
+                    mastering_peak: words.added()?,
+                    max_cll: words.added()?,
                 },
             },
             "retire" => Self::Retire { slot: words.next()? },
@@ -134,6 +141,11 @@ impl<'a> Words<'a> {
     fn optional<T: FromStr<Err: Display>>(&mut self) -> Result<Option<T>> {
         let word = Some(self.word()?).filter(|&word| word != ABSENT);
         word.map(str::parse).transpose().map_err(|why| self.refuse(why))
+    }
+
+    /// An optional word that version 1 does not have.
+    fn added<T: FromStr<Err: Display>>(&mut self) -> Result<Option<T>> {
+        if self.rest.clone().next().is_some() { self.optional() } else { Ok(None) }
     }
 
     fn timestamp(&mut self) -> Result<Option<Duration>> {

@@ -47,6 +47,8 @@ pub struct Format {
     #[doc = " The bytes of one stored sample, or of the word whose bit fields are the samples."]
     pub bytes: ::std::os::raw::c_int,
     pub is_float: ::std::os::raw::c_int,
+    #[doc = " Whether the word of bit fields has its highest byte first."]
+    pub is_big_endian: ::std::os::raw::c_int,
     #[doc = " For each channel: the bytes from one sample to the next, and before a row's first."]
     pub steps: [::std::os::raw::c_int; 4usize],
     #[doc = " For each channel: the bytes from one sample to the next, and before a row's first."]
@@ -99,6 +101,21 @@ pub const PQ_C2: f32 = 18.8515625;
 pub const PQ_C3: f32 = 18.6875;
 #[doc = " Light that is to be tone-mapped is scaled down by so many stops, which brings all of it below 1."]
 pub const HEADROOM_STOPS: ::std::os::raw::c_int = 14;
+#[doc = " The terms of the polynomial that stands for the tone curve."]
+pub const TONE_TERMS: ::std::os::raw::c_int = 7;
+#[doc = " How many of the last of those a result in bytes takes. The others are then zero."]
+pub const BYTE_TONE_TERMS: ::std::os::raw::c_int = 5;
+#[doc = " The curve of BT.2390 for one peak, from stops to stops. src/convert/tone_curve.rs fits it."]
+#[repr(C)]
+#[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct ToneCurve {
+    #[doc = " Take the stops of light that has its headroom to x, which is 0 at the peak and 1 at the knee."]
+    pub gain: f32,
+    #[doc = " Take the stops of light that has its headroom to x, which is 0 at the peak and 1 at the knee."]
+    pub offset: f32,
+    #[doc = " The result, in stops above white, is x times this polynomial of x. The highest term is first."]
+    pub terms: [f32; 7usize],
+}
 #[doc = " A change of primaries and transfer."]
 #[repr(C)]
 #[repr(align(16))]
@@ -115,7 +132,32 @@ pub struct Recolouring {
     pub tone_mapping: f32,
     #[doc = " Whether linear light is clamped."]
     pub clipped: ::std::os::raw::c_int,
-    pub unused: [::std::os::raw::c_int; 3usize],
+    pub tone_curve: ToneCurve,
+    pub unused: [::std::os::raw::c_int; 2usize],
+}
+#[doc = " Nothing is read of the destination."]
+pub const Blend_OVERWRITE: Blend = 0;
+#[doc = " Alpha is one more channel, so only opacity and the layer's edges let anything through."]
+pub const Blend_REPLACE: Blend = 1;
+#[doc = " Alpha is one more channel, so only opacity and the layer's edges let anything through."]
+pub const Blend_STRAIGHT: Blend = 2;
+#[doc = " Alpha is one more channel, so only opacity and the layer's edges let anything through."]
+pub const Blend_PREMULTIPLIED: Blend = 3;
+#[doc = " How a layer meets what is below it."]
+pub type Blend = ::std::os::raw::c_int;
+#[doc = " What a blend takes beyond its choices."]
+#[repr(C)]
+#[repr(align(16))]
+#[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct Blending {
+    #[doc = " The destination's codes for black, towards which premultiplied colours are scaled."]
+    pub black: [f32; 4usize],
+    #[doc = " For each axis, how much of its first and its last chroma sample the layer covers."]
+    pub coverage: [[f32; 2usize]; 2usize],
+    pub opacity: f32,
+    #[doc = " Takes the source's alpha, as the kernel holds it, to the range 0 to 1."]
+    pub alpha_gain: f32,
+    pub unused: [::std::os::raw::c_int; 2usize],
 }
 #[doc = " What is compiled in of the way from one format's codes to another's."]
 #[repr(C)]
@@ -131,6 +173,14 @@ pub struct ColourChoices {
     pub src_transfers: ::std::os::raw::c_int,
     #[doc = " A bit for each `Transfer` that a job's source has, and its destination. Zero if light stays."]
     pub dst_transfers: ::std::os::raw::c_int,
+    #[doc = " A `Blend`."]
+    pub blend: ::std::os::raw::c_int,
+    #[doc = " The channel of alpha before the last matrix, and after it. Each is -1 if there is none."]
+    pub src_alpha: ::std::os::raw::c_int,
+    #[doc = " The channel of alpha before the last matrix, and after it. Each is -1 if there is none."]
+    pub dst_alpha: ::std::os::raw::c_int,
+    #[doc = " The source's channel by which colours are weighted as they are resampled, or -1."]
+    pub weighting_alpha: ::std::os::raw::c_int,
 }
 #[doc = " A thread converts a square of pixels with this side."]
 pub const TILE: ::std::os::raw::c_int = 4;
@@ -175,6 +225,7 @@ pub struct SameSizeParameter {
     pub job: SameSizeJob,
     pub matrix: Matrix,
     pub recolouring: Recolouring,
+    pub blending: Blending,
     pub width: ::std::os::raw::c_int,
     pub height: ::std::os::raw::c_int,
     #[doc = " The address of the table of the PQ curve, if the choices have one."]
@@ -222,9 +273,11 @@ pub struct Axis {
     pub lowest: ::std::os::raw::c_int,
     #[doc = " The first and last inputs that may be read."]
     pub highest: ::std::os::raw::c_int,
-    #[doc = " 1 if an output takes only the inputs of its own field."]
-    pub interlaced: ::std::os::raw::c_int,
-    #[doc = " The field of output 0."]
+    #[doc = " 1 if an output takes only the inputs of one field."]
+    pub interlaced: ::std::os::raw::c_short,
+    #[doc = " 1 if outputs then take the two fields by turns. Else all take the same."]
+    pub alternates: ::std::os::raw::c_short,
+    #[doc = " The field that output 0 takes."]
     pub field: u16_,
     #[doc = " 1 if the input at the very end of an output's reach is a tap, as for a tie of nearest."]
     pub closed: u16_,
@@ -278,8 +331,6 @@ pub struct ScaleChoices {
     pub src_aligned: ::std::os::raw::c_int,
     #[doc = " Whether the destination is turned, and its rows start on 4 bytes."]
     pub dst_aligned: ::std::os::raw::c_int,
-    #[doc = " The source's channel by which colours are weighted, or -1."]
-    pub alpha: ::std::os::raw::c_int,
     pub transposed: ::std::os::raw::c_int,
     #[doc = " Whether every job's codes stay as they are, so that there is no matrix to apply."]
     pub keeps_codes: ::std::os::raw::c_int,
@@ -385,6 +436,7 @@ pub struct ScaleJob {
     #[doc = " A tensor's normalisation, which follows its clamping."]
     pub offsets: [f32; 4usize],
     pub passes: [Pass; 2usize],
+    pub blending: Blending,
     pub recolouring: Recolouring,
 }
 #[repr(C)]
@@ -393,4 +445,131 @@ pub struct ScaleJob {
 pub struct ScaleParameter {
     pub list: JobList,
     pub job: ScaleJob,
+}
+#[doc = " The most shapes of one launch. They fill most of a parameter's 4 KiB."]
+pub const MAX_SHAPES: ::std::os::raw::c_int = 128;
+#[doc = " The warps of a block, which lie one below the other, and the rows of pixels that each draws."]
+pub const SHAPE_WARPS: ::std::os::raw::c_int = 4;
+#[doc = " The warps of a block, which lie one below the other, and the rows of pixels that each draws."]
+pub const SHAPE_ROWS: ::std::os::raw::c_int = 8;
+#[doc = " The pixels from `left` and `top` up to, but not including, `right` and `bottom`."]
+#[repr(C)]
+#[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct Bounds {
+    pub left: u16_,
+    pub top: u16_,
+    pub right: u16_,
+    pub bottom: u16_,
+}
+#[doc = " The pixels of `outer` that are not in `inner`, in one colour."]
+#[repr(C)]
+#[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct Shape {
+    pub outer: Bounds,
+    pub inner: Bounds,
+    #[doc = " R, G, B and A, from the lowest byte up."]
+    pub colour: u32_,
+    pub opacity: f32,
+    #[doc = " A `Blend`."]
+    pub blend: ::std::os::raw::c_int,
+}
+#[repr(C)]
+#[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct ShapesChoices {
+    pub gpu: GpuChoices,
+    #[doc = " Only the destination's side is used."]
+    pub colour: ColourChoices,
+}
+#[repr(C)]
+#[repr(align(16))]
+#[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct ShapesParameter {
+    pub list: JobList,
+    pub dst: Surface,
+    #[doc = " From a colour's bytes to the destination's codes."]
+    pub matrix: Matrix,
+    #[doc = " The pixel at the launch's corner, which starts a chroma sample."]
+    pub left: ::std::os::raw::c_int,
+    #[doc = " The pixel at the launch's corner, which starts a chroma sample."]
+    pub top: ::std::os::raw::c_int,
+    pub width: ::std::os::raw::c_int,
+    pub height: ::std::os::raw::c_int,
+    pub count: ::std::os::raw::c_int,
+    pub unused: [::std::os::raw::c_int; 3usize],
+    pub shapes: [Shape; 128usize],
+}
+#[doc = " The threads of a block."]
+pub const FIELD_THREADS: ::std::os::raw::c_int = 128;
+#[doc = " A thread makes a patch of so many words across, and so many pairs of rows down."]
+pub const PATCH_WORDS: ::std::os::raw::c_int = 2;
+#[doc = " A thread makes a patch of so many words across, and so many pairs of rows down."]
+pub const PATCH_PAIRS: ::std::os::raw::c_int = 4;
+#[doc = " The kernel knows a format only as the samples in each 32-bit word."]
+#[repr(C)]
+#[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct DeinterlaceChoices {
+    pub gpu: GpuChoices,
+    pub samples: ::std::os::raw::c_int,
+    #[doc = " For each: the bits below it, and in it."]
+    pub shifts: [::std::os::raw::c_int; 4usize],
+    #[doc = " For each: the bits below it, and in it."]
+    pub depths: [::std::os::raw::c_int; 4usize],
+    pub is_big_endian: ::std::os::raw::c_int,
+}
+#[doc = " One plane of each frame that a job uses."]
+#[repr(C)]
+#[repr(align(16))]
+#[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct FieldPlane {
+    #[doc = " The previous, current and next frames' first rows, and the destination's."]
+    pub bases: [u64_; 4usize],
+    pub pitches: [::std::os::raw::c_int; 4usize],
+    pub row_bytes: ::std::os::raw::c_int,
+    pub rows: ::std::os::raw::c_int,
+    #[doc = " The first block, along blockIdx.x, that works on it."]
+    pub first_block: u32_,
+    #[doc = " 1 if every row of the four starts on a patch's bytes."]
+    pub is_aligned: ::std::os::raw::c_int,
+}
+#[repr(C)]
+#[repr(align(16))]
+#[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct DeinterlaceJob {
+    #[doc = " The parity of the current frame's rows that are kept."]
+    pub kept: ::std::os::raw::c_int,
+    #[doc = " 1 if those are its later field."]
+    pub is_second: ::std::os::raw::c_int,
+    #[doc = " 1 if there is no other frame, so that nothing can be known to be still."]
+    pub is_alone: ::std::os::raw::c_int,
+    pub planes: ::std::os::raw::c_int,
+    pub plane: [FieldPlane; 4usize],
+}
+#[repr(C)]
+#[repr(align(16))]
+#[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct DeinterlaceParameter {
+    pub list: JobList,
+    pub job: DeinterlaceJob,
+}
+#[doc = " The threads of a block, each of which takes six pixels of a row."]
+pub const V210_THREADS: ::std::os::raw::c_int = 64;
+#[repr(C)]
+#[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct V210Choices {
+    pub gpu: GpuChoices,
+    #[doc = " 1 from Y210 to v210, and 0 the other way."]
+    pub packs: ::std::os::raw::c_int,
+}
+#[repr(C)]
+#[repr(align(16))]
+#[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
+pub struct V210Parameter {
+    pub list: JobList,
+    pub v210: Surface,
+    pub y210: Surface,
+    #[doc = " In a row: the pairs of pixels, and v210's groups of six pixels, with those that only pad it."]
+    pub pairs: ::std::os::raw::c_int,
+    #[doc = " In a row: the pairs of pixels, and v210's groups of six pixels, with those that only pad it."]
+    pub groups: ::std::os::raw::c_int,
+    pub unused: [::std::os::raw::c_int; 2usize],
 }

@@ -19,7 +19,8 @@ use schedule::{Lane, Schedule, Slot};
 
 use super::ReaderOptions;
 use super::decoding::Source;
-use crate::decode::{self, Backend, Decoder, Resources, Supply};
+use crate::decode::{self, Backend, Decoder, Resources};
+use crate::frame::Supply;
 use crate::sync::Mutex;
 use crate::{Context, Converter, Error, Result};
 

@@ -10,6 +10,7 @@ use cuda_video::{
     PoolOptions, Rect, Result, Sampling, Stream, StreamOrderedAllocator, Tensor, TensorInfo,
     VideoInfo, dlpack,
 };
+use cuda_video::{Deinterlacer, FieldOrder, FieldRate, Layer, Tags};
 
 use super::{IN_ORDERED_DROPS, sweep, sweep_excusing};
 use crate::support::{Rig, info};
@@ -320,6 +321,35 @@ fn batches_mosaics_and_tensors() {
         tensor.prefetch(&rig.stream)?;
         tensor.synchronize()?;
         tensor.map_read().map(|map| assert_eq!(map, [255; 24]))
+    });
+}
+
+#[test]
+fn layers_on_v210() {
+    let objects =
+        |rig: &Rig| (white(rig), [Format::V210, Format::Rgb].map(|it| rig.frame(info(it, 4, 2))));
+    sweep(objects, |rig, (source, [canvas, result])| {
+        let left = Layer::rectangle(Rect { x: 0, y: 0, width: 2, height: 2 }, [255; 4]);
+        rig.converter.compose(&rig.stream, [left, Layer::new(&*source).at(2, 0)], &mut *canvas)?;
+        rig.converter.convert(&rig.stream, &*canvas, &mut *result)?;
+        check(result, 255)
+    });
+}
+
+#[test]
+fn deinterlacing() {
+    let objects = |rig: &Rig| {
+        let mut frame = white(rig);
+        frame
+            .set_tags(Tags { field_order: Some(FieldOrder::TopFirst), ..Tags::default() })
+            .unwrap();
+        (Arc::new(frame), Deinterlacer::new(&rig.gpu, FieldRate::Field))
+    };
+    sweep(objects, |rig, (frame, deinterlacer)| {
+        deinterlacer.reset();
+        deinterlacer.send(&rig.stream, Arc::clone(frame))?;
+        deinterlacer.flush(&rig.stream)?;
+        (0..2).try_for_each(|_| check(&deinterlacer.receive().unwrap(), 255))
     });
 }
 

@@ -70,7 +70,7 @@ fn a_bare_stream_takes_its_times_from_its_headers() {
     for (options, name) in [(H264, "a.h264"), (HEVC, "a.h265")] {
         let pattern = format!("-f lavfi -i testsrc2=s=64x64:r=30000/1001 -frames:v 45 {options}");
         let video = Video::open(studio.ffmpeg(&pattern, name)).unwrap();
-        assert_eq!((video.len(), video.frame_rate()), (45, (30000, 1001)), "{name}");
+        assert_eq!((video.len(), video.frame_rate().terms()), (45, (30000, 1001)), "{name}");
         assert_eq!(video.times().nth(30), Some(Duration::from_millis(1001)), "{name}");
     }
 }

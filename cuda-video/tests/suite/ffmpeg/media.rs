@@ -63,9 +63,6 @@ fn awkward_clips_give_their_right_answers() {
                     let tags = Tags { matrix: Some(Matrix::Bt709), ..Tags::default() };
                     Some(("the YCgCo matrix is not supported", FileOptions { tags, ..plain }))
                 }
-                "interlaced-turned.mp4" => {
-                    Some(("an interlaced frame", FileOptions { upright: false, ..plain }))
-                }
                 _ => None,
             };
             if let Some((cause, _)) = refusal {
@@ -81,10 +78,13 @@ fn awkward_clips_give_their_right_answers() {
                 frames.len()
             );
             assert_eq!(error, None, "{name}");
-            assert!(name == "interlaced-turned.mp4" || size_of(&frames[0]) == size, "{name}");
+            assert!(size_of(&frames[0]) == size, "{name}");
             let sound = frames.iter().filter(|frame| !frame.is_damaged());
             assert!(sound.filter_map(Frame::timestamp).is_sorted_by(|a, b| a < b), "{name}");
             match name {
+                "interlaced-turned.mp4" => {
+                    assert!(frames.iter().all(|it| !it.info().tags().is_interlaced()))
+                }
                 _ if md5 != "-" => assert_eq!(digest(&frames), md5, "{name}"),
                 _ if refusal.is_some() => {}
                 // FFmpeg moves chroma samples without regard to their siting, so only luma can agree.

@@ -6,6 +6,7 @@ mod cuts;
 mod damage;
 #[cfg(feature = "ffmpeg")]
 mod decoding;
+mod deinterlacing;
 mod demuxing;
 #[cfg(feature = "ffmpeg")]
 mod frames;
@@ -16,6 +17,8 @@ mod indexing;
 mod inputs;
 #[cfg(feature = "ffmpeg")]
 mod media;
+#[cfg(feature = "ffmpeg")]
+mod peaks;
 mod quirks;
 #[cfg(feature = "ffmpeg")]
 mod reader;

@@ -21,7 +21,11 @@ fn a_rate_is_found_in_times_that_are_rounded_to_milliseconds() {
         let pattern = format!("-f lavfi -i testsrc2=s=32x32:r={frames}/{seconds}:d=4 -c:v libx264");
         for (options, name) in [("-video_track_timescale 1000", "a.mp4"), ("", "a.mkv")] {
             let path = studio.ffmpeg(&format!("{pattern} {options}"), name);
-            assert_eq!(Demuxer::open(path).unwrap().frame_rate(), Some(rate), "{name}");
+            assert_eq!(
+                Demuxer::open(path).unwrap().frame_rate().map(|it| it.terms()),
+                Some(rate),
+                "{name}"
+            );
         }
     }
 }

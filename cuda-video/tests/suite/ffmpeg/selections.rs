@@ -288,12 +288,13 @@ fn a_warm_decoder_carries_nothing_from_one_file_to_the_next() {
             {
                 let path = studio.clip("128x144", &format!("{encoder} {options}"), "a.ts");
                 let video = Video::open(&path).unwrap();
-                let mut frames = reader.frames(&video, [5]).unwrap();
+                let frame = reader.frames(&video, [5]).unwrap().next().unwrap().unwrap();
+                assert_eq!(seen(&frame), seen(&reference(rig, &path, FileOptions::default())[5]));
                 assert_eq!(
-                    seen(&frames.next().unwrap().unwrap()),
-                    seen(&reference(rig, &path, FileOptions::default())[5])
+                    frame.info().tags().pixel_aspect.map(|it| it.terms()),
+                    Some(aspect),
+                    "{encoder} {options}"
                 );
-                assert_eq!(frames.pixel_aspect(), Some(aspect), "{encoder} {options}");
             }
         }
     });

@@ -1,6 +1,7 @@
 //! What the tests share: a device to run on, pictures, and the reference conversion.
 
 mod arena;
+pub(crate) mod blending;
 mod child;
 mod delay;
 pub(crate) mod picture;

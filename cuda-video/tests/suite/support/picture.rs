@@ -66,6 +66,11 @@ fn storage(format: Format) -> Storage {
         "A444" => ("Y U V A", (1, 1), low),
         "YUY2" => ("YUYV", (2, 1), low),
         "UYVY" => ("UYVY", (2, 1), low),
+        "YVYU" => ("YVYU", (2, 1), low),
+        "v210" => ("UYVY", (2, 1), Fields),
+        "r210" => ("BGRx", (1, 1), Fields),
+        "RGB48" => ("RGB", (1, 1), Low(16)),
+        "RGBA" if !suffix.is_empty() => ("RGBA", (1, 1), float),
         "Y210" => ("YUYV", (2, 1), High(10)),
         "Y410" => ("UYVA", (1, 1), Fields),
         "RGB10A2" => ("RGBA", (1, 1), Fields),
@@ -90,7 +95,7 @@ impl Number {
         match self {
             Self::Low(bits) => (bits.next_multiple_of(8) as usize, 0, bits),
             Self::High(bits) => (16, 16 - bits, bits),
-            Self::Fields if name == 'A' => (2, 0, 2),
+            Self::Fields if "Ax".contains(name) => (2, 0, 2),
             Self::Fields => (10, 0, 10),
             Self::Half => (16, 0, 16),
             Self::Single => (32, 0, 32),
@@ -148,6 +153,9 @@ impl Picture {
     pub(crate) fn noise(info: VideoInfo, random: &mut fastrand::Rng) -> Self {
         let number = storage(info.format()).number;
         Self::from_fn(info, |name, _, _| match number {
+            Number::Half | Number::Single if name == 'A' => {
+                number.decode(number.encode(random.f64()))
+            }
             Number::Half | Number::Single => number.decode(number.encode(1.2 * random.f64() - 0.1)),
             _ => random.u32(..1 << number.bits(name).2).into(),
         })
@@ -186,6 +194,18 @@ impl Picture {
                     slots.push(Slot { plane, index, first_bit: position + shift as usize, bits });
                 }
                 position += taken;
+                // v210 has three samples to a word, and rows of whole 128 bytes.
+                if self.info.format() == Format::V210 {
+                    let ends_row = place == 3 && cell % width == width - 1;
+                    let unit = if ends_row {
+                        128 * 8
+                    } else if position % 32 == 30 {
+                        32
+                    } else {
+                        1
+                    };
+                    position = position.next_multiple_of(unit);
+                }
             }
         }
         (slots, position / 8)
@@ -201,15 +221,23 @@ impl Picture {
                 .zip(bits.to_le_bytes())
                 .for_each(|(byte, ours)| *byte |= ours);
         }
+        self.in_byte_order(bytes)
+    }
+
+    /// Between the stored order and little-endian, either way.
+    fn in_byte_order(&self, mut bytes: Vec<u8>) -> Vec<u8> {
+        if self.info.format() == Format::R210 {
+            bytes.chunks_mut(4).for_each(<[u8]>::reverse);
+        }
         bytes
     }
 
     /// Fails if a padding bit is set.
     pub(crate) fn from_bytes(info: VideoInfo, bytes: &[u8]) -> Self {
         let mut picture = Self::from_fn(info, |_, _, _| 0.0);
-        let number = picture.number();
+        let (number, ordered) = (picture.number(), picture.in_byte_order(bytes.to_vec()));
         for Slot { plane, index, first_bit, bits } in picture.slots().0 {
-            let word = bytes[first_bit / 8..]
+            let word = ordered[first_bit / 8..]
                 .iter()
                 .take(4)
                 .rev()

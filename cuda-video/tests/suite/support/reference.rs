@@ -11,7 +11,7 @@ use cuda_video::{
 use super::picture::{Number, Picture, Plane};
 
 /// Correct rounding, with room for single precision.
-fn tolerance(picture: &Picture, name: char, exact: f64) -> f64 {
+pub(super) fn tolerance(picture: &Picture, name: char, exact: f64) -> f64 {
     match picture.bits(name) {
         Some(bits) => 0.5 + 0.05 * f64::from(1 << bits.saturating_sub(12)),
         None if picture.number() == Number::Half => 1e-5 + exact.abs() / 2048.0,
@@ -27,6 +27,7 @@ fn convert(source: &Picture, info: VideoInfo, options: &ConvertOptions) -> Pictu
         options,
         source: mapping.source(),
         picture: mapping.picture(),
+        corner: [mapping.picture().x, mapping.picture().y].map(f64::from),
         from: source.info,
         to: info,
     };
@@ -48,36 +49,32 @@ fn convert(source: &Picture, info: VideoInfo, options: &ConvertOptions) -> Pictu
                 if !is_in(geometry.picture) {
                     return Some(f64::from(options.padding["RGBA".find(name)?]) / 255.0);
                 }
-                let from = source.plane(name)?;
-                let code = geometry.resample(
-                    from,
-                    alpha.filter(|_| name != 'A'),
-                    step,
-                    (i % width, i / width),
-                );
-                let (zero, span) = scale(source.info, source.bits(name), name);
-                Some((code - zero) / span)
+                geometry.value(source, name, alpha, step, (i % width, i / width))
             };
-            let value = if name == 'A' {
-                value_of('A').unwrap_or(1.0)
-            } else {
-                let rgb = match value_of('Y') {
-                    Some(y) => to_rgb(
-                        source.info,
-                        y,
-                        value_of('U').unwrap_or(0.0),
-                        value_of('V').unwrap_or(0.0),
-                    ),
-                    None => ['R', 'G', 'B'].map(|name| value_of(name).unwrap()),
-                };
-                from_rgb(info, rgb, name)
-            };
+            let value = value_in(info, name, source.info, value_of);
             let (zero, span) = scale(info, bits, name);
             *code = bits
                 .map_or(value, |bits| (value * span + zero).clamp(0.0, f64::from((1 << bits) - 1)));
         }
     }
     result
+}
+
+/// One component of a frame like `info`, from the values of those that a frame like `source` has.
+pub(super) fn value_in(
+    info: VideoInfo,
+    name: char,
+    source: VideoInfo,
+    value_of: impl Fn(char) -> Option<f64>,
+) -> f64 {
+    if name == 'A' {
+        return value_of('A').unwrap_or(1.0);
+    }
+    let rgb = match value_of('Y') {
+        Some(y) => to_rgb(source, y, value_of('U').unwrap_or(0.0), value_of('V').unwrap_or(0.0)),
+        None => ['R', 'G', 'B'].map(|name| value_of(name).unwrap()),
+    };
+    from_rgb(info, rgb, name)
 }
 
 /// Fails unless `bytes` is the rounded conversion of `source`. Returns the mean error.
@@ -144,7 +141,7 @@ pub(crate) fn check_tensor(
 }
 
 /// The code of zero, and the codes in a value of one.
-fn scale(info: VideoInfo, bits: Option<u32>, name: char) -> (f64, f64) {
+pub(super) fn scale(info: VideoInfo, bits: Option<u32>, name: char) -> (f64, f64) {
     let Some(bits) = bits else { return (0.0, 1.0) };
     let (eighth, top) = (2f64.powi(bits as i32 - 8), 2f64.powi(bits as i32) - 1.0);
     let limited = || info.tags().range.unwrap() == Range::Limited;
@@ -212,30 +209,46 @@ fn weight(filter: Filter, x: f64, ratio: f64) -> f64 {
     }
 }
 
-struct Geometry<'a> {
-    options: &'a ConvertOptions,
-    from: VideoInfo,
-    to: VideoInfo,
-    source: Rect,
-    picture: Rect,
+pub(super) struct Geometry<'a> {
+    pub(super) options: &'a ConvertOptions,
+    pub(super) from: VideoInfo,
+    pub(super) to: VideoInfo,
+    pub(super) source: Rect,
+    /// Its size is the picture's, and the picture's corner is `corner`, which may be negative.
+    pub(super) picture: Rect,
+    pub(super) corner: [f64; 2],
 }
 
 impl Geometry<'_> {
+    /// The value of one of the source's components at a sample of the destination, if it has that.
+    pub(super) fn value(
+        &self,
+        source: &Picture,
+        name: char,
+        alpha: Option<&Plane>,
+        step: (usize, usize),
+        at: (usize, usize),
+    ) -> Option<f64> {
+        let code = self.resample(source.plane(name)?, alpha.filter(|_| name != 'A'), step, at);
+        let (zero, span) = scale(source.info, source.bits(name), name);
+        Some((code - zero) / span)
+    }
+
     /// A pair for the destination's axes, as one for the source's.
     fn turned(&self, [x, y]: [f64; 2]) -> [f64; 2] {
         if self.options.rotation.swaps_sides() { [y, x] } else { [x, y] }
     }
 
     /// The source's pixels for each of the destination's.
-    fn scale(&self) -> [f64; 2] {
+    pub(super) fn scale(&self) -> [f64; 2] {
         let [width, height] = self.turned([self.picture.width, self.picture.height].map(f64::from));
         [f64::from(self.source.width) / width, f64::from(self.source.height) / height]
     }
 
     fn to_source(&self, [x, y]: [f64; 2]) -> [f64; 2] {
-        let [[left, top, width, height], source] =
+        let [[_, _, width, height], source] =
             [self.picture, self.source].map(|it| [it.x, it.y, it.width, it.height].map(f64::from));
-        let (u, v) = ((x - left) / width, (y - top) / height);
+        let (u, v) = ((x - self.corner[0]) / width, (y - self.corner[1]) / height);
         let (u, v) = match self.options.flip {
             Some(Flip::Horizontal) => (1.0 - u, v),
             Some(_) => (u, 1.0 - v),
@@ -261,21 +274,24 @@ impl Geometry<'_> {
         let Rect { x, y, width, height } = self.source;
         let (start, len, own_step) = [(x, width, plane.step.0), (y, height, plane.step.1)][axis];
         let kept = start as usize / own_step..=(start + len - 1) as usize / own_step;
-        let interlaced = matches!(
-            self.from.tags().field_order,
-            Some(FieldOrder::TopFirst | FieldOrder::BottomFirst)
-        );
+        let order = self.from.tags().field_order;
+        let interlaced = matches!(order, Some(FieldOrder::TopFirst | FieldOrder::BottomFirst));
         let stride = if interlaced && axis == 1 && kept.start() < kept.end() { 2 } else { 1 };
+        let keeps_fields =
+            self.to.tags().field_order == order && !self.options.rotation.swaps_sides();
+        let field =
+            if keeps_fields { at.1 } else { usize::from(order == Some(FieldOrder::BottomFirst)) };
 
         let centre = self.to_source(position(self.to, step, at))[axis];
         let ratio = self.turned([step.0 as f64, step.1 as f64])[axis] * self.scale()[axis]
             / own_step as f64;
+        let ratio = if keeps_fields { ratio } else { ratio / stride as f64 };
         let ratio = if self.options.antialias { ratio } else { ratio.min(1.0) };
         let [low, high] =
             [-1.0, 1.0].map(|side| centre / own_step as f64 + side * 8.0 * ratio.max(1.0));
         let nearby = (low as usize).min(kept.end().saturating_sub(1)).max(*kept.start())
             ..=(high as usize).max(kept.start() + 1).min(*kept.end());
-        let all = nearby.filter(|i| i % stride == at.1 % stride).map(|i| {
+        let all = nearby.filter(|i| i % stride == field % stride).map(|i| {
             (
                 i,
                 (position(self.from, plane.step, (i, i))[axis] - centre)

@@ -45,7 +45,10 @@ impl Stream {
                     headers.store((1, id), [&START_CODE, unit]);
                     self.pps.insert(id, pps);
                 }
-                Kind::Sei => recovery = sei::recovery_point(unit).or(recovery),
+                Kind::Sei => {
+                    recovery = sei::recovery_point(unit).or(recovery);
+                    sei::note_peaks(Codec::H264, unit, headers);
+                }
                 Kind::Slice { is_first, is_key } => {
                     let is_reference = unit[0] >> 5 != 0;
                     let Some(slice) = self.read_slice(unit, is_key, is_reference) else {

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use super::bits::Bits;
 use super::nal::{self, Kind, SLICE_HEADER_BYTES, START_CODE};
 use super::shared::wrapped_distance;
-use super::{Headers, ORDER_GAP, Picture, Sequence, Start};
+use super::{Headers, ORDER_GAP, Picture, Sequence, Start, sei};
 use crate::demux::Codec;
 use references::ReferenceSet;
 pub(super) use sets::Sps;
@@ -57,6 +57,7 @@ impl Stream {
                     headers.store((2, pps.id), [&START_CODE, unit]);
                     self.pps.insert(pps.id, pps);
                 }
+                Kind::Sei => sei::note_peaks(Codec::Hevc, unit, headers),
                 Kind::EndOfSequence => self.has_ended = true,
                 Kind::Slice { is_first, is_key } if picture.is_none() => {
                     let read = is_first.then(|| self.read_picture(headers, unit, is_key)).flatten();

@@ -1,4 +1,4 @@
-//! Frames for streams whose size and format may change.
+//! Frames for work whose size and format may change.
 
 use std::sync::Arc;
 
@@ -67,11 +67,13 @@ impl Supply {
     }
 
     /// Of its frames, held or not.
+    #[cfg(feature = "decode")]
     pub(crate) fn bytes(&self) -> u64 {
         self.0.pools.lock().iter().map(bytes_of).sum()
     }
 
     /// Frees the idle frames, and each of the others when it is dropped.
+    #[cfg(feature = "decode")]
     pub(crate) fn clear(&self) {
         let pools = std::mem::take(&mut *self.0.pools.lock());
         drop(pools);

@@ -1,7 +1,7 @@
-//! A PNG's four ways to state its colour, as primaries and a transfer.
+//! A picture's ways to state its colour, as primaries and a transfer.
 //!
-//! The first that a picture has counts: `cICP`, an ICC profile, `sRGB`, then `cHRM` and `gAMA`. What has no
-//! tag here is an error, unless the user says what to take it for.
+//! The first that a PNG has counts: `cICP`, an ICC profile, `sRGB`, then `cHRM` and `gAMA`. A JPEG has only a profile.
+//! What has no tag here is an error, unless the user says what to take it for.
 
 use cuda_video::{Cicp, Primaries, Range, Tags, Transfer};
 use moxcms::{Chromaticity, ColorPrimaries, ColorProfile, DataColorSpace, ToneReprCurve, XyY};
@@ -34,13 +34,27 @@ type Stated<T> = Result<Option<T>, String>;
 
 /// The picture's tags, but for those that the user `overrides`. If it states one that we lack, there is also
 /// the reason why it cannot be converted.
-pub(super) fn read(header: &png::Info<'_>, overrides: Tags) -> (Tags, Option<String>) {
+pub(super) fn of_png(header: &png::Info<'_>, overrides: Tags) -> (Tags, Option<String>) {
     let (mut primaries, mut transfer) = stated_before_cicp(header);
     let codes = header.coding_independent_code_points;
     if let Some(codes) = codes {
         primaries = first_of(from_code(codes.color_primaries), primaries);
         transfer = first_of(from_code(codes.transfer_function), transfer);
     }
+    let (tags, lacking) = overridden((primaries, transfer), overrides);
+    let is_limited = codes.is_some_and(|codes| !codes.is_video_full_range_image);
+    (Tags { range: Some(if is_limited { Range::Limited } else { Range::Full }), ..tags }, lacking)
+}
+
+/// As [`of_png`], with no range.
+pub(super) fn of_jpeg(profile: Option<&[u8]>, overrides: Tags) -> (Tags, Option<String>) {
+    overridden(profile.map_or((Ok(None), Ok(None)), from_profile), overrides)
+}
+
+fn overridden(
+    (primaries, transfer): (Stated<Primaries>, Stated<Transfer>),
+    overrides: Tags,
+) -> (Tags, Option<String>) {
     let primaries = first_of(Ok(overrides.primaries), primaries);
     let transfer = first_of(Ok(overrides.transfer), transfer);
     let lacking = [("primaries", primaries.as_ref().err()), ("transfer", transfer.as_ref().err())];
@@ -51,11 +65,9 @@ pub(super) fn read(header: &png::Info<'_>, overrides: Tags) -> (Tags, Option<Str
             source?
         ))
     });
-    let is_limited = codes.is_some_and(|codes| !codes.is_video_full_range_image);
     let tags = Tags {
         primaries: primaries.unwrap_or_default(),
         transfer: transfer.unwrap_or_default(),
-        range: Some(if is_limited { Range::Limited } else { Range::Full }),
         ..Tags::default()
     };
     (tags, lacking)

@@ -1,0 +1,150 @@
+//! Turns layers into tasks and shapes, and finds which of those can share a launch.
+
+use super::converter::Converter;
+use super::layer::{Blend, Content, Layer};
+use super::shapes::{self, Shape};
+use super::task::{Finish, Mixing, Side, Task};
+use crate::driver::Queue;
+use crate::error::{Error, Result};
+use crate::frame::{FrameRef, Storage};
+use crate::video::{ConvertOptions, Mapping, Rect, VideoInfo};
+
+/// Each step is compared with the others in its run of so many, which keeps the time linear.
+const RUN: usize = 512;
+
+/// A call's drawing. Each step has the number of its round, in which no task touches another step.
+pub(super) struct Composition<'a> {
+    canvas: Side<'a>,
+    tasks: Vec<(usize, Task<'a>)>,
+    shapes: Vec<(usize, Shape)>,
+    /// The pixels that the latest run's steps touch, with their rounds: the tasks', and the shapes'.
+    touched: [Vec<(Rect, usize)>; 2],
+    /// That run's first round, and how many rounds there are.
+    first_round: usize,
+    rounds: usize,
+}
+
+impl<'a> Composition<'a> {
+    pub(super) fn new(canvas: Side<'a>) -> Self {
+        let (tasks, shapes, touched) = Default::default();
+        Self { canvas, tasks, shapes, touched, first_round: 0, rounds: 0 }
+    }
+
+    pub(super) fn add(&mut self, converter: &Converter, layer: Layer<'a>) -> Result<Mapping> {
+        let Layer { content, corner, opacity, blend } = layer;
+        if !(0.0..=1.0).contains(&opacity) {
+            return Err(Error::invalid(format!("an opacity is from 0 to 1, not {opacity}")));
+        }
+        let mixing = Mixing { blend, opacity };
+        match content {
+            Content::Frame(frame, geometry) => {
+                let options = geometry.options(frame, &ConvertOptions::default());
+                self.add_frame(converter, frame, &options, corner, mixing)
+            }
+            Content::Colour { rect, thickness, colour } => {
+                let mapping = Mapping::of_rectangle(rect, corner, self.canvas.info);
+                let outer = mapping.picture();
+                self.add_shape(Shape { outer, inner: outer.inset(thickness), colour, mixing });
+                Ok(mapping)
+            }
+        }
+    }
+
+    /// All the frames that it uses.
+    pub(super) fn frames(&self) -> impl Iterator<Item = &'a Storage> {
+        self.tasks.iter().map(|task| task.1.src.storage).chain([self.canvas.storage])
+    }
+
+    fn add_frame(
+        &mut self,
+        converter: &Converter,
+        frame: FrameRef<'a>,
+        options: &ConvertOptions,
+        corner: Option<[i32; 2]>,
+        mixing: Mixing,
+    ) -> Result<Mapping> {
+        let mut src = Side::of_source(frame, false);
+        src.info = src.info.drawn_on(self.canvas.info)?;
+        let mapping = options.placed(src.info, self.canvas.info, corner)?;
+        let is_direct = self.is_direct(src.info, &mapping, options.padding, mixing);
+        if !is_direct && mapping.picture() != mapping.shown_target() {
+            let (outer, inner) = (mapping.shown_target(), mapping.picture());
+            self.add_shape(Shape { outer, inner, colour: options.padding, mixing });
+        }
+        if is_direct || (!mapping.picture().is_empty() && mixing.opacity > 0.0) {
+            let task = Task::new(src, self.canvas, options, mapping, Finish::default(), converter);
+            let task = if is_direct { task } else { task.blended(mixing) };
+            let round = self.round_for(task.area, false);
+            self.tasks.push((round, task));
+        }
+        Ok(mapping)
+    }
+
+    /// Whether a conversion into the target draws it: it is opaque, and covers whole samples of the destination.
+    fn is_direct(
+        &self,
+        source: VideoInfo,
+        mapping: &Mapping,
+        padding: [u8; 4],
+        mixing: Mixing,
+    ) -> bool {
+        let has_clear_bars = mapping.has_bars() && padding[3] != u8::MAX;
+        let is_opaque = !source.format().has_alpha() && !has_clear_bars;
+        mixing.opacity == 1.0
+            && (is_opaque || mixing.blend == Blend::Replace)
+            && !mapping.is_clipped()
+            && mapping.target.on_whole_samples(self.canvas.info) == mapping.target
+    }
+
+    fn add_shape(&mut self, shape: Shape) {
+        if shape.outer != shape.inner && !shape.outer.is_empty() && shape.mixing.opacity > 0.0 {
+            let round = self.round_for(shape.outer.on_whole_samples(self.canvas.info), true);
+            self.shapes.push((round, shape));
+        }
+    }
+
+    /// The first round in which a step can follow all that it overlaps. A launch draws its shapes in order.
+    fn round_for(&mut self, area: Rect, is_shape: bool) -> usize {
+        let [tasks, shapes] = &mut self.touched;
+        if tasks.len() + shapes.len() == RUN {
+            (*tasks, *shapes, self.first_round) = (Vec::new(), Vec::new(), self.rounds);
+        }
+        let latest = |steps: &[(Rect, usize)]| {
+            steps.iter().filter(|step| step.0.within(area).is_some()).map(|step| step.1).max()
+        };
+        let after_tasks = latest(tasks).map(|round| round + 1);
+        // Comparing shapes with each other is needless while they are all in one round.
+        let after_shapes = match is_shape {
+            true if tasks.is_empty() => None,
+            _ => latest(shapes).map(|round| round + usize::from(!is_shape)),
+        };
+        let round = after_tasks.max(after_shapes).unwrap_or(self.first_round);
+        self.touched[usize::from(is_shape)].push((area, round));
+        self.rounds = self.rounds.max(round + 1);
+        round
+    }
+
+    pub(super) fn draw(mut self, converter: &Converter, queue: &Queue<'_>) -> Result<()> {
+        self.tasks.sort_by_key(|task| task.0);
+        self.shapes.sort_by_key(|shape| shape.0);
+        converter.on_unpacked(queue, self.canvas, true, |canvas| {
+            let (mut tasks, mut shapes) = (&self.tasks[..], &self.shapes[..]);
+            (0..self.rounds).try_for_each(|round| {
+                let mut now: Vec<_> =
+                    take_round(&mut tasks, round).map(|it| it.between(it.src, canvas)).collect();
+                converter.launch(queue, &mut now)?;
+                shapes::draw(converter.launcher(), queue, canvas, take_round(&mut shapes, round))
+            })
+        })
+    }
+}
+
+/// Takes a round's steps off the front of the sorted ones.
+fn take_round<'s, T>(
+    steps: &mut &'s [(usize, T)],
+    round: usize,
+) -> impl Iterator<Item = &'s T> + use<'s, T> {
+    let (now, later) = steps.split_at(steps.partition_point(|step| step.0 == round));
+    *steps = later;
+    now.iter().map(|step| &step.1)
+}

@@ -1,0 +1,191 @@
+//! The deinterlacer: the ways to ask for it.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::time::Duration;
+
+use super::plan::{self, Field};
+use crate::driver::{Context, Stream};
+use crate::error::{Error, Result};
+use crate::frame::{Frame, FrameMut, ReadOnlyFrame, Supply, queue_for};
+use crate::program::Launcher;
+use crate::video::{FieldOrder, MAX_BATCH, Tags, tag};
+
+tag! {
+    /// How many pictures are made of each interlaced frame.
+    #[derive(Default)]
+    FieldRate, "rate" {
+        /// One, of its first field.
+        #[default]
+        Frame = "frame",
+        /// Two, which keeps all the motion.
+        Field = "field",
+    }
+}
+
+/// Makes progressive frames of a stream's interlaced ones. What is still keeps its full detail, and what moves is
+/// made from one field. `docs/deinterlacing.md` defines it.
+///
+/// [`send`](Self::send) and [`receive`](Self::receive) follow one stream. For many at once, or for frames of your
+/// own, there is [`deinterlace_batch`](Self::deinterlace_batch).
+///
+/// ```
+/// use cuda_video::{Deinterlacer, FieldOrder, FieldRate, Format, Frame, Stream, Tags, VideoInfo};
+///
+/// # let gpu = cuda_video::Context::emulated()?;
+/// # let fields = Tags { field_order: Some(FieldOrder::TopFirst), ..Tags::default() };
+/// # let info = VideoInfo::new(Format::Nv12, 16, 16)?.with_tags(fields)?;
+/// # let camera = [Frame::new(&gpu, info)?, Frame::new(&gpu, info)?];
+/// let (stream, mut deinterlacer) = (Stream::new(&gpu)?, Deinterlacer::new(&gpu, FieldRate::Field));
+/// let mut pictures = Vec::new();
+/// for frame in camera {
+///     deinterlacer.send(&stream, frame)?;
+///     pictures.extend(std::iter::from_fn(|| deinterlacer.receive()));
+/// }
+/// deinterlacer.flush(&stream)?;
+/// pictures.extend(std::iter::from_fn(|| deinterlacer.receive()));
+/// assert_eq!(pictures.len(), 4);
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
+pub struct Deinterlacer {
+    launcher: Launcher,
+    supply: Supply,
+    rate: FieldRate,
+    previous: Option<ReadOnlyFrame>,
+    /// An interlaced frame that waits for the next.
+    current: Option<ReadOnlyFrame>,
+    ready: VecDeque<ReadOnlyFrame>,
+}
+
+impl Deinterlacer {
+    /// Makes a deinterlacer for frames in `context`. This does no work yet.
+    pub fn new(context: &Context, rate: FieldRate) -> Self {
+        let (launcher, supply) = (Launcher::new(context), Supply::new(context));
+        Self { launcher, supply, rate, previous: None, current: None, ready: VecDeque::new() }
+    }
+
+    /// Takes the stream's next frame. An interlaced one is made into pictures when the one after it comes. A
+    /// progressive one is passed on at once, and only once. The size and the format may change.
+    ///
+    /// A second field's timestamp lies halfway to the next frame's. Fails for interlaced floats, and then takes no
+    /// more notice of the frame.
+    pub fn send(&mut self, stream: &Stream, frame: impl Into<ReadOnlyFrame>) -> Result<()> {
+        let frame = frame.into();
+        let is_interlaced = frame.info().tags().is_interlaced();
+        if is_interlaced {
+            self.launcher.context().require_same(frame.context(), "frame")?;
+            Field { previous: None, current: frame.view(), next: None, is_second: false }
+                .check(frame.info())?;
+        }
+        let made = self.make_current(stream, Some(&frame));
+        if is_interlaced {
+            self.current = Some(frame);
+        } else {
+            self.previous = Some(frame.clone());
+            self.ready.push_back(frame);
+        }
+        made
+    }
+
+    /// Takes the next progressive frame, if those so far have yielded one. Its memory is reused once it is dropped.
+    pub fn receive(&mut self) -> Option<ReadOnlyFrame> {
+        self.ready.pop_front()
+    }
+
+    /// Ends the stream, so that its last frame's pictures can be received. Another stream may follow.
+    pub fn flush(&mut self, stream: &Stream) -> Result<()> {
+        let made = self.make_current(stream, None);
+        self.previous = None;
+        made
+    }
+
+    /// As [`flush`](Self::flush), but drops all that has not been received, as for a seek.
+    pub fn reset(&mut self) {
+        (self.previous, self.current, self.ready) = Default::default();
+    }
+
+    /// Makes each field into its destination, which has the same size and format, and takes the current frame's
+    /// tags and timestamp. Fields of one size and format share a launch.
+    ///
+    /// Fails before any work if a current frame is not interlaced, or holds floats, or if a destination was given a
+    /// colour that it does not have.
+    pub fn deinterlace_batch<'a, 'b>(
+        &self,
+        stream: &Stream,
+        fields: impl IntoIterator<Item = (Field<'a>, impl Into<FrameMut<'b>>)>,
+    ) -> Result<()> {
+        stream.context().require_same(self.launcher.context(), "deinterlacer")?;
+        let (mut jobs, mut written) = (Vec::new(), Vec::new());
+        for (field, destination) in fields {
+            if jobs.len() == MAX_BATCH {
+                return Err(Error::invalid(format!("a batch has at most {MAX_BATCH} frames")));
+            }
+            let (destination, source) = (destination.into(), field.current.info());
+            field.check(destination.info())?;
+            let [declared, source] = [destination.description.declared, source].map(|info| {
+                info.with_tags(Tags { field_order: Some(FieldOrder::Progressive), ..info.tags() })
+            });
+            jobs.push((field, destination.storage));
+            written.push((declared?.copied_from(source?)?, destination, field.current));
+        }
+        let shape = |job: &(Field<'_>, _)| {
+            let info = job.0.current.info();
+            (info.format() as u8, info.width(), info.height())
+        };
+        jobs.sort_by_key(shape);
+        let queue = queue_for(stream, plan::uses(&jobs).map(|it| it.0))?;
+        for jobs in jobs.chunk_by(|a, b| shape(a) == shape(b)) {
+            let mut plan = plan::plan(jobs, self.launcher.gpu()?);
+            // SAFETY: the kernel uses only these frames' samples, and each destination is borrowed exclusively.
+            unsafe { self.launcher.launch(&queue, &mut plan, plan::uses(jobs)) }?;
+        }
+        for (info, destination, source) in written {
+            destination.description.inherit(info, &source);
+        }
+        Ok(())
+    }
+
+    /// Makes the pictures of the frame that waits, if one does.
+    fn make_current(&mut self, stream: &Stream, next: Option<&ReadOnlyFrame>) -> Result<()> {
+        let Some(current) = self.current.take() else { return Ok(()) };
+        let previous = self.previous.replace(current.clone());
+        let [before, after] = [previous.as_deref(), next.map(|it| &**it)];
+        let [previous, next] = [before, after].map(|frame| {
+            let is_alike = |it: &&Frame| {
+                it.info().same_shape(&current.info()) && it.context() == current.context()
+            };
+            frame.filter(is_alike).map(Frame::view)
+        });
+        let count = if self.rate == FieldRate::Field { 2 } else { 1 };
+        let mut pictures =
+            (0..count).map(|_| self.supply.acquire(current.info())).collect::<Result<Vec<_>>>()?;
+        let fields = [false, true].map(|is_second| Field {
+            previous,
+            current: current.view(),
+            next,
+            is_second,
+        });
+        self.deinterlace_batch(stream, fields.into_iter().zip(&mut pictures))?;
+        if let [_, second] = &mut pictures[..] {
+            let [before, now, after] = [before, Some(&*current), after].map(|it| it?.timestamp());
+            second.set_timestamp(now.map(|now| now.saturating_add(period(before, now, after) / 2)));
+        }
+        self.ready.extend(pictures.into_iter().map(ReadOnlyFrame::from));
+        Ok(())
+    }
+}
+
+/// How long the frame at `now` lasts. The last lasts as long as the one before it.
+fn period(before: Option<Duration>, now: Duration, after: Option<Duration>) -> Duration {
+    let since = || now.checked_sub(before?);
+    after.and_then(|after| after.checked_sub(now)).or_else(since).unwrap_or_default()
+}
+
+impl fmt::Debug for Deinterlacer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Deinterlacer")
+            .field("context", self.launcher.context())
+            .field("rate", &self.rate)
+            .finish_non_exhaustive()
+    }
+}

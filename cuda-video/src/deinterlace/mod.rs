@@ -1,0 +1,7 @@
+//! Deinterlacing: a whole picture of each field, from that and the two fields on either side of it.
+
+mod deinterlacer;
+mod plan;
+
+pub use deinterlacer::{Deinterlacer, FieldRate};
+pub use plan::Field;

@@ -138,9 +138,10 @@ struct alignas(16) Blending {
     /// For each axis, how much of its first and its last chroma sample the layer covers.
     float coverage[2][2];
     float opacity;
-    /// Takes the source's alpha, as the kernel holds it, to the range 0 to 1.
-    float alpha_gain;
-    int unused[2];
+    /// Take the source's alpha, as the kernel holds it, to the range 0 to 1. Only samples that hold
+    /// `BIAS` have an offset.
+    float alpha_gain, alpha_offset;
+    int unused;
 };
 
 /// What is compiled in of the way from one format's codes to another's.

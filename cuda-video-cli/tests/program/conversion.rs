@@ -83,7 +83,9 @@ fn each_kind_of_file_gets_the_nearest_format_that_it_holds() {
 fn a_png_carries_the_aspect_and_the_colour_space() {
     let folder = Folder::for_files();
     folder.write("in.y4m", y4m("W1 H1 A10:11 C444", &[&[128; 3]]));
-    folder.succeed("convert in.y4m out.png --in-primaries bt2020 --in-transfer pq --transfer pq");
+    folder.succeed(
+        "convert in.y4m out.png --size 1x1 --in-primaries bt2020 --in-transfer pq --transfer pq",
+    );
     let (info, _) = decode_png(&folder.read("out.png"));
     assert_eq!(info.pixel_dims.map(|it| (it.xppu, it.yppu)), Some((11, 10)));
     assert_eq!(

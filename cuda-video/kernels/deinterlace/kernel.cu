@@ -125,9 +125,9 @@ __forceinline__ void make_column(const Fields& fields, int word, int sample, boo
         const float detail = fmaf(2, fabsf(above - below), fabsf(bend));
         const float squared = motion * motion;
         const float share = squared * reciprocal(fmaf(detail, detail, squared) + 0x1p-100f);
-        // Making it denormal again rounds it, and leaves the code as its bits.
-        const float mixed = fmaf(share, spatial - temporal, temporal) * (1 / LIFT);
-        made(i, word) += u32(__float_as_int(mixed)) << choices.shifts[sample];
+        const float mixed = fmaf(share, spatial - temporal, temporal);
+        const u32 code = __float_as_int(mixed + ROUNDER * CODE) - __float_as_int(ROUNDER * CODE);
+        made(i, word) += code << choices.shifts[sample];
     }
 }
 

@@ -12,34 +12,53 @@ __forceinline__ float in_channel(const T (&channels)[CHANNELS], int channel, Sam
     return value;
 }
 
-// A weight must be this large for its product with a denormal to be exact.
-constexpr float ALPHA_LIFT = 0x1p100f;
+// A weight of alpha is its code times this. One that multiplies a denormal must be large.
+__forceinline__ float alpha_unit() { return choices.biased ? 1 : 0x1p77f; }
 
-// Multiplies the colours by alpha, to be filtered. All are whole codes on luma's grid.
-__forceinline__ void weight_by_alpha(Window (&windows)[CHANNELS]) {
-    UNROLL for (int i = 0; i < WINDOW * WINDOW; i++) {
-        auto sample = [&](const Window& window) { return window.at[i / WINDOW][i % WINDOW]; };
-        const float alpha =
-            in_channel(windows, choices.colour.weighting_alpha, sample) * LIFT * ALPHA_LIFT;
-        UNROLL for (int c = 0; c < CHANNELS; c++) {
-            float& value = windows[c].at[i / WINDOW][i % WINDOW];
-            value = by_sign(once(is_weighted(c) - 1), value * alpha, value);
+// As a Filter from luma's grid to chroma's, for all the channels, with the colours weighted by alpha.
+// It goes across first and unpacks a row at a time, which needs far fewer registers.
+class WeightedFilter {
+public:
+    WeightedFilter(const Image& src, const Image& dst, int x, int y)
+        : across({}, dst.grid_x(1), x, src.width, 1), down({}, dst.grid_y(1), y, src.height, 1) {}
+
+    // The samples are whole codes. Where there is no alpha, nothing will be drawn.
+    void operator()(const LoadedWindow (&loaded)[CHANNELS], Tile (&tiles)[CHANNELS]) const {
+        const int channel = choices.colour.weighting_alpha;
+        float rows[CHANNELS][WINDOW][TILE];
+        UNROLL for (int r = 0; r < WINDOW; r++) {
+            float samples[WINDOW][CHANNELS];
+            UNROLL for (int k = 0; k < WINDOW; k++) {
+                UNROLL for (int c = 0; c < CHANNELS; c++) samples[k][c] = loaded[c].code(r, k);
+                const float alpha = in_channel(samples[k], channel, [](float it) { return it; });
+                const float weight = by_sign(once(choices.biased - 1), alpha - BIAS, alpha * LIFT * (alpha_unit() / CODE));
+                UNROLL for (int c = 0; c < CHANNELS; c++) {
+                    samples[k][c] = by_sign(once(is_weighted(c) - 1), samples[k][c] * weight, weight);
+                }
+            }
+            UNROLL for (int c = 0; c < CHANNELS; c++) {
+                across.apply([&](int k) { return samples[k][c]; }, rows[c][r]);
+            }
+        }
+        UNROLL for (int column = 0; column < TILE / 2; column++) {
+            float sums[CHANNELS][TILE];
+            UNROLL for (int c = 0; c < CHANNELS; c++) {
+                down.apply([&](int r) { return rows[c][r][column]; }, sums[c]);
+            }
+            UNROLL for (int r = 0; r < TILE; r++) {
+                const float total = in_channel(sums, channel, [&](auto& it) { return it[r]; });
+                const float gain = reciprocal(total + 0x1p-40f * alpha_unit()) * gain_of_samples();
+                const float alpha = choices.biased ? total + BIAS : total * (CODE / alpha_unit());
+                UNROLL for (int c = 0; c < CHANNELS; c++) {
+                    tiles[c].at[r][column] = by_sign(once(is_weighted(c) - 1), sums[c][r] * gain, alpha);
+                }
+            }
         }
     }
-}
 
-// Undoes that, once they are on chroma's grid. Where there is no alpha, nothing is drawn.
-__forceinline__ void divide_by_alpha(Tile (&tiles)[CHANNELS]) {
-    UNROLL for (int i = 0; i < TILE * TILE; i++) {
-        if (i % TILE >= TILE / 2) continue;
-        const float alpha = in_channel(tiles, choices.colour.weighting_alpha,
-                                       [&](const Tile& tile) { return tile[i]; });
-        const float gain = reciprocal((alpha + LEAST_ALPHA) * ALPHA_LIFT);
-        UNROLL for (int c = 0; c < CHANNELS; c++) {
-            tiles[c][i] = by_sign(once(is_weighted(c) - 1), tiles[c][i] * gain, tiles[c][i]);
-        }
-    }
-}
+private:
+    Tent across, down;
+};
 
 class Below {
 public:
@@ -83,7 +102,8 @@ public:
                 for (int column : unrolled(TILE >> sub_x)) {
                     float alpha = 1, alpha_below = 0;
                     if (colour.src_alpha >= 0) {
-                        alpha = __saturatef(alphas(row, column, is_chroma(c)) * how.alpha_gain);
+                        const float held = alphas(row, column, is_chroma(c));
+alpha = __saturatef(fmaf(held, how.alpha_gain, how.alpha_offset));
                     }
                     if (colour.dst_alpha >= 0) {
                         const u32 bits = below(row << sub_y, column << sub_x, colour.dst_alpha);

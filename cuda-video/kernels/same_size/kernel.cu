@@ -60,6 +60,10 @@ __forceinline__ void convert_tile(const SameSizeParameter& parameter, const Imag
 
     const Halver halver(src, dst, x, y);
 
+    const bool is_weighted = choices.colour.weighting_alpha >= 0;
+    Tile weighted[CHANNELS] = {};
+    if (is_weighted && is_subsampled(dst.format)) WeightedFilter(src, dst, x, y)(loaded, weighted);
+
     Window windows[CHANNELS];
     UNROLL for (int c = 0; c < CHANNELS; c++) windows[c] = unpack(src, c, loaded[c]);
     Tile on_luma[CHANNELS], on_chroma[CHANNELS];
@@ -68,9 +72,10 @@ __forceinline__ void convert_tile(const SameSizeParameter& parameter, const Imag
             is_chroma(c) ? chroma_to_luma(windows[c]) : unfiltered(windows[c], gain_of_samples());
     }
     if (is_subsampled(dst.format)) {
-        if (choices.colour.weighting_alpha >= 0) weight_by_alpha(windows);
         UNROLL for (int c = 0; c < CHANNELS; c++) {
-            if (is_chroma(c) && is_subsampled(src.format)) {
+            if (is_weighted) {
+ on_chroma[c] = weighted[c];
+ } else if (is_chroma(c) && is_subsampled(src.format)) {
                 on_chroma[c] = chroma_to_chroma(windows[c]);
             } else if (choices.biased && !is_subsampled(src.format) && dst.format.sub_y) {
                 on_chroma[c] = halver(loaded[c], src.format.steps[c]);
@@ -78,7 +83,6 @@ __forceinline__ void convert_tile(const SameSizeParameter& parameter, const Imag
                 on_chroma[c] = luma_to_chroma(windows[c]);
             }
         }
-        if (choices.colour.weighting_alpha >= 0) divide_by_alpha(on_chroma);
     }
 
     if (choices.colour.src_transfers) {

@@ -15,6 +15,14 @@ __forceinline__ float gain_of_samples() { return choices.biased ? 1 : LIFT; }
 struct LoadedWindow {
     Loaded<WINDOW, 1> before, after;
     Loaded<WINDOW, TILE> inside;
+
+    // A whole number of a channel on luma's grid, biased or denormal.
+    float code(int row, int k) const {
+        auto take = [&](const auto& from, int i) {
+            return by_sign(once(choices.biased - 1), from.biased(row, i), from.denormal(row, i));
+        };
+        return k == 0 ? take(before, 0) : k > TILE ? take(after, 0) : take(inside, k - 1);
+    }
 };
 
 // Places outside the plane hold finite values, which get no weight.

@@ -107,7 +107,7 @@ private:
     // With `is_exact`, nothing is read past the `left` bytes.
     void copy_row(u32 to, u64 from, int left, bool is_exact) const {
         if (!choices.src_aligned) left += from % VECTOR, from -= from % VECTOR;
-        if (is_exact && left > 0) left = copy_tail(to, from, left);
+        if (is_exact) return copy_row_exactly(to, from, left);
         NO_UNROLL do {
             for (int line : unrolled(source.chosen.burst_lines)) {
                 const int at = line * LINE;
@@ -118,13 +118,17 @@ private:
         while (left > 0);
     }
 
-    // If the row ends inside one of the lane's vectors, copies that one bytewise. Returns the bytes
-    // before it.
-    int copy_tail(u32 to, u64 from, int left) const {
-        const int whole = left & -VECTOR;
-        if (whole % LINE != 0 || whole % stride >= u32(burst())) return left;
-        NO_UNROLL for (int at = whole; at < left; at++) store_shared(to + at, load<u8>(from + at), 1);
-        return whole;
+    // The vector in which the row ends is copied bytewise. Few rows need this, so it is kept short.
+    void copy_row_exactly(u32 to, u64 from, int left) const {
+        NO_UNROLL for (int at = 0, line = 0; at < left;) {
+            if (at + VECTOR > left) {
+                NO_UNROLL for (; at < left; at++) store_shared(to + at, load<u8>(from + at), 1);
+                return;
+            }
+            start_copy(to + at, from + at);
+            at += LINE;
+            if (++line == source.chosen.burst_lines) line = 0, at += stride - burst();
+        }
     }
 
     const Source source;

@@ -7,14 +7,17 @@ use super::colours;
 use super::pq_table::PqTable;
 use super::task::Task;
 use crate::program::abi::{
-    HANDOVER_PITCH, SameSizeChoices, SameSizeJob, SameSizeParameter, Surface, TILE, TILE_WARPS,
-    Transfer_PQ, WARP,
+    BIAS, Blending, CODE, HANDOVER_PITCH, SameSizeChoices, SameSizeJob, SameSizeParameter, Surface,
+    TILE, TILE_WARPS, Transfer_PQ, WARP,
 };
 use crate::program::{Gpu, Jobs, Plan, SAME_SIZE};
 use crate::video::{Filter, Rect, VideoInfo};
 
-/// Changing light, the compiler would take registers for only two blocks, which hide too little waiting.
-const RECOLOURING_BLOCKS: u32 = 3;
+/// Changing light or blending, the compiler would take registers for only one or two blocks, which hide too little
+/// waiting.
+const BLOCKS: u32 = 3;
+/// A blend of more than bytes, or on alpha, would spill with that many.
+const WIDE_BLENDING_BLOCKS: u32 = 2;
 
 /// None unless the tasks are simple, and differ only in their addresses. The caller supplies any [`PqTable`].
 pub(super) fn plan(
@@ -32,7 +35,11 @@ pub(super) fn plan(
     }
     let (colours, size, transposed) =
         (&*first.colours, first.mapping.source(), first.mapping.transposed);
-    let biased = colours.direct.and(colours.biased).filter(|_| !first.is_blended());
+    // Dividing by alpha costs a biased sample some of its fraction, which only bytes can spare.
+    let biased = colours
+        .direct
+        .and(colours.biased)
+        .filter(|_| !first.is_blended() || first.dst.info.format().depth() == 8);
     let [src_centred, mut dst_centred] =
         infos(first).map(|info| Grid::all(&info)[1].map(|grid| grid.centred.into()));
     dst_centred.rotate_left(transposed.into());
@@ -48,11 +55,16 @@ pub(super) fn plan(
     let handover_bytes = usize::from(transposed)
         * pixel_bytes
         * (TILE * TILE * TILE_WARPS * HANDOVER_PITCH) as usize;
+    let blocks = match first.is_blended() {
+        true if biased.is_none() || colour.dst_alpha >= 0 => WIDE_BLENDING_BLOCKS,
+        false if colour.src_transfers == 0 => 0,
+        _ => BLOCKS,
+    };
     let [across, down] = [WARP, TILE_WARPS].map(|threads| (threads * TILE) as u32);
     Some(Plan {
         program: &SAME_SIZE,
         choices: SameSizeChoices {
-            gpu: gpu.choices(if colour.src_transfers == 0 { 0 } else { RECOLOURING_BLOCKS }),
+            gpu: gpu.choices(blocks),
             colour,
             src_centred,
             dst_centred,
@@ -65,7 +77,11 @@ pub(super) fn plan(
         parameter: SameSizeParameter {
             matrix: biased.unwrap_or(colours.last_matrix(false).matrix),
             recolouring: colours.recolouring,
-            blending: if first.is_blended() { first.blending() } else { Zeroable::zeroed() },
+            blending: if first.is_blended() {
+                blending(first, biased.is_some())
+            } else {
+                Zeroable::zeroed()
+            },
             width: size.width.cast_signed(),
             height: size.height.cast_signed(),
             ..Zeroable::zeroed()
@@ -76,6 +92,16 @@ pub(super) fn plan(
         block: [WARP, TILE_WARPS, 1].map(i32::cast_unsigned),
         shared_bytes: (table_bytes + handover_bytes) as u32,
     })
+}
+
+fn blending(task: &Task<'_>, is_biased: bool) -> Blending {
+    let lifted = task.blending();
+    let alpha_gain = lifted.alpha_gain * CODE;
+    if is_biased {
+        Blending { alpha_gain, alpha_offset: -BIAS * alpha_gain, ..lifted }
+    } else {
+        lifted
+    }
 }
 
 /// Whether the kernel, with its one short filter, can do it.

@@ -230,7 +230,7 @@ impl<'a> Task<'a> {
         });
         coverage.rotate_left(self.mapping.transposed.into());
         let (black, alpha_gain) = (self.colours.black, self.colours.alpha_gain());
-        abi::Blending { black, coverage, opacity: self.opacity, alpha_gain, unused: [0; 2] }
+        abi::Blending { black, coverage, opacity: self.opacity, alpha_gain, ..Zeroable::zeroed() }
     }
 
     /// How an interlaced source's rows are taken.

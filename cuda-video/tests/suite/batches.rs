@@ -128,7 +128,7 @@ fn one_bad_source_is_named_before_any_work() {
     with_rig(|rig| {
         let source = rig.frame_of(info(Format::Gray8, 1, 1), &[9]);
         let mut results = [(); 2].map(|()| rig.frame(source.info()));
-        let regions = [1, 2].map(|width| (&source, Rect { x: 0, y: 0, width, height: 1 }));
+        let regions = [0, 1].map(|x| (&source, Rect { x, y: 0, width: 1, height: 1 }));
         let error = rig
             .converter
             .convert_batch(&rig.stream, regions.into_iter().zip(&mut results))

@@ -5,8 +5,12 @@ use std::fs;
 use std::process::Command;
 
 use cuda_video::emulator::Config;
-use cuda_video::{ConvertOptions, Filter, Format, Primaries, Rotation, Tags, Transfer};
+use cuda_video::{
+    ConvertOptions, Deinterlacer, FieldOrder, FieldRate, Filter, Format, Layer, Primaries, Rect,
+    Rotation, Tags, Transfer,
+};
 
+use crate::deinterlacing::ordered;
 use crate::support::{Rig, info, on_emulator};
 
 /// These are the same on every GPU that we support, by the table of compute capabilities in NVIDIA's programming guide.
@@ -37,11 +41,19 @@ const SAMPLE: [Job; 13] = [
     (Format::P010, Format::RgbpF16, 2, Filter::Area, Rotation::None),
 ];
 
-/// What the converter loads for a job on a GPU of this capability, and the dynamic shared memory of its launch.
-fn specialised_ptx(
-    capability: (u8, u8),
-    (from, to, divisor, filter, rotation): Job,
-) -> (String, u32) {
+/// The kernels that `work` loads on a GPU of this capability, each with the dynamic shared memory of its launch.
+fn specialised_ptx<T>(capability: (u8, u8), work: impl FnOnce(&Rig) -> T) -> Vec<(String, u32)> {
+    let mut loaded = Vec::new();
+    on_emulator(Config { capability, ..Config::default() }, |driver, emulator| {
+        let rig = Rig::new(&driver.device(0).unwrap());
+        let _owner_of_kernels = work(&rig);
+        loaded = emulator.loaded_ptx();
+    });
+    assert!(!loaded.is_empty());
+    loaded
+}
+
+fn convert(rig: &Rig, (from, to, divisor, filter, rotation): Job) {
     let (mut source, mut destination) =
         (info(from, 512, 512), info(to, 512 / divisor, 512 / divisor));
     if from == Format::P010 {
@@ -53,18 +65,31 @@ fn specialised_ptx(
         source = source.with_tags(hdr).unwrap();
         destination = destination.or_sdr(source);
     }
-    let mut loaded = Vec::new();
-    on_emulator(Config { capability, ..Config::default() }, |driver, emulator| {
-        let (rig, options) = (
-            Rig::new(&driver.device(0).unwrap()),
-            ConvertOptions { filter, rotation, ..Default::default() },
-        );
-        rig.converter
-            .convert_with(&rig.stream, &rig.frame(source), &mut rig.frame(destination), &options)
+    let options = ConvertOptions { filter, rotation, ..Default::default() };
+    rig.converter
+        .convert_with(&rig.stream, &rig.frame(source), &mut rig.frame(destination), &options)
+        .unwrap();
+}
+
+/// Every kernel that blends, and the one for v210.
+fn compose(rig: &Rig) {
+    let logo = rig.frame(info(Format::Rgba, 64, 64));
+    for format in [Format::Nv12, Format::Rgba, Format::V210] {
+        let outline = Layer::outline(Rect { x: 1, y: 1, width: 9, height: 9 }, 2, [255; 4]);
+        let layers = [Layer::new(&logo), Layer::new(&logo).at(1, 1), outline];
+        rig.converter.compose(&rig.stream, layers, &mut rig.frame(info(format, 64, 64))).unwrap();
+    }
+}
+
+fn deinterlace(rig: &Rig) -> Deinterlacer {
+    let mut deinterlacer = Deinterlacer::new(&rig.gpu, FieldRate::Frame);
+    for format in [Format::Nv12, Format::P010] {
+        deinterlacer
+            .send(&rig.stream, rig.frame(ordered(info(format, 8, 8), FieldOrder::TopFirst)))
             .unwrap();
-        loaded = emulator.loaded_ptx();
-    });
-    loaded.pop().unwrap()
+    }
+    deinterlacer.flush(&rig.stream).unwrap();
+    deinterlacer
 }
 
 /// The number just before `words`, or zero if they are not there.
@@ -83,8 +108,16 @@ fn directive(ptx: &str, name: &str) -> u32 {
 /// tables of a very long filter may leave room for fewer.
 fn check(capability @ (major, minor): (u8, u8), shared_kib: u32) {
     let folder = tempfile::tempdir().unwrap();
-    for job @ (_, _, divisor, ..) in SAMPLE {
-        let (ptx, dynamic) = specialised_ptx(capability, job);
+    let jobs = SAMPLE.map(|job @ (_, _, divisor, ..)| {
+        (specialised_ptx(capability, |rig| convert(rig, job)), divisor > 4)
+    });
+    let others = [specialised_ptx(capability, compose), specialised_ptx(capability, deinterlace)]
+        .map(|all| (all, false));
+    let kernels = jobs
+        .into_iter()
+        .chain(others)
+        .flat_map(|(all, is_long)| all.into_iter().map(move |it| (it, is_long)));
+    for ((ptx, dynamic), is_long) in kernels {
         fs::write(folder.path().join("kernel.ptx"), &ptx).unwrap();
         let mut assembler = Command::new(std::env::var_os("CUDA_VIDEO_PTXAS").unwrap());
         assembler.current_dir(&folder).args([
@@ -103,7 +136,7 @@ fn check(capability @ (major, minor): (u8, u8), shared_kib: u32) {
         assert!((1..=REGISTERS_PER_THREAD).contains(&registers), "{what}");
         assert!(registers * threads * blocks <= REGISTERS_PER_MULTIPROCESSOR, "{what}");
         assert!(
-            (shared + dynamic + RESERVED_SHARED_BYTES) * if divisor <= 4 { blocks } else { 1 }
+            (shared + dynamic + RESERVED_SHARED_BYTES) * if is_long { 1 } else { blocks }
                 <= shared_kib << 10,
             "{dynamic} more: {what}"
         );

@@ -155,9 +155,11 @@ pub struct Blending {
     #[doc = " For each axis, how much of its first and its last chroma sample the layer covers."]
     pub coverage: [[f32; 2usize]; 2usize],
     pub opacity: f32,
-    #[doc = " Takes the source's alpha, as the kernel holds it, to the range 0 to 1."]
+    #[doc = " Take the source's alpha, as the kernel holds it, to the range 0 to 1. Only samples that hold\n `BIAS` have an offset."]
     pub alpha_gain: f32,
-    pub unused: [::std::os::raw::c_int; 2usize],
+    #[doc = " Take the source's alpha, as the kernel holds it, to the range 0 to 1. Only samples that hold\n `BIAS` have an offset."]
+    pub alpha_offset: f32,
+    pub unused: ::std::os::raw::c_int,
 }
 #[doc = " What is compiled in of the way from one format's codes to another's."]
 #[repr(C)]

@@ -7,7 +7,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use cuda_video::share::Subscriber;
-use cuda_video::{ErrorKind, ExportableAllocator, Format, Frame, Matrix, Range, Result, Siting};
+use cuda_video::{
+    ErrorKind, ExportableAllocator, Format, Frame, Matrix, Range, Ratio, Result, Siting, Tags,
+};
 use rustix::net::{
     self, AddressFamily, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
     SocketAddrUnix, SocketFlags, SocketType,
@@ -67,6 +69,7 @@ impl ByHand {
     }
 }
 
+/// In version 1, which a subscriber must go on reading.
 fn greeting(rig: &Rig) -> String {
     format!("cuda-video 1 {:032x}", u128::from_be_bytes(rig.gpu.device().uuid().unwrap()))
 }
@@ -76,15 +79,32 @@ fn the_publisher_says_what_the_docs_say() {
     with_emulated_rig(|rig, _| {
         let (address, mut publisher) = Address::bind(rig);
         let subscriber = ByHand::subscriber(&address.path);
-        assert_eq!(subscriber.hear(), greeting(rig));
+        assert_eq!(subscriber.hear(), greeting(rig).replace("cuda-video 1", "cuda-video 2"));
         let nv12 = tagged(info(Format::Nv12, 128, 16), Matrix::Bt709, Range::Limited, Siting::Left);
         let mut frame = publisher.pool(nv12).unwrap().acquire().unwrap();
         frame.set_timestamp(Some(Duration::from_millis(40)));
         publisher.publish(frame).unwrap();
         assert_eq!(subscriber.hear(), "slot 0 65536 NV12 128 16 0 128 2048 128");
-        assert_eq!(subscriber.hear(), "frame 0 0 40000000 bt709 limited left - - -");
+        assert_eq!(subscriber.hear(), "frame 0 0 40000000 bt709 limited left - - - - - -");
         subscriber.send(b"release 0", &[]);
         assert_eq!(subscriber.hear(), "retire 0");
+    });
+}
+
+#[test]
+fn a_frames_shape_and_peaks_reach_the_subscriber() {
+    with_rig(|rig| {
+        let (address, mut publisher) = Address::bind(rig);
+        let tags = Tags {
+            pixel_aspect: Ratio::new(64, 45),
+            mastering_peak: Some(4000),
+            max_cll: Some(900),
+            ..Tags::default()
+        };
+        let (mut subscriber, pool) =
+            (address.connect(rig), publisher.pool(gray().with_tags(tags).unwrap()).unwrap());
+        publish(rig, &mut publisher, &pool, 1);
+        assert_eq!(receive(&mut subscriber).info().tags(), tags);
     });
 }
 
@@ -120,9 +140,9 @@ fn a_bad_message_closes_that_connection_only() {
 #[test]
 fn another_version_is_refused_by_name() {
     with_rig(|rig| {
-        let refusal = ByHand::publisher(rig, b"cuda-video 2 and more").1.unwrap_err();
+        let refusal = ByHand::publisher(rig, b"cuda-video 3 and more").1.unwrap_err();
         assert_eq!(refusal.kind(), ErrorKind::Unsupported);
-        assert!(refusal.to_string().contains("version 2 of the protocol, and this is version 1"));
+        assert!(refusal.to_string().contains("version 3 of the protocol, and this is version 2"));
         assert_eq!(
             ByHand::publisher(rig, b"HTTP/1.1 400").1.unwrap_err().kind(),
             ErrorKind::InvalidData
@@ -166,7 +186,7 @@ fn a_subscriber_refuses_what_a_publisher_may_not_say() {
             (&["slot 5 65356 GRAY8 8 8 0 8", frame], 0, "no multiple of"),
             (&["slot 5 4194304 GRAY8 8 8 0 8", frame], 0, "cannot be mapped"),
             (&[frame], 0, "out of turn"),
-            (&["cuda-video 2 and more"], 0, "out of turn"),
+            (&["cuda-video 3 and more"], 0, "out of turn"),
             (&[slot, slot], 0, "out of turn"),
             (&[slot, frame, frame], 1, "out of turn"),
             (&[slot, frame, "retire 5"], 1, "out of turn"),

@@ -14,6 +14,12 @@ mod bridges {}
 #[doc = include_str!("decoding.md")]
 mod decoding {}
 
+#[doc = include_str!("deinterlacing.md")]
+mod deinterlacing {}
+
+#[doc = include_str!("layers.md")]
+mod layers {}
+
 #[doc = include_str!("reading.md")]
 mod reading {}
 

@@ -100,9 +100,11 @@ constexpr int BYTE_TONE_TERMS = 5;
 
 /// The curve of BT.2390 for one peak, from stops to stops. src/convert/tone_curve.rs fits it.
 struct ToneCurve {
-    /// Take the stops of light that has its headroom to x, which is 0 at the peak and 1 at the knee.
+    /// Take the stops of light that has its headroom to x, which is 0 at the peak and 1 at the
+    /// knee.
     float gain, offset;
-    /// The result, in stops above white, is x times this polynomial of x. The highest term is first.
+    /// The result, in stops above white, is x times this polynomial of x. The highest term is
+    /// first.
     float terms[TONE_TERMS];
 };
 

@@ -1,4 +1,5 @@
-// What a user's kernel receives for a frame or a tensor. src/launch/parameters.rs has the same structs.
+// What a user's kernel receives for a frame or a tensor. src/launch/parameters.rs has the same
+// structs.
 #pragma once
 
 namespace cuda_video {
@@ -26,8 +27,8 @@ struct Tensor {
     int batch, width, height;
     int picture_stride, channel_stride, row_stride, column_stride;  // in elements
 
-    // One number, in NCHW and NHWC alike. T is the tensor's data type: float, unsigned char, or a type
-    // of two bytes for f16. Channels count in the order in which they are stored.
+    // One number, in NCHW and NHWC alike. T is the tensor's data type: float, unsigned char, or a
+    // type of two bytes for f16. Channels count in the order in which they are stored.
     template <class T>
     __device__ T& at(int picture, int channel, int y, int x) const {
         const int within = channel * channel_stride + y * row_stride + x * column_stride;

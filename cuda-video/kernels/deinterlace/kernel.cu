@@ -1,7 +1,8 @@
 // Makes a whole picture of one field, as docs/deinterlacing.md defines it.
 //
-// It looks only up and down, and back and on in time, so every plane is just rows of words. A thread
-// makes a patch: it starts all the patch's loads, and then works through its columns of samples.
+// It looks only up and down, and back and on in time, so every plane is just rows of words. A
+// thread makes a patch: it starts all the patch's loads, and then works through its columns of
+// samples.
 
 #include "../abi.h"
 using Choices = DeinterlaceChoices;
@@ -41,7 +42,8 @@ public:
         auto load_all = [&](auto load_row) {
             auto from = [&](Role role) { return Rows{plane.bases[role], plane.pitches[role]}; };
             load_field(from(PREVIOUS), missing - 1, load_row, fields.two_before);
-            load_field(is_second ? from(CURRENT) : from(PREVIOUS), missing - 2, load_row, fields.before);
+            load_field(is_second ? from(CURRENT) : from(PREVIOUS), missing - 2, load_row,
+                       fields.before);
             load_field(from(CURRENT), missing - 3, load_row, fields.own);
             load_field(is_second ? from(NEXT) : from(CURRENT), missing - 2, load_row, fields.after);
             load_field(from(NEXT), missing - 1, load_row, fields.two_after);
@@ -51,7 +53,8 @@ public:
         } else {
             load_all([&](u64 address) {
                 u64 all = 0;
-                NO_UNROLL for (int i = bytes - 1; i >= 0; i--) all = all << 8 | load<u8>(address + i);
+                NO_UNROLL for (int i = bytes - 1; i >= 0; i--) all =
+                    all << 8 | load<u8>(address + i);
                 return all;
             });
         }
@@ -63,7 +66,8 @@ public:
             plane.bases[DESTINATION] + byte + wide_product(row, plane.pitches[DESTINATION]);
         if (is_whole) {
             // The mask proves the alignment to the driver's compiler, which then merges the stores.
-            UNROLL for (int i = 0; i < PATCH_WORDS; i++) store((address & -u64(PATCH_BYTES)) + 4 * i, words[i]);
+            UNROLL for (int i = 0; i < PATCH_WORDS; i++)
+                store((address & -u64(PATCH_BYTES)) + 4 * i, words[i]);
             return;
         }
         u64 all = u64(words[1]) << 32 | words[0];
@@ -93,7 +97,8 @@ private:
     const bool is_whole;
 };
 
-// Adds one column's missing samples to `made`. Samples are denormal until they are lifted: see LIFT.
+// Adds one column's missing samples to `made`. Samples are denormal until they are lifted: see
+// LIFT.
 __forceinline__ void make_column(const Fields& fields, int word, int sample, bool is_alone,
                                  Registers<u32, PATCH_PAIRS, PATCH_WORDS>& made) {
     auto at = [&](const auto& field, int row) {
@@ -109,7 +114,8 @@ __forceinline__ void make_column(const Fields& fields, int word, int sample, boo
         changes[i] = fabsf(fmaf(at(fields.two_before, i), LIFT, -own[i + 1])) +
                      fabsf(fmaf(at(fields.two_after, i), LIFT, -own[i + 1]));
     }
-    // A frame that is alone takes nothing from its other field. Far more motion than any detail does that.
+    // A frame that is alone takes nothing from its other field. Far more motion than any detail
+    // does that.
     const float sharpening = is_alone ? 0 : LIFT / 32, least_motion = is_alone ? 0x1p10f : 0;
     UNROLL for (int i = 0; i < PATCH_PAIRS; i++) {
         const float above = own[i + 1], below = own[i + 2], inner = above + below;
@@ -121,7 +127,8 @@ __forceinline__ void make_column(const Fields& fields, int word, int sample, boo
 
         // Both are four times their definitions.
         const float change = fabsf(at(fields.before, i + 1) - at(fields.after, i + 1));
-        const float motion = fmaf(2, fmaf(change, 2 * LIFT, changes[i] + changes[i + 1]), least_motion);
+        const float motion =
+            fmaf(2, fmaf(change, 2 * LIFT, changes[i] + changes[i + 1]), least_motion);
         const float detail = fmaf(2, fabsf(above - below), fabsf(bend));
         const float squared = motion * motion;
         const float share = squared * reciprocal(fmaf(detail, detail, squared) + 0x1p-100f);
@@ -138,7 +145,8 @@ extern "C" __global__ void LAUNCH_BOUNDS(FIELD_THREADS)
     const auto& job = *reinterpret_cast<const DeinterlaceJob*>(
         list.address ? list.address + blockIdx.z * list.stride : opaque(u64(&parameter.job)));
     int index = 0;
-    UNROLL for (int p = 1; p < CHANNELS; p++) index += p < job.planes && blockIdx.x >= job.plane[p].first_block;
+    UNROLL for (int p = 1; p < CHANNELS; p++) index +=
+        p < job.planes && blockIdx.x >= job.plane[p].first_block;
     const FieldPlane plane = job.plane[index];
 
     const u32 across = u32(plane.row_bytes + PATCH_BYTES - 1) / PATCH_BYTES;
@@ -154,10 +162,12 @@ extern "C" __global__ void LAUNCH_BOUNDS(FIELD_THREADS)
     Registers<u32, PATCH_PAIRS, PATCH_WORDS> made;
     UNROLL for (int word = 0; word < PATCH_WORDS; word++) {
         UNROLL for (int i = 0; i < PATCH_PAIRS; i++) made(i, word) = 0;
-        for (int sample : unrolled(choices.samples)) make_column(fields, word, sample, is_alone, made);
+        for (int sample : unrolled(choices.samples))
+            make_column(fields, word, sample, is_alone, made);
     }
     u32 used_bits = 0;
-    UNROLL for (int i = 0; i < CHANNELS; i++) used_bits |= ((1u << choices.depths[i]) - 1) << choices.shifts[i];
+    UNROLL for (int i = 0; i < CHANNELS; i++) used_bits |= ((1u << choices.depths[i]) - 1)
+                                                           << choices.shifts[i];
     used_bits = in_byte_order(used_bits, choices.is_big_endian);
     UNROLL for (int i = 0; i < PATCH_PAIRS; i++) {
         u32 copied[PATCH_WORDS], mixed[PATCH_WORDS];

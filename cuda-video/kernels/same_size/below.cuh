@@ -8,15 +8,16 @@
 template <class T, class Sample>
 __forceinline__ float in_channel(const T (&channels)[CHANNELS], int channel, Sample sample) {
     float value = sample(channels[0]);
-    UNROLL for (int c = 1; c < CHANNELS; c++) value = by_sign(once(channel - c), sample(channels[c]), value);
+    UNROLL for (int c = 1; c < CHANNELS; c++) value =
+        by_sign(once(channel - c), sample(channels[c]), value);
     return value;
 }
 
 // A weight of alpha is its code times this. One that multiplies a denormal must be large.
 __forceinline__ float alpha_unit() { return choices.biased ? 1 : 0x1p77f; }
 
-// As a Filter from luma's grid to chroma's, for all the channels, with the colours weighted by alpha.
-// It goes across first and unpacks a row at a time, which needs far fewer registers.
+// As a Filter from luma's grid to chroma's, for all the channels, with the colours weighted by
+// alpha. It goes across first and unpacks a row at a time, which needs far fewer registers.
 class WeightedFilter {
 public:
     WeightedFilter(const Image& src, const Image& dst, int x, int y)
@@ -31,9 +32,11 @@ public:
             UNROLL for (int k = 0; k < WINDOW; k++) {
                 UNROLL for (int c = 0; c < CHANNELS; c++) samples[k][c] = loaded[c].code(r, k);
                 const float alpha = in_channel(samples[k], channel, [](float it) { return it; });
-                const float weight = by_sign(once(choices.biased - 1), alpha - BIAS, alpha * LIFT * (alpha_unit() / CODE));
+                const float weight = by_sign(once(choices.biased - 1), alpha - BIAS,
+                                             alpha * LIFT * (alpha_unit() / CODE));
                 UNROLL for (int c = 0; c < CHANNELS; c++) {
-                    samples[k][c] = by_sign(once(is_weighted(c) - 1), samples[k][c] * weight, weight);
+                    samples[k][c] =
+                        by_sign(once(is_weighted(c) - 1), samples[k][c] * weight, weight);
                 }
             }
             UNROLL for (int c = 0; c < CHANNELS; c++) {
@@ -50,7 +53,8 @@ public:
                 const float gain = reciprocal(total + 0x1p-40f * alpha_unit()) * gain_of_samples();
                 const float alpha = choices.biased ? total + BIAS : total * (CODE / alpha_unit());
                 UNROLL for (int c = 0; c < CHANNELS; c++) {
-                    tiles[c].at[r][column] = by_sign(once(is_weighted(c) - 1), sums[c][r] * gain, alpha);
+                    tiles[c].at[r][column] =
+                        by_sign(once(is_weighted(c) - 1), sums[c][r] * gain, alpha);
                 }
             }
         }
@@ -92,7 +96,8 @@ public:
             alphas(row, column, 1) = in_channel(on_chroma, colour.src_alpha, sample);
             UNROLL for (int c = 0; c < CHANNELS; c++) {
                 const auto& from = loaded[c];
-                below(row, column, c) = bit_field(from.units[row][column], from.bits[column], from.depth);
+                below(row, column, c) =
+                    bit_field(from.units[row][column], from.bits[column], from.depth);
                 codes(row, column, c) = tiles[c][i];
             }
         }
@@ -103,7 +108,7 @@ public:
                     float alpha = 1, alpha_below = 0;
                     if (colour.src_alpha >= 0) {
                         const float held = alphas(row, column, is_chroma(c));
-alpha = __saturatef(fmaf(held, how.alpha_gain, how.alpha_offset));
+                        alpha = __saturatef(fmaf(held, how.alpha_gain, how.alpha_offset));
                     }
                     if (colour.dst_alpha >= 0) {
                         const u32 bits = below(row << sub_y, column << sub_x, colour.dst_alpha);

@@ -74,8 +74,8 @@ __forceinline__ void convert_tile(const SameSizeParameter& parameter, const Imag
     if (is_subsampled(dst.format)) {
         UNROLL for (int c = 0; c < CHANNELS; c++) {
             if (is_weighted) {
- on_chroma[c] = weighted[c];
- } else if (is_chroma(c) && is_subsampled(src.format)) {
+                on_chroma[c] = weighted[c];
+            } else if (is_chroma(c) && is_subsampled(src.format)) {
                 on_chroma[c] = chroma_to_chroma(windows[c]);
             } else if (choices.biased && !is_subsampled(src.format) && dst.format.sub_y) {
                 on_chroma[c] = halver(loaded[c], src.format.steps[c]);

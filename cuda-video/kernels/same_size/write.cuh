@@ -91,9 +91,7 @@ __forceinline__ void write_plane(const Image& dst, const Tile (&tiles)[CHANNELS]
     if (INDEX >= format.planes) return;
     constexpr int MOST = most_channels_in(INDEX);
     int codes[MOST][TILE][TILE];
-    UNROLL for (int c = 0; c < MOST; c++) {
-        round_to_codes(format, tiles[INDEX + c], codes[c]);
-    }
+    UNROLL for (int c = 0; c < MOST; c++) { round_to_codes(format, tiles[INDEX + c], codes[c]); }
     auto words = pack(format, channels_in(format, INDEX), codes);
     const Plane plane = dst.plane(INDEX);
     if (choices.transposed) {
@@ -111,9 +109,7 @@ __forceinline__ void write_pairs(const Image& dst, const Tile (&tiles)[CHANNELS]
     const Format& format = dst.format;
     int luma[TILE][TILE], chroma[2][TILE][TILE], codes[2][TILE][TILE];
     round_to_codes(format, tiles[0], luma);
-    UNROLL for (int c = 0; c < 2; c++) {
-        round_to_codes(format, tiles[1 + c], chroma[c]);
-    }
+    UNROLL for (int c = 0; c < 2; c++) { round_to_codes(format, tiles[1 + c], chroma[c]); }
     Plane plane = dst.plane(0);
     UNROLL for (int i = 1; i < TILE * TILE; i += 2) {
         int* const sample = &luma[i / TILE][i % TILE];

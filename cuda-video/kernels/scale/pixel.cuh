@@ -40,7 +40,8 @@ public:
             for (int i : unrolled(CHANNELS)) {
                 if (depends_on(c, i)) sum = fmaf(matrix(c, i), row(slot, i), sum);
             }
-            if (choices.colour.blend) return mix(c, sum, below.code(slot, c), job.blending.black[c]);
+            if (choices.colour.blend)
+                return mix(c, sum, below.code(slot, c), job.blending.black[c]);
             return choices.normalised ? __saturatef(sum) : sum;
         });
     }
@@ -60,8 +61,8 @@ private:
             if (pass.store_bytes[c]) first = c, pixel(c) = 0;
             const int place = 8 * (dst.offsets[c] - dst.offsets[first]) + dst.shifts[c];
             const float code = code_of(c);
-            pixel(first) +=
-                to_bits(choices.normalised ? fmaf(code, gains(c), offsets(c)) : code, c) << place;
+            pixel(first) += to_bits(choices.normalised ? fmaf(code, gains(c), offsets(c)) : code, c)
+                            << place;
         }
         if (dst.is_big_endian) pixel(0) = in_byte_order(pixel(0), true);
     }

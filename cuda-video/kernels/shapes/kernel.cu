@@ -40,7 +40,8 @@ public:
         for (int c : unrolled(dst_format().channels)) {
             colour(c) = parameter.matrix[c][CHANNELS];
             for (int i : unrolled(CHANNELS)) {
-                colour(c) = fmaf(parameter.matrix[c][i], float(shape.colour >> 8 * i & 0xFF), colour(c));
+                colour(c) =
+                    fmaf(parameter.matrix[c][i], float(shape.colour >> 8 * i & 0xFF), colour(c));
             }
         }
         const float alpha = float(shape.colour >> 24) * (1.0f / 255);

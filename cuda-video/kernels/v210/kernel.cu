@@ -26,7 +26,8 @@ extern "C" __global__ void LAUNCH_BOUNDS(V210_THREADS)
 
     u32 packed[V210_WORDS] = {}, plain[Y210_WORDS] = {};
     if (choices.packs) {
-        UNROLL for (int i = 0; i < Y210_WORDS; i++) plain[i] = exists(i) ? load<u32>(y210 + 4 * i) : 0;
+        UNROLL for (int i = 0; i < Y210_WORDS; i++) plain[i] =
+            exists(i) ? load<u32>(y210 + 4 * i) : 0;
     } else {
         UNROLL for (int i = 0; i < V210_WORDS; i++) packed[i] = load<u32>(v210 + 4 * i);
     }

@@ -3,7 +3,7 @@
 use super::converter::Converter;
 use super::layer::{Blend, Content, Layer};
 use super::shapes::{self, Shape};
-use super::task::{Finish, Mixing, Side, Task};
+use super::task::{Mixing, Side, Task};
 use crate::driver::Queue;
 use crate::error::{Error, Result};
 use crate::frame::{FrameRef, Storage};
@@ -72,7 +72,8 @@ impl<'a> Composition<'a> {
             self.add_shape(Shape { outer, inner, colour: options.padding, mixing });
         }
         if is_direct || (!mapping.picture().is_empty() && mixing.opacity > 0.0) {
-            let task = Task::new(src, self.canvas, options, mapping, Finish::default(), converter);
+            let colours = converter.colours([src.info, self.canvas.info], options.padding, false);
+            let task = Task::new(src, self.canvas, options, mapping, colours);
             let task = if is_direct { task } else { task.blended(mixing) };
             let round = self.round_for(task.area, false);
             self.tasks.push((round, task));

@@ -7,7 +7,7 @@ use super::colours::{ColourKey, Colours};
 use super::compose::Composition;
 use super::layer::Layer;
 use super::pq_table::PqTable;
-use super::task::{Finish, Side, Task};
+use super::task::{Side, Task};
 use super::{same_size, scale};
 use crate::driver::{Context, Queue, Stream};
 use crate::error::{Error, Result};
@@ -202,13 +202,11 @@ impl Converter {
         tensor: &mut Tensor,
     ) -> Result<Vec<Mapping>> {
         let (tensor, info, picture) = (&*tensor, tensor.info(), tensor.picture);
-        let normalisation = info.normalisation();
-        let layout = Layout::packed(picture);
-        let finish = Finish {
-            swapped: info.order == ChannelOrder::Bgr,
-            normalisation: picture.format().is_float().then_some(&normalisation),
-        };
-        let picture = picture.or_progressive();
+        let (normalisation, is_swapped) = (info.normalisation(), info.order == ChannelOrder::Bgr);
+        let normalisation = picture.format().is_float().then_some(&normalisation);
+        let (layout, picture) = (Layout::packed(picture), picture.or_progressive());
+        // Most sources have the colours of the one before, and for small crops finding them is much of the time.
+        let mut latest: Option<(_, VideoInfo, Arc<Colours>)> = None;
         let tasks = collect(sources, |source| {
             let (place, source, options) = source?;
             if place >= info.batch {
@@ -218,13 +216,19 @@ impl Converter {
                 )));
             }
             let src = Side::of_source(source, false);
-            let dst = Side::new(
-                &tensor.storage,
-                picture.or_sdr(src.info).coloured_from(src.info)?,
-                tensor.planes(&layout, place),
-                false,
-            );
-            Ok(Task::new(src, dst, &options, options.mapping(src.info, dst.info)?, finish, self))
+            let (_, result, colours) = match &mut latest {
+                Some(known) if known.0 == (src.info, options.padding) => known,
+                stale => {
+                    let result = picture.or_sdr(src.info).coloured_from(src.info)?;
+                    let colours = self.colours([src.info, result], options.padding, is_swapped);
+                    stale.insert(((src.info, options.padding), result, colours))
+                }
+            };
+            let dst = Side::new(&tensor.storage, *result, tensor.planes(&layout, place), false);
+            let mapping = options.mapping(src.info, *result)?;
+            let mut task = Task::new(src, dst, &options, mapping, Arc::clone(colours));
+            task.normalisation = normalisation;
+            Ok(task)
         })?;
         self.run(stream, tasks)
     }
@@ -263,7 +267,14 @@ impl Converter {
         };
         let dst =
             Side::new(destination.storage, info, destination.storage.planes(), bottom_first[1]);
-        Ok(Task::new(src, dst, options, options.mapping(src.info, info)?, Finish::default(), self))
+        let mapping = options.mapping(src.info, info)?;
+        Ok(Task::new(
+            src,
+            dst,
+            options,
+            mapping,
+            self.colours([src.info, info], options.padding, false),
+        ))
     }
 
     fn run(&self, stream: &Stream, mut tasks: Vec<Task<'_>>) -> Result<Vec<Mapping>> {
@@ -329,7 +340,14 @@ impl Converter {
         })
     }
 
-    pub(super) fn colours(&self, key: &ColourKey) -> Arc<Colours> {
+    /// From a source to a destination. With `is_swapped`, that has blue for red and red for blue.
+    pub(super) fn colours(
+        &self,
+        sides: [VideoInfo; 2],
+        padding: [u8; 4],
+        is_swapped: bool,
+    ) -> Arc<Colours> {
+        let key = &ColourKey::new(sides, padding, is_swapped);
         let cache = &mut *self.colours.lock();
         cache.get(|known| known == key).unwrap_or_else(|| {
             let colours = Arc::new(Colours::new(key));

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use bytemuck::Zeroable;
 
 use super::axis::{Fields, Resampling, reduced};
-use super::colours::{ColourKey, Colours};
-use super::converter::Converter;
+use super::colours::Colours;
 use super::filter::{Descriptor, Profile};
 use super::layer::Blend;
 use crate::frame::{DevicePlane, FrameRef, Storage};
@@ -87,14 +86,6 @@ impl<'a> Side<'a> {
     }
 }
 
-/// What a tensor asks for beyond its format.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Finish<'a> {
-    pub(super) swapped: bool,
-    /// For each stored channel, what is multiplied in and what is then added, after clamping.
-    pub(super) normalisation: Option<&'a [[f32; 4]; 2]>,
-}
-
 /// How a layer is blended.
 #[derive(Clone, Copy)]
 pub(super) struct Mixing {
@@ -124,6 +115,7 @@ pub(super) struct Task<'a> {
     pub(super) antialias: bool,
     opacity: f32,
     pub(super) colours: Arc<Colours>,
+    /// A tensor's: for each stored channel, what is multiplied in and what is then added, after clamping.
     pub(super) normalisation: Option<&'a [[f32; 4]; 2]>,
 }
 
@@ -149,11 +141,9 @@ impl<'a> Task<'a> {
         dst: Side<'a>,
         options: &ConvertOptions,
         mapping: Mapping,
-        Finish { swapped, normalisation }: Finish<'a>,
-        converter: &Converter,
+        colours: Arc<Colours>,
     ) -> Self {
-        let &ConvertOptions { filter, antialias, padding, .. } = options;
-        let colours = converter.colours(&ColourKey::new([src.info, dst.info], padding, swapped));
+        let &ConvertOptions { filter, antialias, .. } = options;
         let (from, area) = (mapping.source(), mapping.target);
         let is_weighted =
             || [from.width, from.height] != mapping.scaled_size() && dst.info.format().has_alpha();
@@ -176,7 +166,7 @@ impl<'a> Task<'a> {
             antialias,
             opacity: 1.0,
             colours,
-            normalisation,
+            normalisation: None,
         }
     }
 
@@ -249,6 +239,7 @@ impl<'a> Task<'a> {
     }
 
     /// Whether the two take the same samples to the same places.
+    #[inline]
     pub(super) fn has_geometry_of(&self, other: &Self) -> bool {
         let rest = |it: &Self| (it.src.info, it.dst.info, it.filter, it.antialias);
         self.mapping == other.mapping && rest(self) == rest(other)

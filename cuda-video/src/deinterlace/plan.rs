@@ -12,6 +12,8 @@ use crate::program::{DEINTERLACE, Gpu, Jobs, Plan};
 use crate::video::{FieldOrder, Format, VideoInfo};
 
 const PATCH_BYTES: usize = PATCH_WORDS as usize * size_of::<u32>();
+/// The compiler would take registers for five, which is an eighth slower on Hopper.
+const BLOCKS: u32 = 6;
 
 /// One field of an interlaced frame, with the frames on either side of that.
 #[derive(Clone, Copy, Debug)]
@@ -95,7 +97,7 @@ pub(super) fn uses<'a>(
 
 fn choices(format: Format, gpu: Gpu) -> DeinterlaceChoices {
     let mut choices = DeinterlaceChoices {
-        gpu: gpu.choices(0),
+        gpu: gpu.choices(BLOCKS),
         is_big_endian: format.is_big_endian().into(),
         ..Zeroable::zeroed()
     };

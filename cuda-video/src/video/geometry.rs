@@ -119,6 +119,7 @@ impl Default for ConvertOptions {
 
 impl ConvertOptions {
     /// What a conversion between such frames would return. Fails as it would if the geometry is wrong.
+    #[inline]
     pub fn mapping(&self, source: VideoInfo, destination: VideoInfo) -> Result<Mapping> {
         let (target, frame) =
             (within(self.target, destination, "target")?, Rect::all_of(destination));

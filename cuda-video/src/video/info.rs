@@ -90,6 +90,7 @@ impl VideoInfo {
     /// YUV is limited range and left-sited; it is BT.709 from 1280 wide or above 576 high, and else
     /// BT.601. RGB and grey are full range. Primaries and transfer are never guessed.
     #[must_use]
+    #[inline]
     pub fn guessed(self) -> Self {
         let is_hd = self.width >= 1280 || self.height > 576;
         let is_yuv = !self.format.is_rgb();

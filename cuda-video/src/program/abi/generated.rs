@@ -109,11 +109,11 @@ pub const BYTE_TONE_TERMS: ::std::os::raw::c_int = 5;
 #[repr(C)]
 #[derive(Copy, Clone, bytemuck :: Pod, bytemuck :: Zeroable)]
 pub struct ToneCurve {
-    #[doc = " Take the stops of light that has its headroom to x, which is 0 at the peak and 1 at the knee."]
+    #[doc = " Take the stops of light that has its headroom to x, which is 0 at the peak and 1 at the\n knee."]
     pub gain: f32,
-    #[doc = " Take the stops of light that has its headroom to x, which is 0 at the peak and 1 at the knee."]
+    #[doc = " Take the stops of light that has its headroom to x, which is 0 at the peak and 1 at the\n knee."]
     pub offset: f32,
-    #[doc = " The result, in stops above white, is x times this polynomial of x. The highest term is first."]
+    #[doc = " The result, in stops above white, is x times this polynomial of x. The highest term is\n first."]
     pub terms: [f32; 7usize],
 }
 #[doc = " A change of primaries and transfer."]

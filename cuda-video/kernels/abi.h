@@ -414,6 +414,8 @@ struct ShapesChoices {
     GpuChoices gpu;
     /// Only the destination's side is used.
     ColourChoices colour;
+    /// Whether each chroma sample belongs to two rows of one field, as in interlaced 4:2:0.
+    int has_chroma_by_field;
 };
 
 struct ShapesParameter {

@@ -42,6 +42,14 @@ pub(super) fn convert(
         None if to.kind.is_still() => kept.display_size(),
         None => Size { width: kept.info.width(), height: kept.info.height() },
     };
+    if let Some(aspect) = source.tags().pixel_aspect.filter(|&it| it != Ratio::ONE)
+        && Location::new(from).kind == Kind::Png
+    {
+        note!(
+            "the PNG gives its pixels the shape {aspect}; if FFmpeg wrote it, that means {}",
+            aspect.recip()
+        );
+    }
     let sized = VideoInfo::new(source.format(), width, height).context("bad --size")?;
     let tensor = options.tensor(to.kind, sized)?;
     let format = match tensor {
@@ -98,7 +106,10 @@ fn destination_info(
     // Stretching gives the pixels whatever shape keeps the picture's.
     let is_square =
         options.size.map_or(kind.is_still(), |_| options.geometry().fit != Fit::Stretch);
-    tags.pixel_aspect = source.tags().pixel_aspect.and(is_square.then_some(Ratio::ONE));
+    tags.pixel_aspect = source.tags().pixel_aspect.map(|own| match is_square {
+        true => Ratio::ONE,
+        false => own.scaled(source.width() * info.height(), source.height() * info.width()),
+    });
     // Players guess the matrix, or take it from the primaries, so the old one would mislead them.
     if !info.format().is_rgb() && tags.primaries != source.tags().primaries {
         tags.matrix = tags.matrix.or(tags.primaries.map(|primaries| match primaries {

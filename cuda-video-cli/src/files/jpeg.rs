@@ -77,6 +77,7 @@ pub(super) fn open(path: &Path, overrides: Tags) -> Result<Picture> {
     let info = info.with_tags(Tags { range, pixel_aspect, ..light }.or(tags()))?;
     let read = move |pixels: &mut [u8]| {
         let (decoded, planes) = (decoder.decode().map_err(damaged)?, format.planes().len());
+        // The decoder calls the bits of a sample its density.
         ensure!(
             decoded.len() == pixels.len(),
             "its {} bits a sample are not supported",
@@ -106,8 +107,10 @@ fn aspect_in(file: &[u8]) -> Ratio {
     let Some(&[b'J', b'F', b'I', b'F', 0, _, _, _, a, b, c, d]) = file.get(6..18) else {
         return Ratio::ONE;
     };
-    Ratio::new(u16::from_be_bytes([c, d]).into(), u16::from_be_bytes([a, b]).into())
-        .unwrap_or(Ratio::ONE)
+    let [across, down] = [[a, b], [c, d]].map(|bytes| u16::from_be_bytes(bytes).into());
+    let aspect = Ratio::new(down, across).unwrap_or(Ratio::ONE);
+    // FFmpeg signs the comment that follows, and writes the shape itself in place of the densities.
+    if contains(&file[..file.len().min(64)], b"Lavc") { aspect.recip() } else { aspect }
 }
 
 /// How an upright picture is taken from the stored one.

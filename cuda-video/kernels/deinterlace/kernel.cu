@@ -114,8 +114,8 @@ __forceinline__ void make_column(const Fields& fields, int word, int sample, boo
         changes[i] = fabsf(fmaf(at(fields.two_before, i), LIFT, -own[i + 1])) +
                      fabsf(fmaf(at(fields.two_after, i), LIFT, -own[i + 1]));
     }
-    // A frame that is alone takes nothing from its other field. Far more motion than any detail
-    // does that.
+    // A frame that is alone takes nothing from its other field. A motion that dwarfs any detail
+    // gives the spatial guess all the weight.
     const float sharpening = is_alone ? 0 : LIFT / 32, least_motion = is_alone ? 0x1p10f : 0;
     UNROLL for (int i = 0; i < PATCH_PAIRS; i++) {
         const float above = own[i + 1], below = own[i + 2], inner = above + below;

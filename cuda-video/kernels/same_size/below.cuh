@@ -13,8 +13,12 @@ __forceinline__ float in_channel(const T (&channels)[CHANNELS], int channel, Sam
     return value;
 }
 
-// A weight of alpha is its code times this. One that multiplies a denormal must be large.
+// A weight of alpha is its code times this. Unbiased samples are denormal, and this lifts their
+// products to the middle of the normal range, where they keep all their bits.
 __forceinline__ float alpha_unit() { return choices.biased ? 1 : 0x1p77f; }
+
+// Added to a sum of alphas, in codes, so that a clear pixel's colour is 0 and not 0 / 0.
+constexpr float LEAST_TOTAL = 0x1p-40f;
 
 // As a Filter from luma's grid to chroma's, for all the channels, with the colours weighted by
 // alpha. It goes across first and unpacks a row at a time, which needs far fewer registers.
@@ -50,7 +54,8 @@ public:
             }
             UNROLL for (int r = 0; r < TILE; r++) {
                 const float total = in_channel(sums, channel, [&](auto& it) { return it[r]; });
-                const float gain = reciprocal(total + 0x1p-40f * alpha_unit()) * gain_of_samples();
+                const float gain =
+                    reciprocal(total + LEAST_TOTAL * alpha_unit()) * gain_of_samples();
                 const float alpha = choices.biased ? total + BIAS : total * (CODE / alpha_unit());
                 UNROLL for (int c = 0; c < CHANNELS; c++) {
                     tiles[c].at[r][column] =

@@ -49,7 +49,7 @@ public:
     }
 
 private:
-    // Of a chroma sample, among `count` along an axis.
+    // How much the layer covers of one of the `count` chroma samples along an axis.
     float coverage(int axis, int sample, int count) const {
         const float (&ends)[2] = job.blending.coverage[axis];
         return sample == 0 ? ends[0] : sample == count - 1 ? ends[1] : 1;

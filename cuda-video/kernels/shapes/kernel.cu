@@ -67,11 +67,14 @@ public:
         const Format& dst = dst_format();
         const bool has_bit_fields = dst.bytes == 4 && !dst.is_float;
         Registers<u32, 1> word;
+        word(0) = 0;
         for_each_sample([&](int row, int column, int c) {
             const u32 bits = to_bits(codes(row, column, c), c) << dst.shifts[c];
             word(0) = has_bit_fields && c > 0 ? word(0) | bits : bits;
             if (has_bit_fields && c < dst.channels - 1) return;
             if (!(touched & pixels_of(row, column, c))) return;
+            // At the foot of a frame, the second field's last row may have no chroma.
+            if (choices.has_chroma_by_field && !exists(row, column)) return;
             const int x = sample_x(column, c);
             const u64 address = sample_address(parameter.dst, c, x, sample_y(row, c));
             store(address, in_byte_order(word(0), dst.is_big_endian), dst.bytes);
@@ -105,6 +108,10 @@ private:
     }
 
     static u32 pixels_of(int row, int column, int c) {
+        if (is_shared(c) && choices.has_chroma_by_field) {
+            const int first = (row & ~3) + (row >> 1 & 1);
+            return pixels_from(first, 1, 0, cell_width()) * 0x101;
+        }
         return is_shared(c) ? pixels_from(row, cell_height(), 0, cell_width())
                             : pixels_from(row, 1, column, 1);
     }

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::frame::{FrameRef, Storage};
 use crate::video::{ConvertOptions, Mapping, Rect, VideoInfo};
 
-/// Each step is compared with the others in its run of so many, which keeps the time linear.
+/// Steps are searched for overlaps in runs of this length, and each run waits for the last. That keeps the time linear.
 const RUN: usize = 512;
 
 /// A call's drawing. Each step has the number of its round, in which no task touches another step.
@@ -74,9 +74,12 @@ impl<'a> Composition<'a> {
         if is_direct || (!mapping.picture().is_empty() && mixing.opacity > 0.0) {
             let colours = converter.colours([src.info, self.canvas.info], options.padding, false);
             let task = Task::new(src, self.canvas, options, mapping, colours);
-            let task = if is_direct { task } else { task.blended(mixing) };
-            let round = self.round_for(task.area, false);
-            self.tasks.push((round, task));
+            if is_direct {
+                self.add_task(task);
+            } else {
+                let bands = mapping.picture().bands(self.canvas.info);
+                bands.for_each(|band| self.add_task(task.clone().blended(mixing, band)));
+            }
         }
         Ok(mapping)
     }
@@ -95,6 +98,11 @@ impl<'a> Composition<'a> {
             && (is_opaque || mixing.blend == Blend::Replace)
             && !mapping.is_clipped()
             && mapping.target.on_whole_samples(self.canvas.info) == mapping.target
+    }
+
+    fn add_task(&mut self, task: Task<'a>) {
+        let round = self.round_for(task.area, false);
+        self.tasks.push((round, task));
     }
 
     fn add_shape(&mut self, shape: Shape) {

@@ -219,7 +219,7 @@ impl Converter {
             let (_, result, colours) = match &mut latest {
                 Some(known) if known.0 == (src.info, options.padding) => known,
                 stale => {
-                    let result = picture.or_sdr(src.info).coloured_from(src.info)?;
+                    let result = picture.or_sdr(src.info).converted_from(src.info)?;
                     let colours = self.colours([src.info, result], options.padding, is_swapped);
                     stale.insert(((src.info, options.padding), result, colours))
                 }
@@ -261,9 +261,9 @@ impl Converter {
             src.info = src.info.drawn_on(destination.info())?;
             destination.info().guessed()
         } else if options.rotation.swaps_sides() {
-            declared.or_progressive().coloured_from(src.info)?
+            declared.or_progressive().converted_from(src.info)?
         } else {
-            declared.coloured_from(src.info)?
+            declared.converted_from(src.info)?
         };
         let dst =
             Side::new(destination.storage, info, destination.storage.planes(), bottom_first[1]);

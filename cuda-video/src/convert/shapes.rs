@@ -55,6 +55,7 @@ pub(super) fn draw<'s>(
             choices: ShapesChoices {
                 gpu: launcher.gpu()?.choices(0),
                 colour: colours::of_formats([info.format(); 2]),
+                has_chroma_by_field: info.has_chroma_by_field().into(),
             },
             parameter,
             jobs: |_, _: &mut _| (),

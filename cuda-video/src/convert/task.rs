@@ -170,9 +170,9 @@ impl<'a> Task<'a> {
         }
     }
 
-    /// Makes it draw its picture over what is there. Some of that is in the destination.
-    pub(super) fn blended(mut self, mixing: Mixing) -> Self {
-        self.area = self.mapping.picture().on_whole_samples(self.dst.info);
+    /// Makes it draw one of its picture's [bands](Rect::bands) over what is there.
+    pub(super) fn blended(mut self, mixing: Mixing, band: Rect) -> Self {
+        self.area = band;
         self.opacity = mixing.opacity;
         self.kind = Kind {
             size: [self.area.width, self.area.height],
@@ -209,13 +209,18 @@ impl<'a> Task<'a> {
     }
 
     pub(super) fn blending(&self) -> abi::Blending {
-        let (picture, (across, down)) =
-            (self.mapping.picture(), self.dst.info.format().subsampling());
+        let (info, picture) = (self.dst.info, self.mapping.picture());
+        let (across, down) = info.format().subsampling();
         let mut coverage = [(0, across), (1, down)].map(|(axis, step)| {
             let ((start, end), (first, last)) = (picture.edges(axis), self.area.edges(axis));
-            [first, (last - 1) / step * step].map(|cell| {
-                let cell_end = (cell + step).min(last);
-                (cell_end.min(end) - cell.max(start)) as f32 / (cell_end - cell) as f32
+            [first / step, (last - 1) / step].map(|sample| {
+                let (pixel, apart) = match axis == 1 && info.has_chroma_by_field() {
+                    true => (sample / 2 * 4 + sample % 2, 2),
+                    false => (sample * step, 1),
+                };
+                let pixels = (0..step).map(|it| pixel + it * apart).filter(|&it| it < last);
+                let covered = pixels.clone().filter(|it| (start..end).contains(it));
+                covered.count() as f32 / pixels.count().max(1) as f32
             })
         });
         coverage.rotate_left(self.mapping.transposed.into());
@@ -241,7 +246,7 @@ impl<'a> Task<'a> {
     /// Whether the two take the same samples to the same places.
     #[inline]
     pub(super) fn has_geometry_of(&self, other: &Self) -> bool {
-        let rest = |it: &Self| (it.src.info, it.dst.info, it.filter, it.antialias);
+        let rest = |it: &Self| (it.src.info, it.dst.info, it.area, it.filter, it.antialias);
         self.mapping == other.mapping && rest(self) == rest(other)
     }
 

@@ -11,7 +11,7 @@ use crate::program::abi::{V210_THREADS, V210Choices, V210Parameter};
 use crate::program::{Plan, V210};
 use crate::video::{Format, Layout, VideoInfo};
 
-/// Of six pixels.
+/// The bytes in which v210 packs six pixels.
 const GROUP_BYTES: usize = 16;
 
 impl Converter {

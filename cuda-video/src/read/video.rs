@@ -29,7 +29,7 @@ const LONGEST_SELECTION: usize = 1 << 26;
 /// let video = cuda_video::decode::Video::open("clip.mp4")?;
 /// println!("{} frames in {:?}", video.len(), video.duration());
 /// let at_a_minute = video.index_at(Duration::from_secs(60))?;
-/// let two_a_second = video.at_rate((2, 1))?;
+/// let two_a_second = video.at_rate("2".parse()?);
 /// # Ok::<(), cuda_video::Error>(())
 /// ```
 #[derive(Clone)]
@@ -109,13 +109,10 @@ impl Video {
         })
     }
 
-    /// The indices of the frames that are on show when it is sampled so many times in so many seconds. Above its own
-    /// rate, frames repeat.
-    pub fn at_rate(&self, (count, seconds): (u32, u32)) -> Result<impl Iterator<Item = usize>> {
-        if count == 0 || seconds == 0 {
-            return Err(Error::invalid(format!("{count}/{seconds} is not a frame rate")));
-        }
-        Ok(self.index.timeline.sampled((count, seconds)))
+    /// The indices of the frames that are on show when it is sampled `rate` times a second. Above its own rate, frames
+    /// repeat.
+    pub fn at_rate(&self, rate: Ratio) -> impl Iterator<Item = usize> {
+        self.index.timeline.sampled(rate.terms())
     }
 
     /// The indices of the frames at which decoding can start, which are the cheapest to fetch.

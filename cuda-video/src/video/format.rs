@@ -37,12 +37,12 @@ struct Row {
     storage_bits: u32,
     depth: u32,
     shift: u32,
-    storage: Storage,
+    encoding: Encoding,
 }
 
 /// How a format's numbers are stored.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Storage {
+enum Encoding {
     /// Whole and little-endian.
     Plain,
     Float,
@@ -106,7 +106,7 @@ macro_rules! formats {
             storage_bits: $storage,
             depth: $depth,
             shift: [$($shift,)? 0][0],
-            storage: [$(Storage::$stored,)? Storage::Plain][0],
+            encoding: [$(Encoding::$stored,)? Encoding::Plain][0],
         }),*];
     };
 }
@@ -308,7 +308,7 @@ impl Format {
 
     /// Whether samples are floating-point numbers, with black at 0 and white at 1.
     pub fn is_float(self) -> bool {
-        self.row().storage == Storage::Float
+        self.row().encoding == Encoding::Float
     }
 
     pub(crate) fn has_alpha(self) -> bool {
@@ -316,7 +316,7 @@ impl Format {
     }
 
     pub(crate) fn is_big_endian(self) -> bool {
-        self.row().storage == Storage::BigEndian
+        self.row().encoding == Encoding::BigEndian
     }
 
     /// The bits below each sample of a 32-bit word, and in it. The samples are whole numbers.
@@ -383,7 +383,7 @@ impl Format {
 
     /// The bytes of the group of components that `plane` repeats.
     pub(crate) fn group_bytes(self, plane: usize) -> usize {
-        if self.row().storage == Storage::Blocks {
+        if self.row().encoding == Encoding::Blocks {
             return BLOCK.1;
         }
         self.sample_bytes() * if self.has_bit_fields() { 1 } else { self.planes()[plane].len() }
@@ -391,7 +391,7 @@ impl Format {
 
     /// How many pixels, across and down, share one such group.
     pub(crate) fn plane_subsampling(self, plane: usize) -> (u32, u32) {
-        if self.row().storage == Storage::Blocks {
+        if self.row().encoding == Encoding::Blocks {
             return (BLOCK.0, 1);
         }
         let has_chroma = self.planes()[plane].iter().any(|it| matches!(it, Cb | Cr));

@@ -123,8 +123,8 @@ impl ConvertOptions {
     pub fn mapping(&self, source: VideoInfo, destination: VideoInfo) -> Result<Mapping> {
         let (target, frame) =
             (within(self.target, destination, "target")?, Rect::all_of(destination));
-        if self.target.is_some() && target.on_whole_samples(destination) != target {
-            let (across, down) = destination.format().subsampling();
+        let (across, down) = destination.format().subsampling();
+        if self.target.is_some() && target.on_blocks((across, down), destination) != target {
             return Err(Error::invalid(format!(
                 "the target {target} splits chroma samples of {destination}, which cover {across}x{down} pixels"
             )));
@@ -183,7 +183,7 @@ impl ConvertOptions {
             let shape = |rect: Rect, stretch| [f64::from(rect.width) * stretch, rect.height.into()];
             let turned = from.turned(transposed);
             if self.fit == Fit::Contain {
-                let steps = destination.format().subsampling().into();
+                let steps = destination.chroma_block().into();
                 whole_picture = target.centred(shape(turned, stretch), steps);
             } else {
                 from = turned.centred(shape(target, stretch.recip()), [1, 1]).turned(transposed);

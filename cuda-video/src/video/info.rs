@@ -107,30 +107,11 @@ impl VideoInfo {
     /// What a frame of this description holds after a conversion from all of `source`.
     ///
     /// Tags that were not given come from the [guessed](Self::guessed) source; between RGB and YUV,
-    /// the matrix, range and siting are guessed instead. The pixel aspect is the one that keeps the picture's
-    /// shape. The peaks are the source's, unless the transfer changes. Pixels are never relabelled, so this fails if
-    /// it asks for a change that the source lacks the tags for.
-    pub fn converted_from(self, source: Self) -> Result<Self> {
-        let stretched =
-            |it: Ratio| it.scaled(source.width * self.height, source.height * self.width);
-        Ok(self.coloured_from(source)?.or_aspect(|| source.tags.pixel_aspect.map(stretched)))
-    }
-
-    /// With this pixel aspect, unless it has one.
-    pub(crate) fn or_aspect(mut self, aspect: impl FnOnce() -> Option<Ratio>) -> Self {
-        self.tags.pixel_aspect = self.tags.pixel_aspect.or_else(aspect);
-        self
-    }
-
-    /// With this field order, unless it has one.
-    pub(crate) fn or_progressive(mut self) -> Self {
-        self.tags.field_order.get_or_insert(FieldOrder::Progressive);
-        self
-    }
-
-    /// As [`converted_from`](Self::converted_from), but the pixel aspect stays as it was given.
+    /// the matrix, range and siting are guessed instead. The peaks are the source's, unless the transfer changes.
+    /// The pixel aspect is left to the conversion, as it depends on the [`Fit`](crate::Fit). Pixels are never
+    /// relabelled, so this fails if it asks for a change that the source lacks the tags for.
     #[inline]
-    pub(crate) fn coloured_from(self, source: Self) -> Result<Self> {
+    pub fn converted_from(self, source: Self) -> Result<Self> {
         let (mut offered, wanted) = (source.guessed().tags, self.tags);
         let changes_primaries = wanted.or(offered).primaries != offered.primaries;
         for (what, is_needed, is_known) in [
@@ -155,6 +136,18 @@ impl VideoInfo {
             tags = tags.with_peaks_of(offered);
         }
         Ok(Self { tags, ..self }.guessed())
+    }
+
+    /// With this pixel aspect, unless it has one.
+    pub(crate) fn or_aspect(mut self, aspect: impl FnOnce() -> Option<Ratio>) -> Self {
+        self.tags.pixel_aspect = self.tags.pixel_aspect.or_else(aspect);
+        self
+    }
+
+    /// Progressive, unless it has a field order.
+    pub(crate) fn or_progressive(mut self) -> Self {
+        self.tags.field_order.get_or_insert(FieldOrder::Progressive);
+        self
     }
 
     /// What a frame of this description holds once it has the very samples of `source`. Fails if it was given a tag
@@ -185,7 +178,8 @@ impl VideoInfo {
     }
 
     /// What this source is taken to be when it is drawn on a part of `canvas`, which keeps its own tags. Light that
-    /// it does not state is the canvas's. But RGB is then sRGB on HDR, where white would be a glare.
+    /// it does not state is the canvas's. But on HDR, where white would be a glare, it is sRGB unless it is
+    /// YUV of ten bits or more.
     pub(crate) fn drawn_on(self, canvas: Self) -> Result<Self> {
         let Tags { primaries, transfer, .. } = canvas.tags;
         if transfer.is_none() && self.tags.transfer.is_some_and(Transfer::is_hdr) {
@@ -194,21 +188,31 @@ impl VideoInfo {
             ));
         }
         let mut light = Tags { primaries, transfer, ..Tags::default() };
-        if self.format.is_rgb()
-            && self.tags.transfer.is_none()
-            && transfer.is_some_and(Transfer::is_hdr)
-        {
+        let may_be_hdr = self.format.has(Component::Cb) && self.format.depth() >= 10;
+        if !may_be_hdr && self.tags.transfer.is_none() && transfer.is_some_and(Transfer::is_hdr) {
             (light.primaries, light.transfer) =
                 (primaries.and(Some(Primaries::Bt709)), Some(Transfer::Srgb));
         }
         let source = Self { tags: self.tags.or(light), ..self }.guessed();
-        canvas.coloured_from(source).map(|_| source)
+        canvas.converted_from(source).map(|_| source)
     }
 
     /// The groups of components across and down in `plane`. Chroma sizes round up.
     pub(crate) fn plane_size(&self, plane: usize) -> (u32, u32) {
         let (across, down) = self.format.plane_subsampling(plane);
         (self.width.div_ceil(across), self.height.div_ceil(down))
+    }
+
+    /// Whether each chroma sample belongs to two rows of one field, as in interlaced 4:2:0. Chroma row `r` then has
+    /// luma row `4 * (r / 2) + r % 2`, and the row two below that.
+    pub(crate) fn has_chroma_by_field(&self) -> bool {
+        self.format.subsampling().1 == 2 && self.tags.is_interlaced()
+    }
+
+    /// The least block of pixels, across and down, that shares no chroma sample with another.
+    pub(crate) fn chroma_block(&self) -> (u32, u32) {
+        let (across, down) = self.format.subsampling();
+        (across, down << u32::from(self.has_chroma_by_field()))
     }
 
     /// Whether the two differ at most in their tags.

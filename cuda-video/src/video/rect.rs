@@ -90,7 +90,25 @@ impl Rect {
 
     /// With the rest of each chroma sample that it touches, in such a frame.
     pub(crate) fn on_whole_samples(self, frame: VideoInfo) -> Self {
-        let (across, down) = frame.format().subsampling();
+        self.on_blocks(frame.chroma_block(), frame)
+    }
+
+    /// [`on_whole_samples`](Self::on_whole_samples), cut so that only each part's outermost chroma samples are partly
+    /// covered. That is one part, except in interlaced 4:2:0, where a row splits two of them.
+    pub(crate) fn bands(self, frame: VideoInfo) -> impl Iterator<Item = Self> {
+        let (whole, rows) = (self.on_whole_samples(frame), frame.chroma_block().1);
+        let ((top, bottom), (start, end)) = (whole.edges(1), self.edges(1));
+        let mut cuts = [top, top, bottom, bottom];
+        if frame.has_chroma_by_field() {
+            cuts[1] = start.next_multiple_of(rows).min(bottom);
+            cuts[2] = (end / rows * rows).max(cuts[1]);
+        }
+        let band = move |at: usize| Self::of_edges([whole.edges(0), (cuts[at], cuts[at + 1])]);
+        (0..3).map(band).filter(|it| !it.is_empty())
+    }
+
+    /// With the rest of each block of that size that it touches, in such a frame.
+    pub(super) fn on_blocks(self, (across, down): (u32, u32), frame: VideoInfo) -> Self {
         let axes = [(0, across - 1, frame.width()), (1, down - 1, frame.height())];
         Self::of_edges(axes.map(|(axis, low_bits, side)| {
             let (start, end) = self.edges(axis);

@@ -147,7 +147,8 @@ pub struct Tags {
     pub transfer: Option<Transfer>,
     /// Progressive unless given.
     pub field_order: Option<FieldOrder>,
-    /// A pixel's width over its height. Square unless given.
+    /// A pixel's width over its height. Where it is unknown, fits take it as square, and a conversion's result
+    /// has none either.
     #[doc(alias = "sar", alias = "pixel-aspect-ratio")]
     pub pixel_aspect: Option<Ratio>,
     /// The brightest light of the display on which HDR was mastered, in nits.

@@ -87,6 +87,8 @@ fn random_compositions(rig: &Rig, sources: &[Option<Format>], destination: Forma
             info(destination, width, random.u32(1..if round % 8 == 1 { 50 } else { 14 })),
             random,
         );
+        let field_order = (round % 3 == 1).then_some(FieldOrder::TopFirst);
+        let canvas = canvas.with_tags(Tags { field_order, ..canvas.tags() }).unwrap();
         let background = Picture::noise(canvas, random);
         let drawings: Vec<_> = (0..4)
             .map(|_| random_drawing(*random.choice(sources).unwrap(), canvas, random))
@@ -205,6 +207,10 @@ fn a_layer_with_no_light_of_its_own_has_the_canvass_but_does_not_glare_on_hdr() 
         assert_eq!(luma(hdr, [255; 4], Blend::Straight), 573);
         assert_eq!(luma(hdr, [255, 255, 255, 51], Blend::Straight), 166);
         assert_eq!(luma(hdr, [51; 4], Blend::Premultiplied), 166);
+        for (format, white) in [(Format::Gray8, &[255][..]), (Format::Y444, &[235, 128, 128])] {
+            let logo = rig.frame_of(info(format, 1, 1), white);
+            assert_eq!(drawn(rig, hdr, &[0; 6], [Layer::new(&logo)])[..2], 573u16.to_le_bytes());
+        }
     });
 }
 

@@ -58,10 +58,8 @@ fn a_result_has_the_pixels_that_keep_its_shape() {
             ),
             None
         );
-        assert_eq!(
-            grey(4, 4).converted_from(source.info()).unwrap().tags().pixel_aspect,
-            Ratio::new(16, 9)
-        );
+        let declared = grey(4, 4).converted_from(source.info()).unwrap();
+        assert_eq!(aspect(declared, ConvertOptions { fit: Fit::Contain, ..plain }), Some((1, 1)));
 
         let (mut tensor, letterbox) = (
             Tensor::new(&rig.gpu, TensorInfo::new(1, 16, 16)).unwrap(),

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use anyhow::{Context as _, Result, ensure};
 use cuda_video::sys::{CUcontext, CUstream};
 use cuda_video::{
-    Cicp, FieldOrder, Format, Frame, Memory, Range, ReadOnlyFrame, Stream, Tags, VideoInfo,
+    Cicp, FieldOrder, Format, Frame, Memory, Range, Ratio, ReadOnlyFrame, Stream, Tags, VideoInfo,
 };
 use ffmpeg_next::format::Pixel;
 use ffmpeg_next::{codec, ffi, frame};
@@ -59,6 +59,7 @@ pub unsafe fn wrap(decoded: frame::Video, stream: &Stream) -> Result<ReadOnlyFra
     };
     let format: Format = stored.descriptor().context("no pixel format")?.name().parse()?;
     let order = if decoded.is_top_first() { FieldOrder::TopFirst } else { FieldOrder::BottomFirst };
+    let aspect = raw.sample_aspect_ratio;
     // FFmpeg numbers the tags as H.273 does, but sitings from 1.
     let tags = Tags {
         matrix: Cicp::from_code(raw.colorspace as u8),
@@ -67,6 +68,8 @@ pub unsafe fn wrap(decoded: frame::Video, stream: &Stream) -> Result<ReadOnlyFra
         primaries: Cicp::from_code(raw.color_primaries as u8),
         transfer: Cicp::from_code(raw.color_trc as u8),
         field_order: decoded.is_interlaced().then_some(order),
+        pixel_aspect: Ratio::new(aspect.num.cast_unsigned(), aspect.den.cast_unsigned()),
+        ..Tags::default()
     };
     let info = VideoInfo::new(format, decoded.width(), decoded.height())?.with_tags(tags)?;
     let planes = (0..format.planes().len())

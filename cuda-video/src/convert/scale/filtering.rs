@@ -18,6 +18,10 @@ pub(super) fn plan(task: &Task<'_>, passes: &mut [Pass], choices: &mut ScaleChoi
         [pass.width, pass.height] =
             [0, 1].map(|axis| samples(axis, task.area.span(turned[axis]).1));
         [pass.columns, pass.rows] = [0, 1].map(|axis| {
+            // A layer has a share in each chroma sample of its area.
+            if task.is_blended() && to[axis].step > 1 {
+                return Extent { first: 0, count: [pass.width, pass.height][axis] };
+            }
             let (start, len) = hows[axis].to;
             let end = len.wrapping_add_signed(start).min(task.area.span(turned[axis]).1);
             let first = to[axis].sample_of(start.max(0).cast_unsigned()).cast_signed();

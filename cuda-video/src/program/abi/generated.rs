@@ -481,6 +481,8 @@ pub struct ShapesChoices {
     pub gpu: GpuChoices,
     #[doc = " Only the destination's side is used."]
     pub colour: ColourChoices,
+    #[doc = " Whether each chroma sample belongs to two rows of one field, as in interlaced 4:2:0."]
+    pub has_chroma_by_field: ::std::os::raw::c_int,
 }
 #[repr(C)]
 #[repr(align(16))]

@@ -89,12 +89,11 @@ fn a_time_gives_the_frame_on_show_even_where_the_file_rounds() {
     }
     let error = video.index_at(Duration::from_secs(2)).unwrap_err().to_string();
     assert_eq!(error, "there is no frame at 2.000 s, as the video ends at 2.000 s");
-    let at_rate = |rate| video.at_rate(rate).unwrap().collect::<Vec<_>>();
-    assert_eq!(at_rate((30, 1)), (0..60).collect::<Vec<_>>());
-    assert_eq!(at_rate((4, 1)), [0, 7, 15, 22, 30, 37, 45, 52]);
-    assert_eq!(at_rate((60, 1)), (0..120).map(|it| it / 2).collect::<Vec<_>>());
-    assert_eq!(at_rate((1, 10)), [0]);
-    assert!(video.at_rate((0, 1)).is_err());
+    let at_rate = |rate: &str| video.at_rate(rate.parse().unwrap()).collect::<Vec<_>>();
+    assert_eq!(at_rate("30"), (0..60).collect::<Vec<_>>());
+    assert_eq!(at_rate("4"), [0, 7, 15, 22, 30, 37, 45, 52]);
+    assert_eq!(at_rate("60"), (0..120).map(|it| it / 2).collect::<Vec<_>>());
+    assert_eq!(at_rate("1/10"), [0]);
 }
 
 #[test]

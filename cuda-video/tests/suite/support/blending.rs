@@ -81,8 +81,12 @@ impl Drawing {
             for (i, (&old, &code)) in plane.codes.iter().zip(&got.codes).enumerate() {
                 let at = (i % plane.width, i / plane.width);
                 let (x, y) = (at.0 * step.0, at.1 * step.1);
-                let cell = (x..width.min(x + step.0))
-                    .flat_map(|x| (y..height.min(y + step.1)).map(move |y| [x, y]));
+                let rows = match step.1 == 2 && below.info.tags().is_interlaced() {
+                    true => [0, 2].map(|row| at.1 / 2 * 4 + at.1 % 2 + row).to_vec(),
+                    false => (y..y + step.1).collect(),
+                };
+                let rows = rows.into_iter().filter(|&y| y < height);
+                let cell = rows.flat_map(|y| (x..width.min(x + step.0)).map(move |x| [x, y]));
                 let covered = cell.clone().filter(|&pixel| self.covers(below, pixel)).count();
                 if covered == 0 {
                     assert_eq!(

@@ -38,8 +38,10 @@ pub(crate) fn run(
         };
         for track in tracks {
             let (label, default) = (format!("track {}:", track["index"]), track["default"] == true);
-            let (codec, size) = (text(&track["codec"]), text(&track["stored_size"]));
-            writeln!(out, "{label:<14}{codec}, {size}{}", if default { ", default" } else { "" })?;
+            let size =
+                track.get("stored_size").map_or_else(String::new, |it| format!(", {}", text(it)));
+            let codec = text(&track["codec"]);
+            writeln!(out, "{label:<14}{codec}{size}{}", if default { ", default" } else { "" })?;
         }
     }
     Ok(())
@@ -124,7 +126,7 @@ fn of_length(frames: Option<u64>, duration: Option<Duration>) -> Facts {
 fn of_track(&Track { codec, width, height, crop, rotation, flip, packets, .. }: &Track) -> Facts {
     vec![
         ("codec", json!(codec.to_string())),
-        ("stored_size", json!(format!("{width}x{height}"))),
+        ("stored_size", json!((width > 0).then(|| format!("{width}x{height}")))),
         ("crop", json!(crop.map(|it| it.to_string()))),
         ("rotation", json!((rotation != Rotation::None).then(|| rotation.name()))),
         ("flip", json!(flip.map(|it| it.name()))),

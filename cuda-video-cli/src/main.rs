@@ -51,7 +51,7 @@ enum Command {
 }
 
 fn main() {
-    let Arguments { command, device } = Arguments::parse();
+    let Arguments { command, device } = Arguments::try_parse().unwrap_or_else(|it| refuse(&it));
     // SAFETY: it sets a number. What FFmpeg would print, we report as errors and as damage.
     #[cfg(feature = "ffmpeg")]
     unsafe {
@@ -79,6 +79,23 @@ fn main() {
         }
     };
     exit::exit(status)
+}
+
+/// Prints a usage error and exits. It may quote an argument, and so a URL's password.
+fn refuse(error: &clap::Error) -> ! {
+    let whole = error.to_string();
+    let shown = std::env::args_os().fold(whole.clone(), |text, argument| {
+        let argument = argument.to_string_lossy();
+        match argument.split_once("://") {
+            Some((_, rest)) if !rest.is_empty() => text.replace(&format!("://{rest}"), "://…"),
+            _ => text,
+        }
+    });
+    if shown == whole {
+        error.exit();
+    }
+    note!("{}", shown.trim_end());
+    exit::exit(error.exit_code())
 }
 
 fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {

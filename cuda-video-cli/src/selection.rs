@@ -73,6 +73,11 @@ impl Selection {
         [self.frames.map(NonZeroU64::get), by_rate, listed].into_iter().flatten().min()
     }
 
+    /// Whether it stops by itself.
+    pub(crate) fn has_end(&self) -> bool {
+        self.duration.is_some() || self.most_frames().is_some()
+    }
+
     /// That of `--frames`.
     pub(crate) fn limit(&self) -> u64 {
         self.frames.map_or(u64::MAX, NonZeroU64::get)

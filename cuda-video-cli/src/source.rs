@@ -88,6 +88,11 @@ pub(crate) struct Reading {
 }
 
 impl SourceOptions {
+    /// Whether the selection stops by itself.
+    pub(crate) fn has_end(&self) -> bool {
+        self.selection.has_end()
+    }
+
     /// The input, and what its frames are taken to be, with every tag that matters filled in.
     pub(crate) fn open(
         &self,

@@ -62,6 +62,19 @@ impl Error {
         Self { io_kind: Some(cause.kind()), ..Self::new(ErrorKind::Io, message) }
     }
 
+    /// The failure of a video's file, socket or reader.
+    #[cfg(feature = "decode")]
+    pub(crate) fn of_input(cause: &io::Error) -> Self {
+        match cause.kind() {
+            // On Unix, the second is how a socket says that its time limit ran out.
+            io::ErrorKind::TimedOut | io::ErrorKind::WouldBlock => {
+                let error = Self::io(cause, format!("the time limit ran out: {cause}"));
+                Self { kind: ErrorKind::TimedOut, ..error }
+            }
+            _ => Self::io(cause, cause.to_string()),
+        }
+    }
+
     pub(crate) fn with_driver_code(self, code: u32) -> Self {
         Self { driver_code: Some(code), ..self }
     }
@@ -80,7 +93,7 @@ impl Error {
         self.driver_code
     }
 
-    /// How the system failed, if the kind is [`ErrorKind::Io`].
+    /// How the system failed, if it did. It always has where the kind is [`ErrorKind::Io`].
     pub fn io_kind(&self) -> Option<io::ErrorKind> {
         self.io_kind
     }

@@ -31,14 +31,13 @@ const DAV1D: Source = Source {
     licences: &["COPYING"],
 };
 
-/// No protocol is built, so these libraries cannot open a file or an address at all.
+/// The only protocols are those of live streams, so these libraries cannot open a file at all.
 const OPTIONS: &[&str] = &[
     "--disable-everything",
     "--disable-autodetect",
     "--disable-programs",
     "--disable-doc",
     "--disable-debug",
-    "--disable-network",
     "--disable-avdevice",
     "--disable-avfilter",
     "--disable-swresample",
@@ -47,11 +46,12 @@ const OPTIONS: &[&str] = &[
     "--enable-zlib",
     "--enable-libdav1d",
     "--enable-demuxer=asf,av1,avi,dnxhd,dv,flv,gif,h261,h263,h264,hevc,ivf,m4v,matroska,mjpeg,mov,\
-     mpegps,mpegts,mpegvideo,mxf,nut,obu,ogg,rm,vc1,vc1t,wtv",
+     mpegps,mpegts,mpegvideo,mpjpeg,mxf,nut,obu,ogg,rm,rtsp,vc1,vc1t,wtv",
     "--enable-decoder=cfhd,cinepak,dnxhd,dvvideo,ffv1,ffvhuff,flv,gif,h261,h263,h264,hevc,huffyuv,\
      jpeg2000,libdav1d,mjpeg,mjpegb,mpeg1video,mpeg2video,mpeg4,msmpeg4v2,msmpeg4v3,msvideo1,png,prores,\
      qtrle,rawvideo,rv10,rv20,rv30,rv40,svq1,svq3,theora,utvideo,v210,vc1,vp6,vp6f,vp8,vp9,wmv1,wmv2,wmv3",
     "--enable-parser=av1,dnxhd,gif,h261,h263,h264,hevc,mjpeg,mpeg4video,mpegvideo,vc1,vp3,vp8,vp9",
+    "--enable-protocol=http,rtp,tcp,udp",
     "--enable-bsf=extract_extradata,mpeg4_unpack_bframes",
 ];
 

@@ -4,6 +4,8 @@ mod conversions;
 mod decoding;
 mod deinterlacing;
 mod layers;
+#[cfg(all(feature = "ffmpeg", target_os = "linux"))]
+mod live;
 mod opengl;
 mod overheads;
 mod reading;
@@ -59,6 +61,10 @@ pub(crate) struct Options {
     /// With --read, lend so many CPU cores to decode beside the GPU
     #[arg(long, value_name = "N", default_value_t = 0, requires = "read")]
     cpu_cores: usize,
+    /// Time only live sources: this transport stream, served to 64 of them over loopback while some fail
+    #[cfg(all(feature = "ffmpeg", target_os = "linux"))]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["cases", "pairs", "random", "decode", "read"])]
+    live: Option<std::path::PathBuf>,
     /// Be the other process of `sharing`
     #[arg(long, hide = true)]
     subscribe: Option<std::path::PathBuf>,
@@ -93,6 +99,10 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     }
     if !options.read.is_empty() {
         return reading::run(&gpu, &options.read, options.cpu_cores, options.json);
+    }
+    #[cfg(all(feature = "ffmpeg", target_os = "linux"))]
+    if let Some(path) = &options.live {
+        return live::run(&gpu, path, chosen.emulated, options.json);
     }
     #[cfg(unix)]
     if let Some(path) = &options.subscribe {

@@ -35,6 +35,11 @@ pub(super) fn convert(
     };
     let (mut input, source) = options.source.open(from, reading, choice)?;
     input.protect(inputs);
+    if Location::new(from).url().is_some() && !options.source.has_end() && to.is_file() {
+        note!(
+            "a camera has no end, and a run that is interrupted writes no file; --duration or --frames ends it"
+        );
+    }
     let geometry = options.geometry();
     let kept = Clip { info: source, ..input.clip() }.cropped_and_turned(&geometry)?;
     let Size { width, height } = match options.size {

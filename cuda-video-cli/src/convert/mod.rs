@@ -60,7 +60,7 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
         for number in std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
             .take_while(|&it| it < inputs.len())
         {
-            progress::set_subject(inputs[number].display().to_string());
+            progress::set_subject(Location::new(&inputs[number]).to_string());
             if let Err(error) = convert(number) {
                 note!("error: {error:#}");
                 failures.fetch_add(1, Relaxed);
@@ -82,10 +82,10 @@ fn name_outputs(inputs: &[PathBuf], template: &Location) -> Result<Vec<Location>
         "several inputs need {NAME} in the output, as in out/{NAME}.y4m; {template} has none"
     );
     let (mut outputs, mut owners) = (Vec::new(), HashMap::new());
-    for input in inputs {
-        let output = template.named_after(input)?;
-        if let Some(other) = owners.insert(output.to_string(), input) {
-            bail!("{} and {} would both be written to {output}", other.display(), input.display());
+    for input in inputs.iter().map(|it| Location::new(it)) {
+        let output = template.named_after(&input)?;
+        if let Some(other) = owners.insert(output.to_string(), input.to_string()) {
+            bail!("{other} and {input} would both be written to {output}");
         }
         outputs.push(output);
     }

@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use cuda_video::decode::{self, Backend, Damage, Demuxer};
+use cuda_video::decode::{self, Backend, Damage, Demuxer, LiveOptions, Transport};
 use same_file::Handle;
 
 use super::originals::Originals;
@@ -34,9 +35,15 @@ pub(crate) struct CompressedOptions {
     /// `auto` takes the GPU, and the CPU for what that cannot decode [default: auto]
     #[arg(long, value_name = "auto|gpu|cpu", value_parser = parse_decoder)]
     decoder: Option<DecoderChoice>,
-    /// At frames that are damaged or missing [default: fail]
+    /// At frames that are damaged or missing [default: fail, and skip for a URL]
     #[arg(long, value_name = "fail|skip|conceal")]
     damage: Option<Damage>,
+    /// How RTSP's pictures travel [default: tcp]
+    #[arg(long, value_name = "tcp|udp")]
+    transport: Option<Transport>,
+    /// How long a URL may take to open, and then for each picture [default: 5]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_timeout)]
+    timeout: Option<Duration>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,13 +54,19 @@ fn parse_decoder(text: &str) -> Result<DecoderChoice, &'static str> {
     backend.map(DecoderChoice).map_err(|_| "expected auto, gpu or cpu")
 }
 
+fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|it| !it.is_zero()).ok_or("expected a number of seconds above zero")
+}
+
 impl CompressedOptions {
     pub(crate) fn backend(&self) -> Option<Backend> {
         self.decoder.and_then(|choice| choice.0)
     }
 
-    pub(crate) fn damage(&self) -> Damage {
-        self.damage.unwrap_or_default()
+    pub(crate) fn damage(&self, location: &Location) -> Damage {
+        let usual = location.url().map(|_| LiveOptions::default().damage);
+        self.damage.or(usual).unwrap_or_default()
     }
 }
 
@@ -93,6 +106,13 @@ fn open(
     originals: &mut Originals,
 ) -> Result<Contents> {
     let (raw, path) = (&given.raw, location.path.as_deref());
+    if let Some(url) = location.url() {
+        raw.check(Kind::Compressed)?;
+        let CompressedOptions { track, transport, timeout, .. } = given.compressed;
+        let timeout = timeout.unwrap_or(LiveOptions::default().timeout);
+        let input = decode::Input::url(&url?, transport.unwrap_or_default(), timeout)?;
+        return Ok(Contents::Compressed(input.clone(), Box::new(Demuxer::new(input, track)?)));
+    }
     let pictures = |name: Option<&Path>, originals: &mut Originals| {
         raw.check(Kind::Png)?;
         let name = name.context("a picture is read from a file, and not from a pipe")?;

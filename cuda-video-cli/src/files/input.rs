@@ -87,7 +87,8 @@ impl Input {
                         ReaderOptions { memory: Some(PLAYER_MEMORY), cpu_cores: 0 },
                     ),
                 }?;
-                let (backend, damage) = (given.compressed.backend(), given.compressed.damage());
+                let (backend, damage) =
+                    (given.compressed.backend(), given.compressed.damage(&location));
                 let options = FileOptions {
                     backend,
                     damage,

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use cuda_video::decode::Url;
 use cuda_video::{Component, Format};
 
 use super::pattern::Pattern;
@@ -50,6 +51,7 @@ impl Location {
             return Self { kind: Kind::Y4m, path: None, pattern: None };
         }
         let kind = match name.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            _ if url_in(name).is_some() => Kind::Compressed,
             Some("y4m") => Kind::Y4m,
             Some("yuv" | "rgb" | "raw") => Kind::Raw,
             Some("png") => Kind::Png,
@@ -64,25 +66,45 @@ impl Location {
         }
     }
 
+    /// Whether it is anything but standard input or output.
+    pub(crate) fn is_file(&self) -> bool {
+        self.path.is_some()
+    }
+
+    /// None unless it is meant as one.
+    pub(crate) fn url(&self) -> Option<cuda_video::Result<Url>> {
+        self.path.as_deref().and_then(url_in)
+    }
+
+    /// Without its folder and its extension. Of a URL, the host and the path, joined by hyphens.
+    fn stem(&self) -> Option<String> {
+        if self.url().is_some() {
+            let shown = self.to_string();
+            let words =
+                shown.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+            return Some(words.skip(1).collect::<Vec<_>>().join("-"));
+        }
+        let stem = self.path.as_deref()?.file_stem()?.to_str()?;
+        (![".", ".."].contains(&stem)).then(|| stem.to_owned())
+    }
+
     /// Whether it differs from input to input.
     pub(crate) fn has_name(&self) -> bool {
         self.path.as_ref().and_then(|path| path.to_str()).is_some_and(|path| path.contains(NAME))
     }
 
-    /// With the name of `input`, less its folder and its extension, in place of `{name}`. Nothing in that name makes
+    /// With the [stem](Self::stem) of `input` in place of `{name}`. Nothing in that name makes
     /// it a sequence or changes its kind.
-    pub(crate) fn named_after(&self, input: &Path) -> Result<Self> {
+    pub(crate) fn named_after(&self, input: &Self) -> Result<Self> {
         let Some(template) =
             self.path.as_ref().and_then(|path| path.to_str()).filter(|_| self.has_name())
         else {
             return Ok(self.clone());
         };
-        let name =
-            input.file_stem().and_then(|it| it.to_str()).filter(|it| ![".", ".."].contains(it));
-        let name = name.with_context(|| {
-            format!("{} has no name that can stand for {NAME}", input.display())
-        })?;
-        let fill = |text: &str| text.replace(NAME, name);
+        let name = input
+            .stem()
+            .with_context(|| format!("{input} has no name that can stand for {NAME}"))?;
+        let fill = |text: &str| text.replace(NAME, &name);
         Ok(Self {
             kind: self.kind,
             path: Some(fill(template).into()),
@@ -99,11 +121,18 @@ impl Location {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.path {
-            Some(path) => path.display().fmt(f),
-            None => f.write_str("the pipe"),
+        match (self.url(), &self.path) {
+            (Some(Ok(url)), _) => url.fmt(f),
+            // It may hold a password, and nothing says where.
+            (Some(Err(_)), _) => f.write_str("the URL"),
+            (None, Some(path)) => path.display().fmt(f),
+            (None, None) => f.write_str("the pipe"),
         }
     }
+}
+
+fn url_in(name: &Path) -> Option<cuda_video::Result<Url>> {
+    Some(name.to_string_lossy()).filter(|text| Url::is_meant(text)).map(|text| text.parse())
 }
 
 impl Location {

@@ -47,7 +47,11 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
         .converted_from(info)?;
     let Some(path) = &options.screenshot else {
         let gpu = choice.open()?.context()?;
-        let title = options.input.file_name().unwrap_or_default().display().to_string();
+        let location = Location::new(&options.input);
+        let title = match location.url() {
+            Some(_) => location.to_string(),
+            None => options.input.file_name().unwrap_or_default().display().to_string(),
+        };
         return window::play(
             gpu,
             Playback::new(input.shots(gpu, info)?, clip.rate),

@@ -1,5 +1,8 @@
 //! FFmpeg as an outside witness: of byte layouts, of our Y4M headers, and, through zimg, of pixels.
 
+#[cfg(feature = "ffmpeg")]
+mod urls;
+
 use std::process::Command;
 
 use cuda_video::{Component, Format};

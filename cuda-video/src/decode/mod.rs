@@ -17,6 +17,7 @@
 //! |---|---|
 //! | Read a file or a pipe from start to end | [`VideoFile`] |
 //! | Fetch any frames of any files, as frames or into a tensor | [`Video`], which is an index, and a [`Reader`] |
+//! | Have the newest frame of each of some live streams | [`Cameras`] |
 //! | Take packets from a file, with no GPU | [`Demuxer`] |
 //! | Decode packets from anywhere | [`Decoder`] |
 
@@ -34,7 +35,8 @@ pub(crate) use ledger::Output;
 pub(crate) use nvdec::engine_count;
 pub(crate) use recipe::{Recipe, Resources};
 
-pub use crate::demux::{Codec, Demuxer, Input, Packet, Track};
+pub use crate::demux::{Codec, Demuxer, Input, Packet, Track, Transport, Url};
 pub use crate::read::{
-    Damage, FileOptions, Frames, Reader, ReaderOptions, Request, Video, VideoFile,
+    Cameras, Damage, FileOptions, Frames, LiveFrame, LiveOptions, LiveSource, Reader,
+    ReaderOptions, Request, SourceId, SourceState, SourceStatus, Video, VideoFile, Which,
 };

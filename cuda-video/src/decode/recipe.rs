@@ -54,7 +54,7 @@ impl Resources {
 }
 
 impl Recipe {
-    pub(super) fn new(codec: Codec, tags: Tags, forced: Option<Backend>) -> Self {
+    pub(crate) fn new(codec: Codec, tags: Tags, forced: Option<Backend>) -> Self {
         Self {
             codec,
             colour: tags.into(),

@@ -48,6 +48,7 @@ impl Demuxer {
     /// is marked to be played, or else the first; but a still is taken only if there is nothing else.
     pub fn new(input: Input, track: Option<usize>) -> Result<Self> {
         let (mut opened, ahead) = open(&input, track).map_err(explain)?;
+        input.note_opened();
         let chosen = &mut opened.tracks[opened.chosen];
         let stated_rate = chosen.frame_rate;
         let (mut meter, mut origin) = (RateMeter::new(stated_rate), 0);
@@ -200,7 +201,11 @@ struct Ahead {
 
 /// With one of our own demuxers if it will do, and otherwise with libavformat.
 fn open(input: &Input, track: Option<usize>) -> Parsed<(Opened, Ahead)> {
-    let ours = open_ours(Reader::new(input), track).and_then(read_ahead);
+    let read_ahead = |opened| read_ahead(opened, if input.is_live { 1 } else { PACKETS_AHEAD });
+    let ours = match input.address {
+        Some(_) => Err(ForFfmpeg::Container.into()),
+        None => open_ours(Reader::new(input), track).and_then(read_ahead),
+    };
     #[cfg(feature = "ffmpeg")]
     if ours.as_ref().is_err_and(|error| error.is::<ForFfmpeg>()) {
         return super::libav::open(input, track).and_then(read_ahead);
@@ -220,9 +225,9 @@ fn open_ours(mut reader: Reader, track: Option<usize>) -> Parsed<Opened> {
     }
 }
 
-fn read_ahead(mut opened: Opened) -> Parsed<(Opened, Ahead)> {
+fn read_ahead(mut opened: Opened, packets: usize) -> Parsed<(Opened, Ahead)> {
     let (mut ahead, mut bytes) = (Ahead::default(), 0);
-    while !ahead.has_ended && ahead.packets.len() < PACKETS_AHEAD && bytes < MOST_BYTES_AHEAD {
+    while !ahead.has_ended && ahead.packets.len() < packets && bytes < MOST_BYTES_AHEAD {
         let mut data = Vec::new();
         let entry = match read(&mut *opened.container, &mut data) {
             Err(error) if error.is::<ForFfmpeg>() => return Err(error),

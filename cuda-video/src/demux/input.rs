@@ -6,7 +6,9 @@ use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
+use super::{Address, Transport, Url};
 use crate::error::{Error, Result};
 use crate::sync::Mutex;
 
@@ -15,18 +17,25 @@ pub(super) const KEPT_AT_START: usize = 40 << 20;
 /// So are its latest, as a demuxer steps back within a fragment's header.
 const KEPT_AT_END: usize = 4 << 20;
 
-/// The bytes of a video: a file, memory, or any reader. Clones share it, and each is read from the start, which
+/// The bytes of a video: a file, memory, any reader, or a URL. Clones share it, and each is read from the start, which
 /// a stream can do only while it [keeps those bytes](Self::stream).
 #[derive(Clone)]
 pub struct Input {
     source: Arc<Mutex<Box<dyn Source>>>,
     is_seekable: bool,
+    /// Whether it is opened from as few packets as will do, and never read again.
+    pub(super) is_live: bool,
+    /// If there is one, libavformat fetches the bytes itself.
+    pub(super) address: Option<Arc<Address>>,
 }
 
 trait Source: Send {
     fn read_at(&mut self, position: u64, bytes: &mut [u8]) -> io::Result<usize>;
 
     fn len(&mut self) -> io::Result<u64>;
+
+    /// No more of its start need be kept than is already.
+    fn stop_keeping(&mut self) {}
 }
 
 impl Input {
@@ -55,15 +64,46 @@ impl Input {
     /// What `reader` yields from now on. Its container must not need to go back, as an MP4 file does whose
     /// index follows more than 40 MiB of video.
     pub fn stream(reader: impl Read + Send + 'static) -> Self {
-        let stream = Stream { reader, start: Vec::new(), latest: VecDeque::new(), end: 0 };
+        let stream = Stream {
+            reader,
+            start: Vec::new(),
+            room: KEPT_AT_START,
+            latest: VecDeque::new(),
+            end: 0,
+        };
         Self::of(Box::new(stream), false)
     }
 
-    fn of(source: Box<dyn Source>, is_seekable: bool) -> Self {
-        Self { source: Arc::new(Mutex::new(source)), is_seekable }
+    /// The live stream at `url`, to which each [`Demuxer`](crate::decode::Demuxer) makes a connection of its own. Opening
+    /// that, and then each packet, may take `timeout`. A failure ends it; [`Cameras`](crate::decode::Cameras) goes on.
+    ///
+    /// Fails without the `ffmpeg` feature.
+    pub fn url(url: &Url, transport: Transport, timeout: Duration) -> Result<Self> {
+        let address =
+            Address { url: url.clone(), transport, timeout, is_cancelled: Arc::default() };
+        Url::require_support().map(|()| Self::at(address))
     }
 
-    /// Whether it is anything but a [stream](Self::stream), and so can be [indexed](crate::decode::Video).
+    pub(crate) fn at(address: Address) -> Self {
+        Self { address: Some(Arc::new(address)), ..Self::stream(io::empty()) }
+    }
+
+    pub(crate) fn live(self) -> Self {
+        Self { is_live: true, ..self }
+    }
+
+    fn of(source: Box<dyn Source>, is_seekable: bool) -> Self {
+        Self { source: Arc::new(Mutex::new(source)), is_seekable, is_live: false, address: None }
+    }
+
+    /// Comes once a demuxer has been opened.
+    pub(super) fn note_opened(&self) {
+        if self.is_live {
+            self.source.lock().stop_keeping();
+        }
+    }
+
+    /// Whether it is anything but a [stream](Self::stream) or a URL, and so can be [indexed](crate::decode::Video).
     pub fn is_seekable(&self) -> bool {
         self.is_seekable
     }
@@ -161,6 +201,8 @@ impl<R: Read + Seek + Send> Source for Seekable<R> {
 struct Stream<R> {
     reader: R,
     start: Vec<u8>,
+    /// How long `start` may grow.
+    room: usize,
     /// The bytes just before `end`, once `start` is full.
     latest: VecDeque<u8>,
     /// How many bytes the reader has given.
@@ -174,8 +216,7 @@ impl<R: Read + Send> Source for Stream<R> {
             if count == 0 {
                 return Ok(0);
             }
-            let (early, late) =
-                bytes[..count].split_at(count.min(KEPT_AT_START - self.start.len()));
+            let (early, late) = bytes[..count].split_at(count.min(self.room - self.start.len()));
             self.start.extend(early);
             self.latest.drain(..self.latest.len().saturating_sub(KEPT_AT_END));
             self.latest.extend(late);
@@ -195,6 +236,10 @@ impl<R: Read + Send> Source for Stream<R> {
 
     fn len(&mut self) -> io::Result<u64> {
         Err(cannot_go_back())
+    }
+
+    fn stop_keeping(&mut self) {
+        self.room = self.start.len();
     }
 }
 

@@ -20,6 +20,7 @@ mod reader;
 pub(crate) mod survey;
 mod track;
 mod unpacker;
+mod url;
 
 use std::{fmt, io};
 
@@ -30,6 +31,8 @@ pub use packet::{Codec, Packet};
 use reader::Reader;
 pub use track::Track;
 use unpacker::{Place, Unpacker};
+pub(crate) use url::Address;
+pub use url::{Transport, Url};
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -155,7 +158,7 @@ fn explain(error: Box<dyn std::error::Error>) -> Error {
         Some(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
             Error::new(ErrorKind::InvalidData, CUT_OFF)
         }
-        Some(cause) => Error::io(cause, cause.to_string()),
+        Some(cause) => Error::of_input(cause),
         None => Error::new(ErrorKind::InvalidData, error.to_string()),
     }
 }

@@ -3,7 +3,7 @@
 
 use super::gate::{Gate, Verdict};
 use super::headers::{Picture, Rising, Sampling, Scanner, Sequence, Start};
-use super::{Codec, Demuxer, Packet, PictureId};
+use super::{Codec, Demuxer, Packet, PictureId, Track};
 
 /// Takes a track's packets in order.
 pub(crate) struct Survey {
@@ -58,6 +58,8 @@ pub(crate) struct Footprint {
     pub(crate) sampling: Sampling,
     pub(crate) width: u32,
     pub(crate) height: u32,
+    /// Whether each frame is wanted at once, for which a decoder is made differently.
+    pub(crate) is_live: bool,
 }
 
 impl Footprint {
@@ -91,17 +93,20 @@ impl Footprint {
 
 impl Survey {
     pub(crate) fn new(demuxer: &Demuxer) -> Self {
-        let (track, scanner) = (demuxer.track(), Scanner::new(demuxer.track().codec));
+        let &Track { codec, width, height, .. } = demuxer.track();
+        let plain = Self::of_codec(codec);
+        let footprint = Footprint { width, height, ..plain.footprint };
+        Self { may_reorder: demuxer.may_reorder(), footprint, ..plain }
+    }
+
+    /// For packets that have no container.
+    pub(crate) fn of_codec(codec: Codec) -> Self {
+        let scanner = Scanner::new(codec);
         let sampling = scanner.sequence().sampling;
         Self {
             scanner,
-            may_reorder: demuxer.may_reorder(),
-            footprint: Footprint {
-                codec: track.codec,
-                sampling,
-                width: track.width,
-                height: track.height,
-            },
+            may_reorder: true,
+            footprint: Footprint { codec, sampling, width: 0, height: 0, is_live: false },
             gate: Gate::default(),
             exact_gate: Gate::default(),
             origin: 0,

@@ -8,6 +8,7 @@ mod batch;
 mod decoding;
 mod file;
 mod frames;
+mod live;
 mod options;
 mod pipeline;
 mod planner;
@@ -20,6 +21,9 @@ mod workers;
 pub use batch::Request;
 pub use file::VideoFile;
 pub use frames::Frames;
+pub use live::{
+    Cameras, LiveFrame, LiveOptions, LiveSource, SourceId, SourceState, SourceStatus, Which,
+};
 pub use options::{Damage, FileOptions, ReaderOptions};
 pub use reader::Reader;
 pub use video::Video;

@@ -71,7 +71,9 @@ impl Index {
     /// can be trusted, and otherwise by every packet's headers.
     pub(crate) fn new(demuxer: &Demuxer) -> Result<Self> {
         if !demuxer.is_seekable() {
-            return Err(Error::unsupported("a pipe cannot be indexed, as it cannot go back"));
+            return Err(Error::unsupported(
+                "a pipe or a URL cannot be indexed, as it cannot go back",
+            ));
         }
         let build = || {
             let mut walk = Walk::new(demuxer)?;

@@ -17,6 +17,12 @@ pub(super) fn is_video(stream: &av::AVStream) -> bool {
         && stream.disposition & av::AV_DISPOSITION_ATTACHED_PIC == 0
 }
 
+/// Whether it is video of a codec that needs nothing from its container but its packets and its extra data.
+pub(super) fn is_self_described(stream: &av::AVStream) -> bool {
+    use av::AVCodecID::{AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_MJPEG};
+    matches!(parameters(stream).codec_id, AV_CODEC_ID_H264 | AV_CODEC_ID_HEVC | AV_CODEC_ID_MJPEG)
+}
+
 pub(super) fn colour(stream: &av::AVStream) -> Colour {
     let it = parameters(stream);
     libav::colour_of(

@@ -1,4 +1,4 @@
-//! libavformat, reading an [`Input`] and unable to open anything else.
+//! libavformat, reading an [`Input`] and unable to open anything that a file names.
 
 use std::any::Any;
 use std::ffi::{CStr, c_char, c_int, c_void};
@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use ffmpeg_sys_next as av;
 
+use super::network::{self, Limit};
 use crate::demux::input::InputCursor;
 use crate::demux::{Input, Parsed};
 use crate::libav::{self, Owned};
@@ -24,8 +25,12 @@ const FAILED: c_int = av::AVERROR(av::EIO);
 /// The fields are dropped in this order, as each uses the next.
 pub(super) struct File {
     pub(super) format: Owned<av::AVFormatContext>,
-    _io: Owned<av::AVIOContext>,
-    source: Arc<Mutex<Source>>,
+    origin: Origin,
+}
+
+enum Origin {
+    Bytes { _io: Owned<av::AVIOContext>, source: Arc<Mutex<Source>> },
+    Network(Arc<Limit>),
 }
 
 struct Source {
@@ -37,6 +42,10 @@ struct Source {
 
 impl File {
     pub(super) fn open(input: &Input) -> Parsed<Self> {
+        if let Some(address) = &input.address {
+            let (format, limit) = network::open(address)?;
+            return Ok(Self { format, origin: Origin::Network(limit) });
+        }
         let scratch = vec![0; BUFFER_BYTES as usize];
         let source =
             Arc::new(Mutex::new(Source { cursor: input.cursor(), scratch, failure: None }));
@@ -87,7 +96,7 @@ impl File {
             let format = Owned::new(format, av::avformat_close_input);
             source.lock().take_failure()?;
             libav::check(status, "it is not a video file that can be read")?;
-            Ok(Self { format: format?, _io: io, source })
+            Ok(Self { format: format?, origin: Origin::Bytes { _io: io, source } })
         }
     }
 
@@ -97,7 +106,17 @@ impl File {
         function: impl FnOnce(*mut av::AVFormatContext) -> c_int,
     ) -> io::Result<c_int> {
         let status = function(self.format.as_mut_ptr());
-        self.source.lock().take_failure().map(|()| status)
+        match &self.origin {
+            Origin::Bytes { source, .. } => source.lock().take_failure().map(|()| status),
+            Origin::Network(limit) => limit.explain(status),
+        }
+    }
+
+    /// Gives the next calls, together, the whole of any time limit.
+    pub(super) fn restart_limit(&self) {
+        if let Origin::Network(limit) = &self.origin {
+            limit.restart();
+        }
     }
 
     /// libavformat's name for its demuxer.
@@ -110,6 +129,14 @@ impl File {
         let streams = self.format.streams;
         // SAFETY: the context owns that many distinct streams.
         (0..self.format.nb_streams as usize).map(move |index| unsafe { &mut **streams.add(index) })
+    }
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        if let Origin::Network(limit) = &self.origin {
+            limit.close();
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod description;
 mod file;
+mod network;
 mod seek;
 
 use std::collections::VecDeque;
@@ -56,10 +57,22 @@ fn open_tracks(input: &Input, wanted: Option<usize>) -> Parsed<(Vec<Track>, usiz
     let mut file = File::open(input)?;
     // The next call mixes in the first frame's colours, which must not override those of later frames.
     let colours: Vec<_> = file.streams().map(|stream| description::colour(stream)).collect();
-    // SAFETY: the file is open.
-    let status =
-        file.call(|format| unsafe { av::avformat_find_stream_info(format, ptr::null_mut()) })?;
-    libav::check(status, CANNOT_READ)?;
+    // That takes seconds of a live stream, whose pictures describe themselves.
+    let is_timely = input.is_live || input.address.is_some();
+    if !(is_timely && file.streams().any(|stream| description::is_self_described(stream))) {
+        // SAFETY: the file is open.
+        let status =
+            file.call(|format| unsafe { av::avformat_find_stream_info(format, ptr::null_mut()) })?;
+        libav::check(status, CANNOT_READ)?;
+    }
+    // A camera's JPEGs have no times, and libavformat would number them at 25 a second.
+    if input.address.is_some() && file.kind().ends_with("jpeg") {
+        file.format.use_wallclock_as_timestamps = 1;
+        file.streams().for_each(|stream| {
+            stream.time_base = av::AVRational { num: 1, den: av::AV_TIME_BASE };
+            stream.avg_frame_rate.num = 0;
+        });
+    }
 
     file.streams().for_each(|stream| stream.discard = av::AVDiscard::AVDISCARD_ALL);
     let mut videos: Vec<_> =
@@ -163,8 +176,17 @@ impl Libav {
         }
     }
 
+    /// A transport stream's tables can give a track another codec.
+    fn has_new_codec(&mut self) -> bool {
+        // SAFETY: the filter owns its parameters.
+        let first = unsafe { (*self.filter.par_in).codec_id };
+        let stream = self.file.streams().nth(self.stream as usize);
+        stream.is_some_and(|stream| description::parameters(stream).codec_id != first)
+    }
+
     /// Reads until there are `count` packets, or no more.
     fn fill(&mut self, count: usize) -> Parsed<()> {
+        self.file.restart_limit();
         while self.packets.len() < count {
             let mut packet = libav::new_packet()?;
             let (filter, raw) = (self.filter.as_mut_ptr(), packet.as_mut_ptr());
@@ -182,6 +204,7 @@ impl Libav {
             let status = match self.file.call(|format| unsafe { av::av_read_frame(format, raw) })? {
                 libav::AGAIN => continue,
                 0 if packet.stream_index != self.stream || packet.size == 0 => continue,
+                0 if self.has_new_codec() => return Err("its codec changed".into()),
                 // SAFETY: the filter takes the packet's contents. An empty one ends its stream.
                 0 | av::AVERROR_EOF => unsafe {
                     av::av_bsf_send_packet(filter, packet.as_mut_ptr())
@@ -206,6 +229,9 @@ impl Container for Libav {
         let is_damaged = flags & av::AV_PKT_FLAG_CORRUPT != 0 && !self.is_at_joint()?;
         let has_skipped = (self.watch.as_mut().zip(pos.try_into().ok()))
             .is_some_and(|(watch, pos)| watch.skips_before(pos));
+        // libavformat counts RTSP's times from its first picture, and then loses that one's.
+        let is_first_of_rtsp = self.has_decoding_times.is_none() && self.file.kind() == "rtsp";
+        let pts = if is_first_of_rtsp && pts == av::AV_NOPTS_VALUE { 0 } else { pts };
         let has_decoding_time = *self.has_decoding_times.get_or_insert(pts == av::AV_NOPTS_VALUE);
         let showing = match if has_decoding_time { dts } else { pts } {
             _ if flags & av::AV_PKT_FLAG_DISCARD != 0 => Showing::Hidden,

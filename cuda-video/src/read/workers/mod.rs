@@ -115,7 +115,7 @@ impl Lease {
         slot.decoder = Some(match slot.decoder.take() {
             Some(warm) => warm.restart(recipe),
             None => {
-                let mut resources = Resources::new(&shared.context, false);
+                let mut resources = Resources::new(&shared.context, slot.room.is_live);
                 (resources.supply, resources.least_size) =
                     (shared.supply.clone(), (slot.room.width, slot.room.height));
                 Decoder::start(recipe, resources)

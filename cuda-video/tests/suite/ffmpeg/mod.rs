@@ -15,6 +15,8 @@ mod gpu_only;
 mod indexing;
 #[cfg(feature = "ffmpeg")]
 mod inputs;
+#[cfg(all(feature = "ffmpeg", unix))]
+mod live;
 #[cfg(feature = "ffmpeg")]
 mod media;
 #[cfg(feature = "ffmpeg")]

@@ -336,9 +336,9 @@ impl Schedule {
     }
 }
 
-/// NVDEC can change a decoder's size, but neither its codec nor its sampling.
+/// NVDEC can change a decoder's size, but not its codec, its sampling or its delay.
 fn is_kin(a: Footprint, b: Footprint) -> bool {
-    (a.codec, a.sampling) == (b.codec, b.sampling)
+    (a.codec, a.sampling, a.is_live) == (b.codec, b.sampling, b.is_live)
 }
 
 fn fits(footprint: Footprint, room: Footprint) -> bool {

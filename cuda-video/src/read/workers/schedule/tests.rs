@@ -7,7 +7,13 @@ use crate::read::splitter::Buffered;
 const ENGINES: usize = 7;
 
 fn full_hd() -> Footprint {
-    Footprint { codec: Codec::Vp9, sampling: Default::default(), width: 1920, height: 1080 }
+    Footprint {
+        codec: Codec::Vp9,
+        sampling: Default::default(),
+        width: 1920,
+        height: 1080,
+        is_live: false,
+    }
 }
 
 /// With so many runs of so many frames waiting.

@@ -1,0 +1,81 @@
+//! URLs as inputs.
+
+use std::io::Write;
+use std::net::{SocketAddr, TcpListener};
+use std::thread;
+
+use super::ffmpeg;
+use crate::support::Folder;
+
+const CLIP: &str =
+    "-f lavfi -i testsrc2=s=200x148:d=4 -c:v libx264 -preset ultrafast -g 10 clip.ts";
+
+/// Each client gets `bytes`, and then nothing, on a connection that stays open.
+fn serve(bytes: Vec<u8>) -> SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    thread::spawn(move || {
+        let clients = listener.incoming().flatten();
+        clients.inspect(|mut client| drop(client.write_all(&bytes))).collect::<Vec<_>>()
+    });
+    address
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_url_gives_what_its_file_does() {
+    let folder = Folder::new();
+    ffmpeg(&folder, CLIP);
+    let address = serve(folder.read("clip.ts"));
+    folder.succeed("convert clip.ts file.y4m --duration 1");
+    folder.succeed(&format!("convert tcp://{address} {{name}}.y4m --duration 1"));
+    assert!(folder.read(&format!("127-0-0-1-{}.y4m", address.port())) == folder.read("file.y4m"));
+    let facts = folder.command(&format!("info tcp://{address}")).output().unwrap().stdout;
+    let facts = String::from_utf8(facts).unwrap();
+    assert!(facts.contains("H.264") && facts.contains("200") && !facts.contains("0x0"), "{facts}");
+    folder.refuse(
+        &format!("convert tcp://{address} all.y4m --timeout 0.5"),
+        "no video came for 500ms",
+    );
+}
+
+#[test]
+fn no_message_shows_a_password() {
+    let (folder, url) = (Folder::new(), format!("rtsp://admin:s3cret@{}/a", serve(Vec::new())));
+    for arguments in [
+        "info URL --timeout 0.1",
+        "convert URL out.y4m --timeout 0.1",
+        "convert URL URL/b {name}.y4m --timeout 0.1",
+        "convert URL URL {name}.y4m",
+        "convert a.y4m URL",
+        "convert a.y4m b.y4m --overlay=URL",
+        "info a.y4m URL",
+        "play URL@ --screenshot out.png",
+    ] {
+        let output = folder.command(&arguments.replace("URL", &url)).output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(
+            !output.status.success() && text.contains("error") && !text.contains("s3cret"),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs FFmpeg"]
+fn the_bench_of_live_sources_reports_both_routes() {
+    let folder = Folder::new();
+    ffmpeg(&folder, &CLIP.replace("d=4", "d=8"));
+    let output = folder.command("bench --live clip.ts --json").output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(
+        report["steady"]["decoded"].as_u64() > Some(0) && report["steady"]["reconnected"] == 0,
+        "{report}"
+    );
+    assert!(
+        ["url", "packets"].iter().all(|it| report[it]["median_from_arrival_ms"].is_f64()),
+        "{report}"
+    );
+}

@@ -14,6 +14,7 @@ mod bridges {}
 #[doc = include_str!("decoding.md")]
 mod decoding {}
 
+#[doc = include_str!("cameras.md")]
 #[doc = include_str!("deinterlacing.md")]
 mod deinterlacing {}
 

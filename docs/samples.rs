@@ -11,10 +11,12 @@ mod bindings {}
 #[doc = include_str!("bridges.md")]
 mod bridges {}
 
+#[doc = include_str!("cameras.md")]
+mod cameras {}
+
 #[doc = include_str!("decoding.md")]
 mod decoding {}
 
-#[doc = include_str!("cameras.md")]
 #[doc = include_str!("deinterlacing.md")]
 mod deinterlacing {}
 

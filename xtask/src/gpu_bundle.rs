@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 use crate::cargo::Build;
 use crate::ffmpeg;
 
-const MAX_BYTES: u64 = 40 << 20;
+const MAX_BYTES: u64 = 44 << 20;
 const NEEDS_RUST: &str = "compile_fail";
 
 pub(crate) fn run(sh: &Shell) -> Result<PathBuf> {

@@ -15,6 +15,15 @@ impl<T> Mutex<T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// None if another thread has it.
+    #[cfg(feature = "decode")]
+    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        match self.0.try_lock() {
+            Err(sync::TryLockError::Poisoned(poison)) => Some(poison.into_inner()),
+            outcome => outcome.ok(),
+        }
+    }
+
     pub(crate) fn into_inner(self) -> T {
         self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
     }

@@ -10,6 +10,8 @@ use anyhow::{Context as _, Result};
 use cuda_video::Context;
 use cuda_video::decode::VideoFile;
 
+use crate::files::Location;
+
 /// Two for each engine of an H100 or H200.
 const MANY: usize = 14;
 
@@ -30,8 +32,9 @@ pub(super) fn run(gpu: &Context, path: &Path, as_json: bool) -> Result<()> {
 
 /// All the streams' frames a second, from when each has its first frame until all have their last.
 fn frames_per_second(gpu: &Context, path: &Path, streams: usize) -> Result<f64> {
-    let open =
-        |_| VideoFile::open(gpu, path).with_context(|| format!("cannot read {}", path.display()));
+    let open = |_| {
+        VideoFile::open(gpu, path).with_context(|| format!("cannot read {}", Location::new(path)))
+    };
     let mut files = (0..streams).map(open).collect::<Result<Vec<_>>>()?;
     let gate = Barrier::new(streams + 1);
     let decode = |file: &mut VideoFile| -> Result<usize> {

@@ -10,6 +10,8 @@ use cuda_video::decode::{Decoder, Demuxer, Reader, ReaderOptions, Request, Video
 use cuda_video::{Context, Converter, Stream, Tensor, TensorInfo};
 use serde_json::{Map, json};
 
+use crate::files::Location;
+
 const SIDE: u32 = 224;
 /// `whole-file` takes no more, and frames past these are not checked.
 const MOST_FRAMES: usize = 3000;
@@ -50,7 +52,7 @@ fn clip(file: usize, len: usize) -> Vec<usize> {
 
 pub(super) fn run(gpu: &Context, paths: &[PathBuf], cpu_cores: usize, as_json: bool) -> Result<()> {
     let open = |path: &PathBuf| {
-        Video::open(path).with_context(|| format!("cannot read {}", path.display()))
+        Video::open(path).with_context(|| format!("cannot read {}", Location::new(path)))
     };
     let lengths = paths.iter().map(|path| Ok(open(path)?.len())).collect::<Result<Vec<_>>>()?;
     let (mut out, mut report, mut results) = (io::stdout().lock(), Map::new(), Vec::new());

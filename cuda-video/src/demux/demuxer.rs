@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::path::Path;
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::rate::{MOST_REORDERED, RateMeter};
 use super::{
@@ -18,6 +18,9 @@ use crate::video::{Ratio, Rotation};
 const PACKETS_AHEAD: usize = 2 * MOST_REORDERED;
 /// Large pictures are seldom reordered, and their containers state the rate.
 const MOST_BYTES_AHEAD: usize = 16 << 20;
+
+/// A URL's packets come in real time, which may be one a second.
+const LONGEST_AHEAD: Duration = Duration::from_secs(2);
 
 /// The packets of one of a file's video tracks, in decoding order. It needs no GPU, and its memory does
 /// not grow with the file's length.
@@ -58,7 +61,8 @@ impl Demuxer {
                 origin = time.min(origin);
             }
         }
-        chosen.frame_rate = meter.finish(ahead.has_ended);
+        // A camera that is too slow to fill the look-ahead does not reorder its pictures.
+        chosen.frame_rate = meter.finish(ahead.has_ended || ahead.was_slow);
         let mut packets = ahead.packets.iter().flatten();
         if (chosen.rotation, chosen.flip) == (Rotation::None, None)
             && let Some(matrix) =
@@ -66,7 +70,8 @@ impl Demuxer {
         {
             *chosen = chosen.with_matrix(matrix).map_err(explain)?;
         }
-        let (Opened { tracks, chosen, container }, Ahead { packets, has_ended }) = (opened, ahead);
+        let (Opened { tracks, chosen, container }, Ahead { packets, has_ended, .. }) =
+            (opened, ahead);
         Ok(Self {
             input,
             tracks,
@@ -197,11 +202,13 @@ impl fmt::Debug for Demuxer {
 struct Ahead {
     packets: VecDeque<Result<(Entry, Vec<u8>)>>,
     has_ended: bool,
+    /// Whether they took [`LONGEST_AHEAD`].
+    was_slow: bool,
 }
 
 /// With one of our own demuxers if it will do, and otherwise with libavformat.
 fn open(input: &Input, track: Option<usize>) -> Parsed<(Opened, Ahead)> {
-    let read_ahead = |opened| read_ahead(opened, if input.is_live { 1 } else { PACKETS_AHEAD });
+    let read_ahead = |opened| read_ahead(opened, input);
     let ours = match input.address {
         Some(_) => Err(ForFfmpeg::Container.into()),
         None => open_ours(Reader::new(input), track).and_then(read_ahead),
@@ -225,7 +232,8 @@ fn open_ours(mut reader: Reader, track: Option<usize>) -> Parsed<Opened> {
     }
 }
 
-fn read_ahead(mut opened: Opened, packets: usize) -> Parsed<(Opened, Ahead)> {
+fn read_ahead(mut opened: Opened, input: &Input) -> Parsed<(Opened, Ahead)> {
+    let (packets, start) = (if input.is_live { 1 } else { PACKETS_AHEAD }, Instant::now());
     let (mut ahead, mut bytes) = (Ahead::default(), 0);
     while !ahead.has_ended && ahead.packets.len() < packets && bytes < MOST_BYTES_AHEAD {
         let mut data = Vec::new();
@@ -236,6 +244,10 @@ fn read_ahead(mut opened: Opened, packets: usize) -> Parsed<(Opened, Ahead)> {
         bytes += data.len();
         ahead.has_ended = !matches!(entry, Ok(Some(_)));
         ahead.packets.extend(entry.map(|entry| entry.map(|it| (it, data))).transpose());
+        if input.address.is_some() && ahead.packets.len() > 2 && start.elapsed() > LONGEST_AHEAD {
+            ahead.was_slow = true;
+            break;
+        }
         // Without times, only the first packet has anything to tell, and a live stream should not wait for more.
         if matches!(ahead.packets.back(), Some(Ok((Entry { showing: Showing::Untimed, .. }, _)))) {
             break;

@@ -27,7 +27,8 @@ tag! {
         /// In RTSP's own connection, which loses none and passes firewalls.
         #[default]
         Tcp = "tcp",
-        /// In datagrams, so that a lost one holds up no others.
+        /// In datagrams, so that a lost one holds up no others. Only the decoder can see a loss, and in HEVC it
+        /// often does not.
         Udp = "udp",
     }
 }
@@ -67,6 +68,14 @@ impl Url {
             true => Ok(()),
             false => Err(Error::unsupported("to open a URL, build with the `ffmpeg` feature")),
         }
+    }
+
+    /// Its host, or nothing if that is a multicast group.
+    #[cfg(feature = "ffmpeg")]
+    pub(super) fn unicast_host(&self) -> &str {
+        let place = split_authority(&self.rest).0.rsplit('@').next().unwrap_or_default();
+        let host = place.rsplit_once(':').map_or(place, |it| it.0).trim_matches(['[', ']']);
+        if host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_multicast()) { "" } else { host }
     }
 
     /// With its password.

@@ -12,6 +12,7 @@ use cuda_video::decode::{Cameras, Reader, SourceStatus, Which};
 use cuda_video::{Context, ConvertOptions, DataType, Fit, Stream, Tensor, TensorInfo};
 use serde_json::{Value, json};
 
+use crate::files::Location;
 use camera::{Camera, Clip, Route};
 
 /// The cameras' pictures are spread over this time, as those of real ones are.
@@ -30,7 +31,7 @@ struct Log {
 }
 
 pub(super) fn run(gpu: &Context, path: &Path, is_emulated: bool, as_json: bool) -> Result<()> {
-    let clip = Clip::open(path).with_context(|| format!("cannot serve {}", path.display()))?;
+    let clip = Clip::open(path).with_context(|| format!("cannot serve {}", Location::new(path)))?;
     let (count, side) = if is_emulated { (4, 16) } else { (64, 640) };
     let info =
         TensorInfo { data_type: DataType::F16, ..TensorInfo::new(count as usize, side, side) };

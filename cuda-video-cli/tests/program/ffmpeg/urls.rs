@@ -40,6 +40,18 @@ fn a_url_gives_what_its_file_does() {
 }
 
 #[test]
+#[ignore = "needs FFmpeg"]
+fn a_track_of_sound_that_never_comes_is_not_waited_for() {
+    let folder = Folder::new();
+    let inputs = "-f lavfi -i testsrc2=s=200x148:d=3 -f lavfi -i sine=d=3";
+    ffmpeg(&folder, &format!("{inputs} -c:v mpeg2video -streamid 1:257 clip.ts"));
+    let bytes = folder.read("clip.ts");
+    let silent = bytes.chunks(188).filter(|packet| [packet[1] & 0x1f, packet[2]] != [1, 1]);
+    let address = serve(silent.flatten().copied().collect());
+    folder.succeed(&format!("convert tcp://{address} out.y4m --frames 5"));
+}
+
+#[test]
 fn no_message_shows_a_password() {
     let (folder, url) = (Folder::new(), format!("rtsp://admin:s3cret@{}/a", serve(Vec::new())));
     for arguments in [
@@ -50,6 +62,9 @@ fn no_message_shows_a_password() {
         "convert a.y4m URL",
         "convert a.y4m b.y4m --overlay=URL",
         "info a.y4m URL",
+        "bench --decode URL",
+        "bench --read URL",
+        "bench --live URL",
         "play URL@ --screenshot out.png",
     ] {
         let output = folder.command(&arguments.replace("URL", &url)).output().unwrap();

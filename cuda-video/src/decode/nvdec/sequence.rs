@@ -131,10 +131,13 @@ impl Sequence {
         let (widest, tallest) = ours.largest.unwrap_or_default();
         let (rate, shape) = (header.frame_rate, header.display_aspect_ratio);
         let [wide, tall] = [shape.x, shape.y].map(|term| u64::try_from(term).unwrap_or(0));
-        let colour = colour.with_aspect(ratio(
-            wide * u64::from(area.bottom.abs_diff(area.top)),
-            tall * u64::from(area.right.abs_diff(area.left)),
-        ));
+        let colour = colour.with_aspect(
+            ratio(
+                wide * u64::from(area.bottom.abs_diff(area.top)),
+                tall * u64::from(area.right.abs_diff(area.left)),
+            )
+            .or(Some((1, 1))),
+        );
         Ok(Self {
             coding: Coding { codec, chroma, depth, output },
             coded_size: (width, height),

@@ -22,6 +22,8 @@ use file::File;
 pub(super) use seek::Seeker;
 
 const CANNOT_READ: &str = "libavformat cannot read it";
+/// The microseconds of a live stream that libavformat may look at to describe it.
+const LIVE_ANALYSIS: i64 = 500_000;
 /// How many packets before the place of a break in a transport stream the mark for it may come.
 const MARK_LEAD: usize = 2;
 
@@ -59,6 +61,10 @@ fn open_tracks(input: &Input, wanted: Option<usize>) -> Parsed<(Vec<Track>, usiz
     let colours: Vec<_> = file.streams().map(|stream| description::colour(stream)).collect();
     // That takes seconds of a live stream, whose pictures describe themselves.
     let is_timely = input.is_live || input.address.is_some();
+    if is_timely {
+        // Otherwise it outwaits the time limit for a track of sound that is declared and never sent.
+        (file.format.max_analyze_duration, file.format.fps_probe_size) = (LIVE_ANALYSIS, 0);
+    }
     if !(is_timely && file.streams().any(|stream| description::is_self_described(stream))) {
         // SAFETY: the file is open.
         let status =

@@ -36,7 +36,12 @@ struct State {
 pub(super) fn open(address: &Address) -> Parsed<(Owned<av::AVFormatContext>, Arc<Limit>)> {
     let state = State { since: Instant::now(), is_closing: false, failure: None };
     let limit = Arc::new(Limit { address: address.clone(), state: Mutex::new(state) });
-    let url = CString::new(address.url.revealed()).expect("a URL has no control characters");
+    let text = |text| CString::new(text).expect("a URL has no control characters");
+    // An empty fragment is not sent. It keeps libavformat from taking a name that ends in .jpg for a file's.
+    let fragment = if address.url.scheme == Scheme::Http { "#" } else { "" };
+    let url = text(address.url.revealed() + fragment);
+    // Without this, libavformat takes datagrams on every interface, whichever the URL names.
+    let interface = text(address.url.unicast_host().to_owned());
     // No playlist is among the demuxers, so a server cannot make us open a file.
     let (protocols, demuxers, own): (_, _, &[_]) = match address.url.scheme {
         Scheme::Rtsp => {
@@ -49,9 +54,15 @@ pub(super) fn open(address: &Address) -> Parsed<(Owned<av::AVFormatContext>, Arc
             (c"rtp,tcp,udp", c"rtsp", &{ *own })
         }
         Scheme::Tcp => (c"tcp", c"mpegts", &[]),
-        Scheme::Udp => {
-            (c"udp", c"mpegts", &[(c"buffer_size", DATAGRAM_BYTES), (c"overrun_nonfatal", c"1")])
-        }
+        Scheme::Udp => (
+            c"udp",
+            c"mpegts",
+            &[
+                (c"buffer_size", DATAGRAM_BYTES),
+                (c"overrun_nonfatal", c"1"),
+                (c"localaddr", &interface),
+            ],
+        ),
         Scheme::Http => (c"http,tcp", c"mpjpeg,mjpeg,mpegts", &[]),
     };
     let mut options = ptr::null_mut();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
@@ -112,9 +112,14 @@ impl Cameras {
         Ok(id)
     }
 
-    /// Stops a source, and returns at once with whether it was in the set. Its frames that you hold stay whole.
+    /// Stops a source without waiting for it, and returns whether it was in the set. Its frames that you hold stay whole.
     pub fn remove(&self, id: SourceId) -> bool {
-        self.threads.lock().get(&id).into_iter().for_each(stop);
+        let switch =
+            self.threads.lock().get(&id).inspect(|it| stop(it)).map(|it| Arc::clone(&it.0));
+        // The caller's own reader may never return, and must not keep a decoder.
+        if let Some(mut gpu) = switch.as_ref().and_then(|it| it.gpu.try_lock()) {
+            *gpu = None;
+        }
         let place = self.board.places.lock().remove(&id);
         place.is_some()
     }
@@ -176,7 +181,7 @@ fn is_wanted(place: &Place, which: Which) -> bool {
 }
 
 fn stop((switch, thread): &Thread) {
-    switch.is_removed.store(true, Relaxed);
+    switch.is_removed.store(true, SeqCst);
     thread.thread().unpark();
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Condvar};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -64,8 +64,8 @@ impl Watch {
     fn keep_playing(&mut self) -> Error {
         let (options, mut pause) = (self.source.options, Duration::ZERO);
         loop {
-            let mut playing_since = None;
-            let Err(error) = self.play(&mut playing_since);
+            let mut played = None;
+            let Err(error) = self.play(&mut played);
             let is_kept = self
                 .with_gpu(|_, feed| {
                     *feed = None;
@@ -79,7 +79,7 @@ impl Watch {
                 // Cameras lock an account that is tried too often.
                 Some(io::ErrorKind::PermissionDenied) => options.longest_pause,
                 // One that fails as soon as it plays has not recovered.
-                _ if playing_since.is_some_and(|it: Instant| it.elapsed() > pause) => FIRST_PAUSE,
+                _ if played.is_some_and(|(first, last)| last - first > pause) => FIRST_PAUSE,
                 _ => pause.saturating_mul(2).max(FIRST_PAUSE),
             }
             .min(options.longest_pause);
@@ -92,8 +92,11 @@ impl Watch {
         }
     }
 
-    /// Opens the source, and decodes it until that fails.
-    fn play(&mut self, playing_since: &mut Option<Instant>) -> Result<std::convert::Infallible> {
+    /// Opens the source, and decodes it until that fails. `played` has the times of its first frame and its last.
+    fn play(
+        &mut self,
+        played: &mut Option<(Instant, Instant)>,
+    ) -> Result<std::convert::Infallible> {
         self.with_gpu(|_, _| Ok(()))?;
         self.report(SourceState::Connecting, None);
         let (options, mut connection) =
@@ -101,25 +104,24 @@ impl Watch {
         self.with_gpu(|reader, feed| {
             Feed::new(reader, &connection, &options).map(|new| *feed = Some(new))
         })?;
-        let (mut last_frame, mut last_sound_frame) = (None, Instant::now());
+        let mut last_sound_frame = Instant::now();
         loop {
             let packet = connection
                 .next_packet()?
                 .ok_or_else(|| Error::new(ErrorKind::Closed, "the stream ended"))?;
             let arrival = Instant::now();
             let take = |frame: Frame, its_arrival| {
-                last_frame = Some(arrival);
+                played.get_or_insert((arrival, arrival)).1 = arrival;
                 if !frame.is_damaged() {
                     last_sound_frame = arrival;
                 }
-                playing_since.get_or_insert(arrival);
                 self.post(frame, its_arrival)
             };
             self.with_gpu(|_, feed| {
                 feed.as_mut().expect("it was just made").send(packet, arrival, take)
             })?;
             // Frames stop if the codec changes unannounced, as when an encoder is restarted behind a relay.
-            let has_stopped = last_frame.is_some_and(|it| arrival - it > options.timeout);
+            let has_stopped = played.is_some_and(|(_, last)| arrival - last > options.timeout);
             if has_stopped
                 || arrival - last_sound_frame > options.timeout.saturating_mul(FRAMELESS_TIMEOUTS)
             {
@@ -133,10 +135,12 @@ impl Watch {
 
     /// Fails once the source has been removed.
     fn with_gpu(&self, work: impl FnOnce(&Reader, &mut Option<Feed>) -> Result<()>) -> Result<()> {
-        match self.switch.gpu.lock().as_mut().filter(|_| !self.switch.is_removed.load(Relaxed)) {
-            Some((reader, feed)) => work(reader, feed),
-            None => Err(Error::new(ErrorKind::Closed, "it was removed")),
+        let outcome = self.switch.gpu.lock().as_mut().map(|(reader, feed)| work(reader, feed));
+        // The set could not take the decoder while it was at work.
+        if self.switch.is_removed.load(SeqCst) {
+            *self.switch.gpu.lock() = None;
         }
+        outcome.unwrap_or_else(|| Err(Error::new(ErrorKind::Closed, "it was removed")))
     }
 
     fn post(&self, frame: Frame, arrival: Instant) -> Result<()> {

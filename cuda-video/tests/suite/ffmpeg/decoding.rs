@@ -2,7 +2,7 @@
 
 use cuda_video::decode::{Backend, Codec, Decoder, DecoderOptions, VideoFile};
 use cuda_video::{
-    Component, FieldOrder, Format, Frame, Matrix, Primaries, Range, Siting, Transfer,
+    Component, FieldOrder, Format, Frame, Matrix, Primaries, Range, Siting, Tags, Transfer,
 };
 
 use super::frames::*;
@@ -20,7 +20,10 @@ macro_rules! exact {
                 let (ours, cpu) = (check_file(rig, &path, $tolerance)[0].info(), open(rig, &path, Backend::Cpu).info());
                 let format = if on_real_gpu() { Format::$format } else { cpu.format() };
                 assert_eq!(ours.to_string(), format!("{} {format}", $size));
-                assert_eq!(ours.tags(), cpu.tags());
+                // The two round MPEG-1's table of shapes differently.
+                let [a, b] = [ours, cpu].map(|it| it.tags().pixel_aspect.unwrap().to_f64());
+                assert!((a - b).abs() < 1e-4, "{a} and {b}");
+                assert_eq!(Tags { pixel_aspect: cpu.tags().pixel_aspect, ..ours.tags() }, cpu.tags());
             });
         }
     )*};

@@ -79,6 +79,10 @@ fn lost_datagrams_are_counted_and_give_no_wrong_frame() {
             }
             (exact > 30).then_some(())
         });
+        // The port is free on every other address.
+        if cfg!(target_os = "linux") {
+            UdpSocket::bind(("127.0.0.2", address.port())).unwrap();
+        }
     });
 }
 
@@ -142,7 +146,8 @@ fn motion_jpeg_comes_by_http_with_a_password() {
         assert!(error.to_string().contains("name or password"), "{error}");
         set.remove(wrong);
 
-        let id = set.add(source(format!("http://admin:s3cret@{address}/video.mjpg"))).unwrap();
+        let id =
+            set.add(source(format!("http://admin:s3cret@{address}/video.cgi?name=a.jpg"))).unwrap();
         let [first, second] = [(); 2].map(|()| next_frame(&set, id).frame);
         assert_eq!((first.info().width(), first.info().height()), (200, 148));
         assert!(first.timestamp().unwrap() < second.timestamp().unwrap());

@@ -73,7 +73,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use frame::{
     Allocator, DevicePlane, Export, ExportableAllocator, Frame, FrameMut, FramePool, FrameRef,
     HostMap, HostMapMut, Key, Latest, Memory, PitchedAllocator, PoolOptions, PoolStats,
-    ReadOnlyFrame, StreamOrderedAllocator, Tensor, Texture,
+    ReadOnlyFrame, StreamOrderedAllocator, Tensor, TensorPool, Texture,
 };
 #[cfg(feature = "dlpack")]
 pub use interop::dlpack;

@@ -99,6 +99,11 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
 }
 
 impl Ffmpeg {
+    /// What `FFMPEG_DIR` takes.
+    pub(crate) fn folder(&self) -> &Path {
+        &self.0
+    }
+
     /// `cargo build --release` with the `ffmpeg` feature and these libraries.
     pub(crate) fn cargo_build<'a>(&self, sh: &'a Shell) -> Cmd<'a> {
         cmd!(sh, "cargo build --release --locked --features=ffmpeg").env("FFMPEG_DIR", &self.0)
@@ -106,7 +111,7 @@ impl Ffmpeg {
 
     /// Copies the libraries to `lib` in `folder`, where the program looks, and their licences to `licences`.
     pub(crate) fn install(&self, sh: &Shell, folder: &Path, licences: &Path) -> Result<()> {
-        let (lib, licences) = (sh.create_dir(folder.join("lib"))?, sh.create_dir(licences)?);
+        let lib = sh.create_dir(folder.join("lib"))?;
         for file in sh.read_dir(self.0.join("lib"))? {
             // Of each library's three names, the loader asks for the one with only its major version.
             if file
@@ -116,6 +121,11 @@ impl Ffmpeg {
                 sh.copy_file(file, &lib)?;
             }
         }
+        self.copy_licences(sh, licences)
+    }
+
+    pub(crate) fn copy_licences(&self, sh: &Shell, folder: &Path) -> Result<()> {
+        let licences = sh.create_dir(folder)?;
         for file in sh.read_dir(self.0.join("licences"))? {
             sh.copy_file(file, &licences)?;
         }

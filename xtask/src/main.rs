@@ -15,6 +15,7 @@ mod regenerate_bindings;
 mod regenerate_kernels;
 mod regenerate_sample;
 mod regenerate_speed;
+mod wheel;
 mod wheels;
 
 use std::path::Path;
@@ -58,6 +59,8 @@ enum Command {
     Ffmpeg,
     /// Write an archive of the program and its shell completions, in target/dist/
     Dist,
+    /// Write the Python package's wheel, with FFmpeg's libraries, in target/dist/
+    Wheel,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -79,5 +82,6 @@ fn main() -> anyhow::Result<()> {
         Command::BridgeBundle => bridge_bundle::run(&sh),
         Command::Ffmpeg => ffmpeg::run(&sh),
         Command::Dist => dist::run(&sh),
+        Command::Wheel => wheel::run(&sh),
     }
 }

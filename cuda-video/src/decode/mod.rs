@@ -17,6 +17,7 @@
 //! |---|---|
 //! | Read a file or a pipe from start to end | [`VideoFile`] |
 //! | Fetch any frames of any files, as frames or into a tensor | [`Video`], which is an index, and a [`Reader`] |
+//! | Train on batches of clips from many files | [`Loader`] |
 //! | Have the newest frame of each of some live streams | [`Cameras`] |
 //! | Take packets from a file, with no GPU | [`Demuxer`] |
 //! | Decode packets from anywhere | [`Decoder`] |
@@ -37,6 +38,7 @@ pub(crate) use recipe::{Recipe, Resources};
 
 pub use crate::demux::{Codec, Demuxer, Input, Packet, Track, Transport, Url};
 pub use crate::read::{
-    Cameras, Damage, FileOptions, Frames, LiveFrame, LiveOptions, LiveSource, Reader,
-    ReaderOptions, Request, SourceId, SourceState, SourceStatus, Video, VideoFile, Which,
+    Cameras, Clip, ClipBatch, Clips, Damage, Epoch, FileOptions, Frames, LiveFrame, LiveOptions,
+    LiveSource, LoadError, Loader, LoaderOptions, Reader, ReaderOptions, Request, SourceId,
+    SourceState, SourceStatus, Video, VideoFile, Which, Zoom,
 };

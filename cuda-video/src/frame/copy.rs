@@ -172,6 +172,6 @@ impl Frame {
 #[test]
 fn every_8_bit_value_is_rounded_to_the_nearest_half() {
     for value in (0..=255).map(|code| f64::from(code) / 255.0) {
-        assert_eq!(half_bits(value), half::f16::from_f64(value).to_bits().into());
+        assert_eq!(half_bits(value), u32::from(half::f16::from_f64(value).to_bits()));
     }
 }

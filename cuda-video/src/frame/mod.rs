@@ -13,6 +13,7 @@ mod read_only;
 mod storage;
 mod supply;
 mod tensor;
+mod tensor_pool;
 mod texture;
 mod view;
 
@@ -30,6 +31,7 @@ pub use storage::Latest;
 pub(crate) use storage::Storage;
 pub(crate) use supply::Supply;
 pub use tensor::Tensor;
+pub use tensor_pool::TensorPool;
 pub use texture::Texture;
 #[cfg(feature = "gl")]
 pub(crate) use view::Description;

@@ -101,6 +101,10 @@ impl Tensor {
         self.storage.synchronize()
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        self.info.batch * self.picture.packed_size()
+    }
+
     /// The planes of picture `index`, whose packed layout this is.
     pub(crate) fn planes(
         &self,

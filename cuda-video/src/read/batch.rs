@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::decoding::Step;
 use super::planner::Run;
 use super::workers::{Job, Mail};
-use super::{Reader, Video};
+use super::{Reader, Video, Zoom};
 use crate::{ConvertOptions, Error, Frame, Mapping, Result, Stream, Tensor};
 
 /// Some frames of one video, and the places of a tensor that they go to.
@@ -21,6 +21,8 @@ pub struct Request {
     pub places: Vec<usize>,
     /// How each upright frame is converted.
     pub options: ConvertOptions,
+    /// The part of each to take, in place of the options' fit.
+    pub zoom: Option<Zoom>,
 }
 
 impl Request {
@@ -32,7 +34,7 @@ impl Request {
     ) -> Result<Self> {
         let frames = video.select(frames)?;
         let places = (0..frames.len()).map(|step| first_place.saturating_add(step)).collect();
-        Ok(Self { video, frames, places, options: ConvertOptions::default() })
+        Ok(Self { video, frames, places, options: ConvertOptions::default(), zoom: None })
     }
 }
 
@@ -205,7 +207,7 @@ impl Batch<'_> {
         else {
             return Ok(());
         };
-        let (Request { video, places, options, .. }, mut sources) = (request, Vec::new());
+        let (Request { video, places, options, zoom, .. }, mut sources) = (request, Vec::new());
         for (frame, positions) in frames {
             let stored = frame.info();
             let geometry = if video.upright {
@@ -213,8 +215,10 @@ impl Batch<'_> {
             } else {
                 ConvertOptions::default()
             };
-            let both = geometry.followed_by(stored, options)?;
-            let mapping = options.mapping(geometry.unscaled(stored)?, self.tensor.picture)?;
+            let (upright, picture) = (geometry.unscaled(stored)?, self.tensor.picture);
+            let options = zoom.map_or(Ok(*options), |it| it.applied(options, upright, picture))?;
+            let both = geometry.followed_by(stored, &options)?;
+            let mapping = options.mapping(upright, picture)?;
             for &position in positions {
                 mappings[position] = Some(mapping);
                 sources.push(Ok((places[position], frame.view(), both)));

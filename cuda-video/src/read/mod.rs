@@ -9,6 +9,7 @@ mod decoding;
 mod file;
 mod frames;
 mod live;
+mod loader;
 mod options;
 mod pipeline;
 mod planner;
@@ -17,6 +18,7 @@ mod splitter;
 mod turner;
 mod video;
 mod workers;
+mod zoom;
 
 pub use batch::Request;
 pub use file::VideoFile;
@@ -24,6 +26,8 @@ pub use frames::Frames;
 pub use live::{
     Cameras, LiveFrame, LiveOptions, LiveSource, SourceId, SourceState, SourceStatus, Which,
 };
+pub use loader::{Clip, ClipBatch, Clips, Epoch, LoadError, Loader, LoaderOptions};
 pub use options::{Damage, FileOptions, ReaderOptions};
 pub use reader::Reader;
 pub use video::Video;
+pub use zoom::Zoom;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cuda_video::{
     ChannelOrder, ConvertOptions, DataType, ErrorKind, Filter, Fit, Format, Primaries, Range, Tags,
-    Tensor, TensorInfo, TensorLayout, Transfer,
+    Tensor, TensorInfo, TensorLayout, TensorPool, Transfer,
 };
 use fastrand::Rng;
 
@@ -227,5 +227,25 @@ fn bad_tensors_name_their_fault() {
             .convert_to_tensor(&rig.stream, [&source; 2], &mut tensor, &Default::default())
             .unwrap_err();
         assert!(error.to_string().contains("room for only 1"), "{error}");
+    });
+}
+
+#[test]
+fn a_pool_lends_no_tensor_twice_and_frees_what_is_past_its_room() {
+    with_emulated_rig(|rig, emulator| {
+        // It has room for one spare tensor of 8 pictures.
+        let pool = TensorPool::new(&rig.gpu, 8 * 3 * 4);
+        let take = |batch| {
+            pool.fill(TensorInfo::new(batch, 1, 1), |it| it.write_on(&rig.stream, |at| at)).unwrap()
+        };
+        let ((first, address), (_second, other)) = (take(8), take(8));
+        assert_ne!(address, other);
+        drop(first);
+        assert_eq!(take(8).1, address);
+
+        drop(take(7));
+        let freed = emulator.calls("cuMemFree_v2");
+        drop(take(6));
+        assert_eq!(emulator.calls("cuMemFree_v2"), freed + 1);
     });
 }

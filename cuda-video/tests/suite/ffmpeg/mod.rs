@@ -18,6 +18,8 @@ mod inputs;
 #[cfg(all(feature = "ffmpeg", unix))]
 mod live;
 #[cfg(feature = "ffmpeg")]
+mod loader;
+#[cfg(feature = "ffmpeg")]
 mod media;
 #[cfg(feature = "ffmpeg")]
 mod peaks;

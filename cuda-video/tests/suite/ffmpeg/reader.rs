@@ -46,7 +46,7 @@ fn frames_of_many_files_go_to_their_places_and_a_bad_file_spoils_no_other() {
     with_rig(|rig| {
         let request = |path: &Path, frames: &[usize], places: &[usize]| {
             let (video, options) = (Video::open(path)?, ConvertOptions::default());
-            Ok(Request { video, frames: frames.into(), places: places.into(), options })
+            Ok(Request { video, frames: frames.into(), places: places.into(), options, zoom: None })
         };
         let wanted = [([29, 0, 29], [8, 0, 4]), ([13, 14, 3], [1, 2, 3]), ([7, 25, 11], [7, 6, 5])];
         let requests = [

@@ -1,0 +1,156 @@
+"""Files in, batches of clips out."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from . import _native
+from ._batch import Batch
+from ._errors import ArgumentError, DataError, InputError, UnsupportedError
+from ._exit import running
+from ._options import Conversion, Damage, Device, Opening, Source, named, ordinal_of, with_size
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+FAULTS_OF_A_FILE = (DataError, InputError, UnsupportedError)
+
+
+@dataclass(frozen=True)
+class Clips:
+    """Which frames make each video's clip. A video that is too short repeats frames."""
+
+    frames: int
+    stride: int | None = None
+    """With `None`, the video is cut into `frames` equal parts, and each gives one."""
+    random: bool = False
+    """Whether the clip, or each part's frame, lies anywhere. Otherwise it is in the middle."""
+
+
+class Sampling(NamedTuple):
+    """What the native loader takes."""
+
+    frames: int
+    stride: int | None
+    random: bool
+    batch_size: int
+    random_crop: tuple[float, float] | None
+    random_flip: bool
+    shuffle: bool
+    seed: int
+    shard: tuple[int, int]
+    drop_last: bool
+
+
+class ClipBatch(Batch):
+    """Clips, by clip, frame, and then the axes of a picture."""
+
+    ids: list[int]
+    """Each clip's place among the loader's files."""
+    labels: list[Any]
+    """Each clip's label, or its id if the loader has none."""
+    frames: list[list[int]]
+    """Each clip's frame indices."""
+
+
+class Loader:
+    """Batches with one clip from each file, decoded ahead by threads on all the GPU's engines.
+
+    Each pass over it is an epoch. The same `seed` and `epoch` give the same batches.
+
+    - `random_crop` is the least and the greatest area to take, as shares of the largest part
+      that has the result's shape. `random_flip` mirrors half of the clips.
+    - Each `rank` of `world_size` gets its own files. With `drop_last`, all get as many batches.
+    - With `errors="skip"`, a bad file gives a warning and an entry in `skipped`, and its batch
+      is one clip shorter. A fault of the GPU is always raised.
+
+    The other keywords are those of `Conversion`, of which `width` and `height` are required.
+    """
+
+    epoch: int
+    """The number of the next pass. Set it to resume."""
+    skipped: dict[int, Exception]
+    """Why each file was skipped in the latest pass, by its place among the files."""
+
+    def __init__(
+        self,
+        files: Iterable[Source],
+        clips: Clips,
+        *,
+        batch_size: int = 1,
+        labels: Iterable[Any] | None = None,
+        shuffle: bool = False,
+        seed: int = 0,
+        random_crop: tuple[float, float] | None = None,
+        random_flip: bool = False,
+        rank: int = 0,
+        world_size: int = 1,
+        drop_last: bool = False,
+        errors: Literal["raise", "skip"] = "raise",
+        damage: Damage = "fail",
+        device: Device = 0,
+        **conversion: "Unpack[Conversion]",
+    ) -> None:
+        if isinstance(files, str | bytes):
+            raise TypeError("a loader takes a list of files")
+        self._files = list(files)
+        self._labels = range(len(self._files)) if labels is None else list(labels)
+        if len(self._labels) != len(self._files):
+            raise ArgumentError(
+                f"there are {len(self._labels)} labels for {len(self._files)} files"
+            )
+        if errors not in ("raise", "skip"):
+            raise ArgumentError(f"errors is 'raise' or 'skip', not {errors!r}")
+        sampling = Sampling(
+            clips.frames,
+            clips.stride,
+            clips.random,
+            batch_size,
+            random_crop,
+            random_flip,
+            shuffle,
+            seed,
+            (rank, world_size),
+            drop_last,
+        )
+        self._native = _native.Loader(
+            self._files,
+            Opening(None, damage),
+            sampling,
+            with_size(conversion),
+            ordinal_of(device),
+        )
+        self._skips = errors == "skip"
+        self.epoch, self.skipped = 0, {}
+
+    def __len__(self) -> int:
+        """The batches in an epoch, unless all the files of one are skipped."""
+        return len(self._native)
+
+    def __iter__(self) -> Iterator[ClipBatch]:
+        epoch = self._native.epoch(self.epoch)
+        running.add(epoch)
+        self.epoch, self.skipped = self.epoch + 1, {}
+        return self._batches(epoch)
+
+    def _batches(self, epoch: _native.Epoch) -> Iterator[ClipBatch]:
+        try:
+            while item := epoch.next():
+                outcome, ids, frames = item
+                if isinstance(outcome, Exception):
+                    self._fail(ids[0], outcome)
+                    continue
+                batch = ClipBatch(outcome)
+                batch.ids, batch.frames = ids, frames
+                batch.labels = [self._labels[index] for index in ids]
+                yield batch
+        finally:
+            epoch.close()
+
+    def _fail(self, index: int, error: Exception) -> None:
+        error = named(error, self._files[index], f"file {index}")
+        if not (self._skips and isinstance(error, FAULTS_OF_A_FILE)):
+            raise error
+        self.skipped[index] = error
+        warnings.warn(f"skipped {error}", stacklevel=3)

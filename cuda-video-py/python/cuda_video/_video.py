@@ -1,0 +1,129 @@
+"""One file, and any of its frames."""
+
+import operator
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, SupportsIndex
+
+from . import _native
+from ._batch import Batch
+from ._errors import Error
+from ._options import Conversion, Damage, Device, Opening, Source, named, ordinal_of, with_defaults
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Video:
+    """A video and its index. Frame `i` is exactly the one that comes after `i` others.
+
+    `source` is a path, bytes, or a binary file object that can seek. Opening needs no GPU.
+    `track` counts the video tracks from 0; by default it is the one that a player would take.
+    A damaged frame is a `DataError`, or with `damage="conceal"` the decoder's guess.
+
+    Threads can share it. It pickles as its path or its bytes.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        *,
+        device: Device = 0,
+        track: int | None = None,
+        damage: Damage = "fail",
+    ) -> None:
+        self._ordinal = ordinal_of(device)
+        kept = os.path.abspath(source) if isinstance(source, str | os.PathLike) else source
+        self._reopen = partial(Video, kept, device=device, track=track, damage=damage)
+        try:
+            self._native = _native.Video(source, Opening(track, damage))
+        except Error as error:
+            raise named(error, source, "the video") from None
+
+    def __reduce__(self) -> tuple[Callable[[], "Video"], tuple[()]]:
+        return self._reopen, ()
+
+    def __len__(self) -> int:
+        return len(self._native)
+
+    def __repr__(self) -> str:
+        return f"Video({len(self)} frames at {self.fps:.5g} a second)"
+
+    @property
+    def duration(self) -> float:
+        """The seconds from its first frame to the end of its last."""
+        return self._native.duration()
+
+    @property
+    def fps(self) -> float:
+        """Frames a second: a usual rate if every frame's time fits it, and otherwise the mean."""
+        return self._native.fps()
+
+    @cached_property
+    def timestamps(self) -> tuple[float, ...]:
+        """When each frame is shown, in seconds. They start at zero and never fall."""
+        return tuple(self._native.timestamps())
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and height of the upright first frame, which is decoded for this."""
+        return self._description[:2]
+
+    @property
+    def pixel_aspect(self) -> float:
+        """The width of that frame's pixels over their height."""
+        return self._description[2]
+
+    @property
+    def tags(self) -> dict[str, str]:
+        """That frame's `format`, and what the file says of its colours and fields."""
+        return dict(self._description[3])
+
+    @cached_property
+    def _description(self) -> tuple[int, int, float, dict[str, str]]:
+        return self._native.describe(self._ordinal)
+
+    def read(self, indices: Iterable[SupportsIndex], **conversion: "Unpack[Conversion]") -> Batch:
+        """The frames with these indices, in any order and with any repeats.
+
+        By default they are NCHW, RGB, and `float32` from 0 to 1. See `Conversion`.
+        """
+        return self._read(indices, False, conversion)
+
+    def read_at(self, seconds: Iterable[float], **conversion: "Unpack[Conversion]") -> Batch:
+        """As `read`, for the frames that are on show at these times."""
+        return self._read(self._native.indices_at(list(seconds)), False, conversion)
+
+    def __getitem__(self, key: SupportsIndex | slice | Iterable[SupportsIndex]) -> Batch:
+        """As `read` with its defaults. One index gives a picture with no axis for the frames."""
+        if isinstance(key, slice):
+            return self.read(range(len(self))[key])
+        if isinstance(key, Iterable) and getattr(key, "ndim", 1) > 0:
+            return self.read(key)
+        return self._read([key], True, {})  # type: ignore[list-item]
+
+    def __iter__(self) -> Iterator[Batch]:
+        """Refused, as a frame at a time would decode each group again and again."""
+        raise TypeError("read a video in slices, such as video[i : i + 32]")
+
+    def _read(self, indices: Iterable[SupportsIndex], is_single: bool, given: Conversion) -> Batch:
+        frames = range(len(self))
+        wanted = list(map(operator.index, indices))
+        if outside := [index for index in wanted if not -len(frames) <= index < len(frames)]:
+            raise IndexError(f"there is no frame {outside[0]} among {len(frames)}")
+        conversion = self._sized(with_defaults(given))
+        wanted = [frames[index] for index in wanted]
+        return Batch(self._native.read(wanted, is_single, conversion, self._ordinal))
+
+    def _sized(self, given: Conversion) -> Conversion:
+        if "width" in given and "height" in given:
+            return given
+        columns, rows = given["crop"][2:] if given["crop"] else self.size
+        shape = self.pixel_aspect * max(columns, 1) / max(rows, 1)
+        height = max(round(given["width"] / shape), 1) if "width" in given else rows
+        height = given.get("height", height)
+        return given | {
+            "width": given.get("width", max(round(height * shape), 1)),
+            "height": height,
+        }

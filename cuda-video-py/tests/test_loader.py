@@ -1,0 +1,55 @@
+import numpy
+import pytest
+
+import cuda_video
+from cuda_video import Clips, Loader
+
+SIZE = {"width": 8, "height": 6}
+
+
+def test_labels_and_indices_stay_with_their_clips(clip, device, numbers):
+    clips = Clips(frames=3, stride=4, random=True)
+    loader = Loader(
+        [clip] * 5, clips, batch_size=2, labels="abcde", shuffle=True, device=device, **SIZE
+    )
+    batches = list(loader)
+    assert [batch.shape for batch in batches] == [(2, 3, 3, 6, 8)] * 2 + [(1, 3, 3, 6, 8)]
+    assert len(loader) == 3 and sorted(id for batch in batches for id in batch.ids) == [
+        0,
+        1,
+        2,
+        3,
+        4,
+    ]
+    for batch in batches:
+        assert numbers(batch) == batch.frames and (numpy.diff(batch.frames) == 4).all()
+        assert batch.labels == ["abcde"[id] for id in batch.ids]
+
+
+def test_the_seed_and_the_epoch_decide_and_ranks_share_out(clip, device):
+    def make(**options):
+        clips = Clips(4, random=True)
+        return Loader(
+            [clip] * 6, clips, shuffle=True, random_crop=(0.5, 1), device=device, **SIZE, **options
+        )
+
+    def choices(loader):
+        return [(batch.ids, batch.frames) for batch in loader]
+
+    loader = make(seed=1)
+    first, second = choices(loader), choices(loader)
+    loader.epoch = 1
+    assert first != second == choices(loader) and first != choices(make(seed=2))
+    assert choices(make(seed=1, rank=1, world_size=3)) == first[1::3]
+
+
+def test_a_bad_file_is_raised_or_skipped(clip, device, numbers):
+    files = [clip, "missing.mp4", b"not a video", clip.read_bytes()]
+    with pytest.raises(FileNotFoundError, match="missing.mp4"):
+        list(Loader(files, Clips(1), device=device, **SIZE))
+    loader = Loader(files, Clips(1), batch_size=4, errors="skip", device=device, **SIZE)
+    with pytest.warns(UserWarning, match="skipped (missing.mp4|file 2)"):
+        (batch,) = loader
+    assert (batch.ids, numbers(batch), list(loader.skipped)) == ([0, 3], [[25], [25]], [1, 2])
+    with pytest.raises(cuda_video.ArgumentError, match="crop"):
+        list(Loader([clip], Clips(1), errors="skip", crop=(0, 0, 999, 9), device=device, **SIZE))

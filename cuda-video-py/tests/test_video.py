@@ -1,0 +1,97 @@
+import io
+import pickle
+
+import numpy
+import pytest
+
+import cuda_video
+from cuda_video import Video
+
+
+def test_the_index_needs_no_device(clip):
+    video = Video(clip, device=99)
+    assert (len(video), video.duration, video.fps) == (50, 2.0, 25.0)
+    assert video.timestamps == pytest.approx([n / 25 for n in range(50)])
+
+
+def test_each_way_of_asking_gives_the_right_frames(clip, device, numbers):
+    video = Video(clip, device=device)
+    assert (video.size, video.tags["matrix"]) == ((200, 150), "bt709")
+    assert (video[-1].shape, numbers(video[-1]), numbers(video[numpy.int64(3)])) == (
+        (3, 150, 200),
+        49,
+        3,
+    )
+    assert numbers(video[40:10:-10]) == [40, 30, 20]
+    assert numbers(video[numpy.array([13, 2, 13])]) == [13, 2, 13]
+    assert numbers(video.read_at([1.0, 0.079], width=8)) == [25, 1]
+    many = [n * 7 % 50 for n in range(120)]
+    assert numbers(video.read(many, width=4, height=4)) == many
+
+
+def test_bytes_file_objects_and_pickles_give_the_same(clip, device, numbers):
+    with open(clip, "rb") as file:
+        assert numbers(Video(file, device=device).read([30], width=8)) == [30]
+    for source in (str(clip), clip.read_bytes(), io.BytesIO(clip.read_bytes())):
+        video = pickle.loads(pickle.dumps(Video(source, device=device)))
+        assert numbers(video.read([30], width=8)) == [30]
+
+
+def test_the_conversion_has_its_keywords(clip, device):
+    video = Video(clip, device=device)
+    assert video.read([0], height=30).shape == (1, 3, 30, 40)
+    assert video.read([0], crop=(10, 10, 20, 40), width=5).shape == (1, 3, 10, 5)
+    boxed = video.read(
+        [25],
+        width=8,
+        height=8,
+        fit="contain",
+        pad=(1, 2, 3),
+        dtype="uint8",
+        layout="nhwc",
+        order="bgr",
+    )
+    # 100 codes of 219 are 116 of 255.
+    assert numpy.asarray(boxed)[0, [0, 4], 0].tolist() == [[3, 2, 1], [116] * 3]
+    normal = video.read([0], width=1, height=1, dtype="float16", mean=(0.5, 1, 0), std=(0.25, 1, 1))
+    assert numpy.asarray(normal).ravel().tolist() == [-2, -1, 0]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "uint8"])
+@pytest.mark.parametrize("version", [None, (1, 0)])
+def test_dlpack_of_either_version_outlives_its_batch(clip, dtype, version):
+    batch = Video(clip, device="emulator").read([7, 9], width=3, height=5, dtype=dtype)
+
+    class Producer:
+        capsule = batch.__dlpack__(max_version=version)
+
+        def __dlpack__(self, **_):
+            return self.capsule
+
+    expected = numpy.asarray(batch)
+    del batch
+    taken = numpy.from_dlpack(Producer())
+    assert taken.dtype == dtype and numpy.array_equal(taken, expected)
+
+
+def test_errors_have_types_and_name_their_cause(clip, device):
+    video = Video(clip, device=device)
+
+    class Broken(io.BytesIO):
+        def read(self, _):
+            raise RuntimeError("unplugged")
+
+    for call, kind, why in [
+        (lambda: Video("missing.mp4"), FileNotFoundError, "missing.mp4"),
+        (lambda: Video(b"not a video"), cuda_video.DataError, "the video: it is not"),
+        (lambda: Video(Broken()), cuda_video.InputError, "unplugged"),
+        (lambda: Video(clip, device="cpu"), cuda_video.ArgumentError, "'cpu'"),
+        (lambda: video[50], IndexError, "no frame 50"),
+        (lambda: video.read_at([2.5]), ValueError, "ends at 2.000"),
+        (lambda: video.read_at([-1]), ValueError, "-1"),
+        (lambda: video.read([]), ValueError, "not 0"),
+        (lambda: video.read([0], fit="fill"), ValueError, "cover"),
+        (lambda: video.read([0], widht=8), TypeError, "widht"),
+    ]:
+        with pytest.raises(kind, match=why):
+            call()

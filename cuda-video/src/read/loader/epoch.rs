@@ -1,0 +1,99 @@
+//! One pass of a loader. Its threads take the batches in turn, and each hands over its own.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{fmt, panic};
+
+use super::{BATCHES_AHEAD, ClipBatch, LoadError, Shared};
+use crate::{Error, Result};
+
+type Item = Result<ClipBatch, LoadError>;
+
+/// The batches of one pass over a [`Loader`](super::Loader)'s videos.
+///
+/// A video that fails is an error, which comes just before the batch that lacks it. Go on to skip it. Dropping this
+/// waits for the batches that are being decoded.
+pub struct Epoch {
+    /// The first has the next batch.
+    threads: VecDeque<(Receiver<Vec<Item>>, JoinHandle<()>)>,
+    ready: VecDeque<Item>,
+    is_dropped: Arc<AtomicBool>,
+}
+
+impl Epoch {
+    pub(super) fn start(loader: &Arc<Shared>, number: u64) -> Result<Self> {
+        let order: Arc<[usize]> = loader.options.order(loader.videos, number).into();
+        let mut epoch =
+            Self { threads: VecDeque::new(), ready: VecDeque::new(), is_dropped: Arc::default() };
+        for first in 0..BATCHES_AHEAD {
+            let (loader, order, is_dropped) =
+                (Arc::clone(loader), Arc::clone(&order), Arc::clone(&epoch.is_dropped));
+            let (sender, receiver) = mpsc::sync_channel(0);
+            let work = move || {
+                for videos in
+                    order.chunks(loader.options.tensor.batch).skip(first).step_by(BATCHES_AHEAD)
+                {
+                    let videos = videos.iter().copied().take_while(|_| !is_dropped.load(Relaxed));
+                    let Ok(()) = sender.send(loader.load(videos, number)) else { return };
+                }
+            };
+            let thread = thread::Builder::new().name("cuda-video-load".into()).spawn(work);
+            let thread = thread.map_err(|error| {
+                Error::io(&error, format!("cannot start a thread to load: {error}"))
+            })?;
+            epoch.threads.push_back((receiver, thread));
+        }
+        Ok(epoch)
+    }
+
+    /// Sleeps until [`next`](Self::next) would not, or for about `timeout`. Returns whether it would not.
+    pub fn wait(&mut self, timeout: Duration) -> bool {
+        while self.ready.is_empty() {
+            let Some((receiver, _)) = self.threads.front() else { break };
+            match receiver.recv_timeout(timeout) {
+                Ok(items) => {
+                    self.ready.extend(items);
+                    self.threads.rotate_left(1);
+                }
+                Err(RecvTimeoutError::Timeout) => return false,
+                // A panic in the caller's `open` goes on in the caller's thread.
+                Err(RecvTimeoutError::Disconnected) => {
+                    let ending = self.threads.pop_front().map(|(_, thread)| thread.join());
+                    ending.transpose().unwrap_or_else(|panic| panic::resume_unwind(panic));
+                }
+            }
+        }
+        true
+    }
+}
+
+impl Iterator for Epoch {
+    type Item = Item;
+
+    fn next(&mut self) -> Option<Item> {
+        self.wait(Duration::MAX);
+        self.ready.pop_front()
+    }
+}
+
+impl std::iter::FusedIterator for Epoch {}
+
+/// The threads are joined, as none may be inside the driver when the process exits.
+impl Drop for Epoch {
+    fn drop(&mut self) {
+        self.is_dropped.store(true, Relaxed);
+        let threads: Vec<_> = self.threads.drain(..).map(|(_, thread)| thread).collect();
+        threads.into_iter().for_each(|thread| drop(thread.join()));
+    }
+}
+
+impl fmt::Debug for Epoch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Epoch").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,176 @@
+//! Files in, batches of clips out.
+
+mod clips;
+mod epoch;
+mod options;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use clips::Clips;
+pub use epoch::Epoch;
+pub use options::LoaderOptions;
+
+use super::{Reader, Request, Video};
+use crate::{Error, Mapping, Result, Tensor, TensorPool};
+
+/// How many batches are made at once. One fills the engines while another's files are opened or its last run ends.
+const BATCHES_AHEAD: usize = 3;
+
+/// Makes batches of clips, one clip from each video, ahead of their use and on all the GPU's engines. The same
+/// [options](LoaderOptions) and epoch give the same batches.
+///
+/// ```no_run
+/// use cuda_video::TensorInfo;
+/// use cuda_video::decode::{Clips, Loader, LoaderOptions, Reader, Video};
+///
+/// # let (gpu, paths) = (cuda_video::Context::primary(0)?, ["a.mp4", "b.mp4"]);
+/// let clips = Clips { frames: 16, stride: Some(4), random: true };
+/// let options = LoaderOptions { shuffle: true, ..LoaderOptions::new(clips, TensorInfo::new(8, 224, 224)) };
+/// let loader = Loader::new(&Reader::new(&gpu)?, paths.len(), move |it| Video::open(paths[it]), options)?;
+/// for batch in loader.epoch(0)? {
+///     match batch {
+///         Ok(batch) => println!("{:?}", batch.tensor.info().shape()),
+///         Err(bad) => eprintln!("{}: {}", paths[bad.video], bad.error),
+///     }
+/// }
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Loader(Arc<Shared>);
+
+/// Each request's mappings, or why it failed.
+type Outcomes = Vec<Result<Vec<Mapping>>>;
+
+struct Shared {
+    reader: Reader,
+    videos: usize,
+    open: Box<dyn Fn(usize) -> Result<Video> + Send + Sync>,
+    options: LoaderOptions,
+    pool: TensorPool,
+}
+
+/// Some clips, one after another in a tensor.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ClipBatch {
+    /// It has just the pictures of the clips, and is used again once it is dropped.
+    pub tensor: Arc<Tensor>,
+    /// At least one. There are fewer than asked for at the end of an epoch, and where a video has failed.
+    pub clips: Vec<Clip>,
+}
+
+/// Where a clip came from.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Clip {
+    /// Its video's number, by which you find its label.
+    pub video: usize,
+    /// Its frames' indices.
+    pub frames: Vec<usize>,
+    /// Each picture's, from its upright frame. It includes any random crop and flip.
+    pub mappings: Vec<Mapping>,
+}
+
+/// A video that gave no clip. The error's [kind](Error::kind) tells a bad file from a fault of the GPU.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("video {video}: {error}")]
+#[non_exhaustive]
+pub struct LoadError {
+    /// Its number.
+    pub video: usize,
+    /// Why it failed.
+    pub error: Error,
+}
+
+impl Loader {
+    /// A loader of so many `videos`. Its threads call `open` with each one's number as its turn comes. Fails if an
+    /// option is out of range.
+    pub fn new(
+        reader: &Reader,
+        videos: usize,
+        open: impl Fn(usize) -> Result<Video> + Send + Sync + 'static,
+        options: LoaderOptions,
+    ) -> Result<Self> {
+        options.check()?;
+        let whole = options.tensor_for(options.tensor.batch);
+        let spare_bytes = BATCHES_AHEAD * whole.batch * whole.picture()?.packed_size();
+        let pool = TensorPool::new(reader.context(), spare_bytes);
+        Ok(Self(Arc::new(Shared {
+            reader: reader.clone(),
+            videos,
+            open: Box::new(open),
+            options,
+            pool,
+        })))
+    }
+
+    /// The batches in each epoch, unless all the videos of one fail.
+    pub fn batches(&self) -> usize {
+        self.0.options.order(self.0.videos, 0).len().div_ceil(self.0.options.tensor.batch)
+    }
+
+    /// Starts a pass over the videos. Its `number` goes into all that is random. Fails if a thread cannot be started.
+    pub fn epoch(&self, number: u64) -> Result<Epoch> {
+        Epoch::start(&self.0, number)
+    }
+}
+
+impl Shared {
+    /// An error for each of the `videos` that fails, and then a batch of any others.
+    fn load(
+        &self,
+        videos: impl Iterator<Item = usize>,
+        epoch: u64,
+    ) -> Vec<Result<ClipBatch, LoadError>> {
+        let (mut items, mut wanted) = (Vec::new(), Vec::new());
+        for video in videos {
+            match (self.open)(video) {
+                Ok(opened) => wanted.push((video, self.options.request(opened, video, epoch))),
+                Err(error) => items.push(Err(LoadError { video, error })),
+            }
+        }
+        // A video that fails only as it is decoded leaves a gap in the tensor, so the others are read again.
+        while !wanted.is_empty() {
+            let (count, mut clips) = (wanted.len(), Vec::new());
+            let (tensor, outcomes) = match self.read(&wanted) {
+                Ok((tensor, outcomes)) => (Some(tensor), outcomes),
+                Err(error) => (None, vec![Err(error); count]),
+            };
+            for ((video, request), outcome) in std::mem::take(&mut wanted).into_iter().zip(outcomes)
+            {
+                match outcome {
+                    Ok(mappings) => {
+                        clips.push(Clip { video, frames: request.frames.clone(), mappings });
+                        wanted.push((video, request));
+                    }
+                    Err(error) => items.push(Err(LoadError { video, error })),
+                }
+            }
+            if let Some(tensor) = tensor.filter(|_| clips.len() == count) {
+                items.push(Ok(ClipBatch { tensor, clips }));
+                break;
+            }
+        }
+        items
+    }
+
+    fn read(&self, wanted: &[(usize, Request)]) -> Result<(Arc<Tensor>, Outcomes)> {
+        let frames = self.options.clips.frames;
+        let requests = wanted.iter().enumerate().map(|(clip, (_, request))| {
+            Ok(Request { places: (clip * frames..).take(frames).collect(), ..request.clone() })
+        });
+        self.pool.fill(self.options.tensor_for(wanted.len()), |tensor| {
+            Ok(self.reader.read_many(requests, tensor))
+        })
+    }
+}
+
+impl fmt::Debug for Loader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Loader")
+            .field("videos", &self.0.videos)
+            .field("options", &self.0.options)
+            .finish()
+    }
+}

@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 
 use crate::conversion::DATA_TYPES;
-use crate::device::{Choice, Held};
+use crate::device::{Choice, Held, Trimmer};
 use crate::error::{detached, invalid, raise};
 
 /// DLPack's numbers for no stream, and for the per-thread one. Neither can be made to wait from here.
@@ -21,7 +21,7 @@ const UNNAMED_STREAMS: [isize; 2] = [-1, 2];
 
 #[pyclass(frozen, module = "cuda_video._native")]
 pub(crate) struct Array {
-    tensor: Held<Arc<Tensor>>,
+    tensor: Held<(Arc<Tensor>, Trimmer)>,
     /// The tensor's, with its first axis split or left out.
     #[pyo3(get)]
     shape: Vec<usize>,
@@ -32,15 +32,15 @@ pub(crate) struct Array {
 
 impl Array {
     /// The `leading` axes stand for the tensor's pictures.
-    pub(crate) fn new(tensor: Arc<Tensor>, leading: &[usize], device: Choice) -> Self {
-        let info = tensor.info();
+    pub(crate) fn new(tensor: (Arc<Tensor>, Trimmer), leading: &[usize], device: Choice) -> Self {
+        let info = tensor.0.info();
         assert_eq!(leading.iter().product::<usize>(), info.batch);
         let shape = [leading, &info.shape()[1..]].concat();
         Self { tensor: Held::new(tensor), shape, data_type: info.data_type, device }
     }
 
     fn export<M: ManagedTensorBase>(&self, stream: isize) -> Result<Managed<M>> {
-        let tensor = self.tensor.get()?;
+        let (tensor, trimmer) = self.tensor.get()?;
         let Some(ordinal) = self.device else {
             // No other library knows the emulator, so it gets a copy on the host. Words keep that aligned.
             let words = tensor.map_read()?.chunks(4).map(|bytes| {
@@ -59,7 +59,11 @@ impl Array {
         }?;
         let loan = dlpack::export_tensor_read_only(Arc::clone(tensor), &consumer)?;
         let address = loan.validate().map_err(|why| invalid(why.to_string()))?.data_ptr();
-        self.described(address as _, DLDevice::cuda(ordinal.cast_signed()), Held::new(loan))
+        self.described(
+            address as _,
+            DLDevice::cuda(ordinal.cast_signed()),
+            Held::new((loan, trimmer.clone())),
+        )
     }
 
     /// `owner` keeps this array's numbers at `address`.
@@ -103,7 +107,7 @@ impl Array {
     }
 
     fn download<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyByteArray>> {
-        let tensor = self.tensor.get().map_err(raise)?;
+        let (tensor, _) = self.tensor.get().map_err(raise)?;
         let bytes = detached(py, || tensor.map_read())?;
         PyByteArray::new_with(py, bytes.len(), |room| {
             py.detach(|| room.copy_from_slice(bytes));

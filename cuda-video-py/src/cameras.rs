@@ -1,6 +1,6 @@
 //! Live sources.
 
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use cuda_video::decode::{self, LiveOptions, LiveSource, SourceId, Which};
@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 
 use crate::array::Array;
 use crate::conversion::Conversion;
-use crate::device::{self, Choice, Held};
+use crate::device::{self, Choice, Held, Trimmer};
 use crate::error::{detached, invalid};
 use crate::video::SIGNAL_INTERVAL;
 
@@ -97,7 +97,8 @@ impl Cameras {
             if frames.is_empty() {
                 return Ok(None);
             }
-            let (tensor, _) = device::open(self.device)?.pool.fill(info, |tensor| {
+            let opened = device::open(self.device)?;
+            let (tensor, _) = opened.pool.fill(info, |tensor| {
                 converter.convert_to_tensor(
                     stream,
                     frames.iter().map(|it| &it.frame),
@@ -112,7 +113,14 @@ impl Cameras {
                     it.age().as_secs_f64(),
                 )
             });
-            Ok(Some((Array::new(tensor, &[frames.len()], self.device), origins.collect())))
+            Ok(Some((
+                Array::new(
+                    (tensor, Trimmer(Arc::downgrade(&opened))),
+                    &[frames.len()],
+                    self.device,
+                ),
+                origins.collect(),
+            )))
         })
     }
 

@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::thread::{self, JoinHandle};
 use std::{mem, process};
 
 use cuda_video::decode::{Reader, ReaderOptions};
 use cuda_video::{Context, Error, ErrorKind, Result, TensorPool};
 use pyo3::prelude::*;
+
+use crate::source;
 
 /// Results that were dropped are kept for the next ones, up to this part of the GPU's memory.
 const POOL_DIVISOR: usize = 32;
@@ -25,6 +28,9 @@ pub(crate) struct Device {
 static OPENED: Mutex<BTreeMap<Choice, Arc<Device>>> = Mutex::new(BTreeMap::new());
 /// The process that opened the first device, or zero.
 static OWNER: AtomicU32 = AtomicU32::new(0);
+
+/// The threads of [`dispose`].
+static DISPOSERS: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
 
 /// Opens it at its first use.
 pub(crate) fn open(choice: Choice) -> Result<Arc<Device>> {
@@ -56,14 +62,39 @@ pub(crate) fn require_unforked() -> Result<()> {
 #[pyfunction]
 pub(crate) fn shut_down(py: Python<'_>) {
     if require_unforked().is_ok() {
-        py.detach(|| drop(mem::take(&mut *OPENED.lock().unwrap_or_else(PoisonError::into_inner))));
+        py.detach(|| {
+            let disposers =
+                mem::take(&mut *DISPOSERS.lock().unwrap_or_else(PoisonError::into_inner));
+            disposers.into_iter().for_each(|thread| drop(thread.join()));
+            drop(mem::take(&mut *OPENED.lock().unwrap_or_else(PoisonError::into_inner)));
+        });
+    }
+}
+
+/// Drops something that may wait for the library's threads. The garbage collector can run on one of those, inside a
+/// user's file object, and another thread must then do it.
+pub(crate) fn dispose(value: impl Send + 'static) {
+    if source::is_in_file_object() {
+        let mut disposers = DISPOSERS.lock().unwrap_or_else(PoisonError::into_inner);
+        disposers.retain(|it| !it.is_finished());
+        disposers.push(thread::spawn(|| drop(value)));
+    }
+}
+
+/// Dropped after a result, it frees what that takes past the room of the device's pool.
+#[derive(Clone, Default)]
+pub(crate) struct Trimmer(pub(crate) Weak<Device>);
+
+impl Drop for Trimmer {
+    fn drop(&mut self) {
+        self.0.upgrade().inspect(|device| device.pool.trim());
     }
 }
 
 /// Something of a device's that Python owns. It is dropped without the GIL, and in a forked child not at all.
-pub(crate) struct Held<T: Send>(Option<T>);
+pub(crate) struct Held<T: Send + 'static>(Option<T>);
 
-impl<T: Send> Held<T> {
+impl<T: Send + 'static> Held<T> {
     pub(crate) fn new(value: T) -> Self {
         Self(Some(value))
     }
@@ -73,13 +104,13 @@ impl<T: Send> Held<T> {
     }
 }
 
-impl<T: Send> Drop for Held<T> {
+impl<T: Send + 'static> Drop for Held<T> {
     fn drop(&mut self) {
         let mut value = self.0.take();
         if require_unforked().is_err() {
             return mem::forget(value);
         }
         // While the interpreter ends, it is dropped as this returns.
-        Python::try_attach(|py| py.detach(|| drop(value.take())));
+        Python::try_attach(|py| py.detach(|| dispose(value.take())));
     }
 }

@@ -5,6 +5,8 @@ use std::io;
 use cuda_video::{Error, ErrorKind};
 use pyo3::prelude::*;
 
+use crate::source;
+
 /// The class of `cuda_video._errors` for its kind, with its message.
 pub(crate) fn raise(error: Error) -> PyErr {
     let class = match error.kind() {
@@ -29,7 +31,8 @@ pub(crate) fn detached<T: Send>(
     py: Python<'_>,
     work: impl FnOnce() -> cuda_video::Result<T> + Send,
 ) -> PyResult<T> {
-    py.detach(work).map_err(raise)
+    let outcome = py.detach(work);
+    source::take_interruption().map_or_else(|| outcome.map_err(raise), Err)
 }
 
 pub(crate) fn invalid(message: impl Into<String>) -> Error {

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 
 use crate::array::Array;
 use crate::conversion::Conversion;
-use crate::device::{self, Choice, Held};
+use crate::device::{self, Choice, Held, Trimmer};
 use crate::error::{detached, raise};
 use crate::source::{Opening, Source};
 use crate::video::SIGNAL_INTERVAL;
@@ -45,8 +45,7 @@ impl Loader {
         conversion: Conversion,
         device: Choice,
     ) -> PyResult<Self> {
-        let (sources, opening) =
-            (sources.iter().map(Source::new).collect::<PyResult<Vec<_>>>()?, opening.parse()?);
+        let (sources, opening) = (Source::all(&sources)?, opening.parse()?);
         let Sampling {
             frames, stride, random, random_flip, shuffle, seed, shard, drop_last, ..
         } = sampling;
@@ -112,7 +111,11 @@ impl Epoch {
                 let (videos, frames): (Vec<_>, Vec<_>) =
                     batch.clips.into_iter().map(|it| (it.video, it.frames)).unzip();
                 (
-                    Array::new(batch.tensor, &[videos.len(), frames[0].len()], self.device),
+                    Array::new(
+                        (batch.tensor, Trimmer::default()),
+                        &[videos.len(), frames[0].len()],
+                        self.device,
+                    ),
                     videos,
                     frames,
                 )
@@ -123,6 +126,6 @@ impl Epoch {
 
     /// Ends its threads. A forked child has none.
     fn close(&self, py: Python<'_>) {
-        py.detach(|| drop(self.lock().map(|mut it| it.take())));
+        py.detach(|| device::dispose(self.lock().map(|mut it| it.take())));
     }
 }

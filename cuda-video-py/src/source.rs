@@ -1,17 +1,36 @@
 //! What a video is read from.
 
+use std::cell::Cell;
+use std::collections::HashMap;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
 use cuda_video::Result;
 use cuda_video::decode::{Demuxer, FileOptions, Input, Video};
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 
 use crate::error::raise;
 
+thread_local! {
+    static IS_IN_FILE_OBJECT: Cell<bool> = const { Cell::new(false) };
+    /// One that came in a file object's method and is no fault of the file, such as `KeyboardInterrupt`.
+    static INTERRUPTION: Cell<Option<PyErr>> = const { Cell::new(None) };
+}
+
+/// Whether this thread is inside a method of a user's file object.
+pub(crate) fn is_in_file_object() -> bool {
+    IS_IN_FILE_OBJECT.get()
+}
+
+pub(crate) fn take_interruption() -> Option<PyErr> {
+    INTERRUPTION.take()
+}
+
 /// A file is opened only when it is read, as a loader may have millions.
+#[derive(Clone)]
 pub(crate) enum Source {
     Path(PathBuf),
     Open(Input),
@@ -30,10 +49,20 @@ impl Source {
         if let Ok(bytes) = source.extract::<PyBackedBytes>() {
             return Ok(Self::Open(Input::bytes(bytes)));
         }
-        match source.hasattr("read")? {
+        match source.hasattr("seek")? {
             true => Ok(Self::Open(Input::seekable(FileObject(source.clone().unbind())))),
             false => source.extract().map(Self::Path),
         }
+    }
+
+    /// A file object has one position, so all the entries that are the same object share one input.
+    pub(crate) fn all(sources: &[Bound<'_, PyAny>]) -> PyResult<Vec<Self>> {
+        let mut open = HashMap::new();
+        let shared = |object: &Bound<'_, PyAny>| match Self::new(object)? {
+            path @ Self::Path(_) => Ok(path),
+            input => Ok(open.entry(object.as_ptr()).or_insert(input).clone()),
+        };
+        sources.iter().map(shared).collect()
     }
 
     pub(crate) fn open(&self, (track, options): (Option<usize>, FileOptions)) -> Result<Video> {
@@ -58,8 +87,15 @@ struct FileObject(Py<PyAny>);
 
 impl FileObject {
     fn call<T>(&self, work: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T>) -> io::Result<T> {
-        let outcome =
-            Python::try_attach(|py| work(self.0.bind(py)).map_err(|error| error.to_string()));
+        let was_inside = IS_IN_FILE_OBJECT.replace(true);
+        let outcome = Python::try_attach(|py| {
+            work(self.0.bind(py)).map_err(|error| {
+                let message = error.to_string();
+                INTERRUPTION.set((!error.is_instance_of::<PyException>(py)).then_some(error));
+                message
+            })
+        });
+        IS_IN_FILE_OBJECT.set(was_inside);
         outcome.unwrap_or_else(|| Err("Python is ending".to_owned())).map_err(io::Error::other)
     }
 }

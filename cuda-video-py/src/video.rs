@@ -1,6 +1,7 @@
 //! A video with its index.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cuda_video::decode::{self, Request};
@@ -9,7 +10,7 @@ use pyo3::prelude::*;
 
 use crate::array::Array;
 use crate::conversion::Conversion;
-use crate::device::{self, Choice};
+use crate::device::{self, Choice, Trimmer};
 use crate::error::{detached, invalid};
 use crate::source::{Opening, Source};
 
@@ -107,7 +108,11 @@ impl Video {
                     .into_iter()
                     .try_for_each(|it| it.map(drop))
             })?;
-            Ok(Array::new(tensor, &[indices.len()][usize::from(is_single)..], device))
+            Ok(Array::new(
+                (tensor, Trimmer(Arc::downgrade(&opened))),
+                &[indices.len()][usize::from(is_single)..],
+                device,
+            ))
         });
         interruption.and(array)
     }

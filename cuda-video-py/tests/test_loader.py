@@ -1,3 +1,5 @@
+import io
+
 import numpy
 import pytest
 
@@ -53,3 +55,10 @@ def test_a_bad_file_is_raised_or_skipped(clip, device, numbers):
     assert (batch.ids, numbers(batch), list(loader.skipped)) == ([0, 3], [[25], [25]], [1, 2])
     with pytest.raises(cuda_video.ArgumentError, match="crop"):
         list(Loader([clip], Clips(1), errors="skip", crop=(0, 0, 999, 9), device=device, **SIZE))
+
+
+def test_one_file_object_may_come_many_times(clip, device, numbers):
+    files = [io.BytesIO(clip.read_bytes())] * 24
+    assert [numbers(batch) for batch in Loader(files, Clips(1), device=device, **SIZE)] == [
+        [[25]]
+    ] * 24

@@ -82,3 +82,22 @@ def test_ctrl_c_interrupts_a_wait(output_of, call):
     """)
         == "interrupted\n"
     )
+
+
+def test_an_epoch_may_be_collected_on_its_own_thread(output_of):
+    assert (
+        output_of("""
+        import gc
+        gc.disable()
+        class Collecting(io.BytesIO):
+            def read(self, size):
+                gc.collect()
+                return super().read(size)
+        for _ in range(5):
+            files = [Collecting(open(clip, "rb").read()) for _ in range(8)]
+            cycle = [iter(cv.Loader(files, cv.Clips(2), width=8, height=8, device=device))]
+            cycle += [next(cycle[0]), cycle]
+            del cycle
+    """)
+        == ""
+    )

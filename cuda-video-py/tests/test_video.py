@@ -53,7 +53,9 @@ def test_the_conversion_has_its_keywords(clip, device):
     )
     # 100 codes of 219 are 116 of 255.
     assert numpy.asarray(boxed)[0, [0, 4], 0].tolist() == [[3, 2, 1], [116] * 3]
-    normal = video.read([0], width=1, height=1, dtype="float16", mean=(0.5, 1, 0), std=(0.25, 1, 1))
+    normal = video.read(
+        [0], width=1, height=1, dtype=numpy.float16, mean=(0.5, 1, 0), std=(0.25, 1, 1)
+    )
     assert numpy.asarray(normal).ravel().tolist() == [-2, -1, 0]
 
 
@@ -81,6 +83,10 @@ def test_errors_have_types_and_name_their_cause(clip, device):
         def read(self, _):
             raise RuntimeError("unplugged")
 
+    class Interrupted(io.BytesIO):
+        def read(self, _):
+            raise KeyboardInterrupt
+
     for call, kind, why in [
         (lambda: Video("missing.mp4"), FileNotFoundError, "missing.mp4"),
         (lambda: Video(b"not a video"), cuda_video.DataError, "the video: it is not"),
@@ -89,7 +95,12 @@ def test_errors_have_types_and_name_their_cause(clip, device):
         (lambda: video[50], IndexError, "no frame 50"),
         (lambda: video.read_at([2.5]), ValueError, "ends at 2.000"),
         (lambda: video.read_at([-1]), ValueError, "-1"),
-        (lambda: video.read([]), ValueError, "not 0"),
+        (lambda: video.read([]), ValueError, "one or more"),
+        (lambda: video[numpy.array([False, True])], ValueError, "no mask"),
+        (lambda: video[0, 1], TypeError, "one axis"),
+        (lambda: video.read([0], width=-1), ValueError, "width is a whole number"),
+        (lambda: video.read([0], mean=0.5), ValueError, "mean is 3 numbers"),
+        (lambda: Video(Interrupted()), KeyboardInterrupt, None),
         (lambda: video.read([0], fit="fill"), ValueError, "cover"),
         (lambda: video.read([0], widht=8), TypeError, "widht"),
     ]:

@@ -49,7 +49,10 @@ class Batch:
         copy: bool | None = None,
     ) -> object:
         """Makes `stream` wait for the pictures. It must live as long as the consumer's array."""
-        if copy or dl_device not in (None, self.__dlpack_device__()):
+        if (copy and self._array.device is not None) or dl_device not in (
+            None,
+            self.__dlpack_device__(),
+        ):
             raise BufferError("a batch is lent only in place; numpy.asarray gives a copy")
         is_versioned = max_version is not None and max_version[0] >= 1
         return self._array.capsule(stream or DEFAULT_STREAM, is_versioned)

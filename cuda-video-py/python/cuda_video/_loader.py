@@ -9,7 +9,17 @@ from . import _native
 from ._batch import Batch
 from ._errors import ArgumentError, DataError, InputError, UnsupportedError
 from ._exit import running
-from ._options import Conversion, Damage, Device, Opening, Source, named, ordinal_of, with_size
+from ._options import (
+    Conversion,
+    Damage,
+    Device,
+    Opening,
+    Source,
+    named,
+    ordinal_of,
+    require_count,
+    with_size,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -63,7 +73,7 @@ class Loader:
       that has the result's shape. `random_flip` mirrors half of the clips.
     - Each `rank` of `world_size` gets its own files. With `drop_last`, all get as many batches.
     - With `errors="skip"`, a bad file gives a warning and an entry in `skipped`, and its batch
-      is one clip shorter. A fault of the GPU is always raised.
+      is one clip shorter, or left out if it has none. A fault of the GPU is raised.
 
     The other keywords are those of `Conversion`, of which `width` and `height` are required.
     """
@@ -102,6 +112,13 @@ class Loader:
             )
         if errors not in ("raise", "skip"):
             raise ArgumentError(f"errors is 'raise' or 'skip', not {errors!r}")
+        if not isinstance(clips, Clips):
+            raise TypeError(f"clips is a Clips, such as Clips(frames=16), not {clips!r}")
+        counts = {"frames": clips.frames, "batch_size": batch_size, "world_size": world_size}
+        for name, value in (counts | {"seed": seed, "rank": rank}).items():
+            require_count(name, value, int(name in counts))
+        if drop_last and len(self._files) < batch_size * world_size:
+            raise ArgumentError(f"drop_last leaves no batch of {len(self._files)} files")
         sampling = Sampling(
             clips.frames,
             clips.stride,

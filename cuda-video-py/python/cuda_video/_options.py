@@ -1,8 +1,9 @@
 """The arguments that the classes share."""
 
 import os
-from collections.abc import Sequence
-from typing import BinaryIO, Literal, NamedTuple, TypedDict
+from collections.abc import Sequence, Sized
+from numbers import Integral
+from typing import Any, BinaryIO, Literal, NamedTuple, TypedDict, cast
 
 from ._errors import ArgumentError
 
@@ -60,14 +61,32 @@ def with_defaults(given: Conversion) -> Conversion:
     """Fills in all but the size."""
     if unknown := given.keys() - Conversion.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    return DEFAULTS | given
+    stated = {name: value for name, value in given.items() if value is not None}
+    whole: dict[str, Any] = {**DEFAULTS, **stated}
+    for name in whole.keys() & {"width", "height"}:
+        require_count(name, whole[name], 1)
+    for name, count in (("crop", 4), ("pad", 3), ("mean", 3), ("std", 3)):
+        if (numbers := whole[name]) is not None:
+            if not isinstance(numbers, Sized) or len(numbers) != count:
+                raise ArgumentError(f"{name} is {count} numbers, not {numbers!r}")
+            whole[name] = tuple(whole[name])
+    # NumPy's and PyTorch's types stand for their names.
+    whole["dtype"] = getattr(whole["dtype"], "__name__", str(whole["dtype"])).removeprefix("torch.")
+    return cast(Conversion, whole)
+
+
+def require_count(name: str, value: object, least: int) -> None:
+    """Fails unless `value` is a whole number from `least` up."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ArgumentError(f"{name} is a whole number from {least}, not {value!r}")
 
 
 def with_size(given: Conversion) -> Conversion:
     """As `with_defaults`, where the frames of several sources go into one batch."""
-    if not {"width", "height"} <= given.keys():
+    whole = with_defaults(given)
+    if not {"width", "height"} <= whole.keys():
         raise TypeError("a batch from several sources needs a width and a height")
-    return with_defaults(given)
+    return whole
 
 
 def ordinal_of(device: Device) -> int | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, SupportsIndex
 
 from . import _native
 from ._batch import Batch
-from ._errors import Error
+from ._errors import ArgumentError, Error
 from ._options import Conversion, Damage, Device, Opening, Source, named, ordinal_of, with_defaults
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ class Video:
     """A video and its index. Frame `i` is exactly the one that comes after `i` others.
 
     `source` is a path, bytes, or a binary file object that can seek. Opening needs no GPU.
+    Nothing else may use a file object meanwhile.
     `track` counts the video tracks from 0; by default it is the one that a player would take.
     A damaged frame is a `DataError`, or with `damage="conceal"` the decoder's guess.
 
@@ -99,6 +100,8 @@ class Video:
         """As `read` with its defaults. One index gives a picture with no axis for the frames."""
         if isinstance(key, slice):
             return self.read(range(len(self))[key])
+        if isinstance(key, tuple):
+            raise TypeError("a video has one axis; give several frames as a list")
         if isinstance(key, Iterable) and getattr(key, "ndim", 1) > 0:
             return self.read(key)
         return self._read([key], True, {})  # type: ignore[list-item]
@@ -109,7 +112,10 @@ class Video:
 
     def _read(self, indices: Iterable[SupportsIndex], is_single: bool, given: Conversion) -> Batch:
         frames = range(len(self))
-        wanted = list(map(operator.index, indices))
+        listed = list(indices)
+        if not listed or "bool" in str(getattr(listed[0], "dtype", type(listed[0]))):
+            raise ArgumentError("a read takes the indices of one or more frames, and no mask")
+        wanted = list(map(operator.index, listed))
         if outside := [index for index in wanted if not -len(frames) <= index < len(frames)]:
             raise IndexError(f"there is no frame {outside[0]} among {len(frames)}")
         conversion = self._sized(with_defaults(given))

@@ -30,8 +30,8 @@ pub struct TensorPool {
 }
 
 impl TensorPool {
-    /// An empty pool. Each [`fill`](Self::fill) frees the oldest spare tensors that take it past `spare_bytes`.
-    /// Those that you hold do not count.
+    /// An empty pool. Each [`fill`](Self::fill) also [trims](Self::trim) it to `spare_bytes`, in which the tensors that
+    /// you hold do not count.
     pub fn new(context: &Context, spare_bytes: usize) -> Self {
         Self { context: context.clone(), spare_bytes, tensors: Mutex::default() }
     }
@@ -52,11 +52,18 @@ impl TensorPool {
     }
 
     fn take_spare(&self, info: TensorInfo) -> Option<Tensor> {
-        let is_spare = |tensor: &Arc<Tensor>| Arc::strong_count(tensor) == 1;
         let mut tensors = self.tensors.lock();
         // The oldest is the least likely to have work queued.
         let found = tensors.iter().position(|it| is_spare(it) && it.info() == info);
         let taken = found.map(|index| tensors.remove(index));
+        drop(tensors);
+        self.trim();
+        taken.and_then(Arc::into_inner)
+    }
+
+    /// Frees the oldest spare tensors until the others are within the pool's room. That waits for their work.
+    pub fn trim(&self) {
+        let mut tensors = self.tensors.lock();
         let mut bytes: usize = tensors.iter().filter(|it| is_spare(it)).map(|it| it.bytes()).sum();
         let is_surplus = |tensor: &mut Arc<Tensor>| {
             let is_surplus = bytes > self.spare_bytes && is_spare(tensor);
@@ -67,8 +74,11 @@ impl TensorPool {
         // Freeing waits for the GPU, so the lock goes first.
         drop(tensors);
         drop(surplus);
-        taken.and_then(Arc::into_inner)
     }
+}
+
+fn is_spare(tensor: &Arc<Tensor>) -> bool {
+    Arc::strong_count(tensor) == 1
 }
 
 impl fmt::Debug for TensorPool {

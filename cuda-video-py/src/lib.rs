@@ -20,11 +20,13 @@ mod _native {
     };
 
     /// What FFmpeg would print, we report as exceptions.
-    #[cfg(feature = "ffmpeg")]
     #[pymodule_init]
     fn silence_ffmpeg(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         // SAFETY: it sets a number.
-        unsafe { ffmpeg_sys_next::av_log_set_level(ffmpeg_sys_next::AV_LOG_QUIET) };
+        #[cfg(feature = "ffmpeg")]
+        unsafe {
+            ffmpeg_sys_next::av_log_set_level(ffmpeg_sys_next::AV_LOG_QUIET);
+        }
         Ok(())
     }
 }

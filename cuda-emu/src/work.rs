@@ -65,6 +65,11 @@ pub(crate) enum Work {
         to: Rows,
         fingerprint: Option<u64>,
     },
+    /// One row, to memory of which the driver knows nothing.
+    Download {
+        from: Rows,
+        to: u64,
+    },
     Launch(Launch),
     /// A change of hands, such as an allocation or an unmap, which every use must be before or after.
     Transfer(Rows, &'static str),
@@ -201,6 +206,12 @@ impl State {
                             .zip(to.pointers())
                             .for_each(|(src, dst)| src.copy_to(dst, from.bytes));
                     }
+                }
+            }
+            Work::Download { from, to } => {
+                if access(self, from.addresses(), false, "a copy") {
+                    // SAFETY: the row lies inside an allocation, and the caller who gave `to` is still waiting.
+                    unsafe { (from.start as *const u8).copy_to(to as *mut u8, from.bytes) };
                 }
             }
             Work::Transfer(rows, what) => drop(access(self, rows.addresses(), true, what)),

@@ -23,6 +23,7 @@ use std::io::{self, Write};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use device::DeviceChoice;
+use exit::{causes, report};
 
 /// Converts and scales video on an NVIDIA GPU.
 #[derive(Parser)]
@@ -67,14 +68,10 @@ fn main() {
     let status = match result {
         Ok(()) => 0,
         // Whoever was reading has had enough, as with `| head`.
-        Err(error)
-            if error.chain().filter_map(|cause| cause.downcast_ref()).any(is_closed_pipe) =>
-        {
-            0
-        }
+        Err(error) if causes(&error).filter_map(|it| it.downcast_ref()).any(is_closed_pipe) => 0,
         Err(error) => {
             error.downcast_ref::<clap::Error>().inspect(|usage| usage.exit());
-            note!("error: {error:#}");
+            report(&error);
             1
         }
     };

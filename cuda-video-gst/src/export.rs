@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::ptr;
 
 use cuda_video::{
-    Allocator, Context, DevicePlane, ErrorKind, FieldOrder, Frame, Layout, Memory, ReadOnlyFrame,
-    Result, Stream, VideoInfo,
+    Allocator, Context, DevicePlane, FieldOrder, Frame, Layout, Memory, ReadOnlyFrame, Result,
+    Stream, VideoInfo,
 };
 use gst::glib::translate::{ToGlibPtr, from_glib_full};
 use gst::prelude::*;
@@ -70,16 +70,10 @@ impl Lent {
 /// waits for them all.
 unsafe extern "C" fn end_loan(loan: *mut c_void) {
     // SAFETY: GStreamer passes the box from `wrap`, once.
-    let (mut lent, default_stream) = *unsafe { Box::from_raw(loan.cast::<(Lent, Stream)>()) };
-    if let Err(error) =
-        lent.mark(&default_stream).map(drop).or_else(|_| default_stream.synchronize())
-    {
-        gst::warning!(gst::CAT_RUST, "cannot order a frame after GStreamer's use of it: {error}");
-        // That use may go on, so the memory can never be used again.
-        if error.kind() != ErrorKind::DeviceLost {
-            std::mem::forget(lent);
-        }
-    }
+    let (lent, default_stream) = *unsafe { Box::from_raw(loan.cast::<(Lent, Stream)>()) };
+    default_stream.end_loan(lent, |lent, stream| {
+        lent.mark(stream).map(drop).or_else(|_| stream.synchronize())
+    });
 }
 
 fn timestamp_of(frame: &Frame) -> Result<Option<gst::ClockTime>> {
@@ -90,7 +84,6 @@ fn timestamp_of(frame: &Frame) -> Result<Option<gst::ClockTime>> {
 impl CudaStream {
     /// The buffer of a frame, with its timestamp. This stream is made to wait for the frame, and is the
     /// memory's. Once GStreamer has done with it, the frame is dropped, and its next use waits on the GPU.
-    /// It is leaked instead if a stream that the default one waits for is then being captured into a graph.
     ///
     /// The frame needs the [`BufferAllocator`]'s layout. One from
     /// [`import_mut`](crate::CudaContext::import_mut) gives its own buffer back.

@@ -2,10 +2,10 @@
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use cuda_video::{
-    FieldOrder, Frame, Layout, Memory, ReadOnlyFrame, Result, Stream, Tags, VideoInfo,
+    FieldOrder, Frame, Layout, Memory, PendingWork, ReadOnlyFrame, Result, Stream, Tags, VideoInfo,
 };
 use gst::ffi::{GST_MAP_READ, GST_MAP_READWRITE, GstMapInfo};
 use gst::glib::translate::{from_glib, from_glib_none};
@@ -76,10 +76,6 @@ impl CudaContext {
     /// Its reads wait on the GPU for GStreamer's writes. Dropping it makes the memory's stream wait for
     /// those reads. The CPU waits if that frees the memory, as it does when it is from no pool, or if the
     /// frame was mapped or given a texture.
-    ///
-    /// Whoever captures a CUDA graph must leave out GStreamer's streams, and all others that the default
-    /// one waits for. Neither GStreamer nor this crate can wait for them meanwhile, so memory could be
-    /// freed while it is in use.
     pub fn import(&self, buffer: gst::Buffer, info: VideoInfo) -> Result<ReadOnlyFrame> {
         // SAFETY: no stream is named.
         unsafe { self.frame_in(buffer, info, GST_MAP_READ, None) }.map(Into::into)
@@ -149,13 +145,12 @@ impl CudaContext {
         let stream =
             stream.map_or_else(|| Stream::default_of(self), |it| Ok(Stream::clone(&it)))?;
         // SAFETY: the map keeps the memory valid and shuts out GStreamer's writers, and for a write its
-        // readers too. Its earlier work is waited for below. Its later work is on that stream, which is
-        // drained before the memory is freed; `import` says what that asks of a capture.
+        // readers too. Its earlier work is waited for below. Its later work is on that stream, and it drops
+        // the pending work before it frees the memory.
         let mut frame = unsafe {
             let mut memory = Memory::wrap(self, info, &planes, mapped, drop)?;
             if is_read || has_stream {
-                self.drain_before_free(raw, &stream);
-                memory = memory.released_on(&stream)?;
+                memory = memory.released_on(&stream)?.reporting_to(&self.pending_work_on(raw));
             }
             Frame::from_memory(memory, info)?
         };
@@ -167,31 +162,32 @@ impl CudaContext {
         Ok(frame)
     }
 
-    /// GStreamer drains the stream only if it has itself written the memory since it last did.
+    /// Our unfinished work on `memory`, which GStreamer drops, and so waits for, before it frees that. It would drain
+    /// the stream only if it had itself written the memory.
     ///
     /// # Safety
     ///
     /// `memory` is alive.
-    unsafe fn drain_before_free(&self, memory: *mut CudaMemory, stream: &Stream) {
+    unsafe fn pending_work_on(&self, memory: *mut CudaMemory) -> PendingWork {
         static TOKEN: OnceLock<i64> = OnceLock::new();
+        /// Threads may import one buffer at once, and setting the token twice would drop the first one's data.
+        static SETTING: Mutex<()> = Mutex::new(());
 
-        unsafe extern "C" fn drain(stream: *mut c_void) {
+        unsafe extern "C" fn wait(pending: *mut c_void) {
             // SAFETY: GStreamer passes the box from below, once.
-            if let Err(error) = unsafe { Box::from_raw(stream.cast::<Stream>()) }.synchronize() {
-                gst::warning!(
-                    gst::CAT_RUST,
-                    "cannot wait for our use of a buffer's memory: {error}"
-                );
-            }
+            drop(unsafe { Box::from_raw(pending.cast::<PendingWork>()) });
         }
 
-        // SAFETY: by this function's contract, and the token's data is never read.
+        let _setting = SETTING.lock();
+        // SAFETY: by this function's contract. The token is ours, so its data is such a box, and lives with the memory.
         unsafe {
             let token = *TOKEN.get_or_init(|| (self.library.gst_cuda_create_user_token)());
-            if (self.library.gst_cuda_memory_get_token_data)(memory, token).is_null() {
-                let stream = Box::into_raw(Box::new(stream.clone())).cast();
-                (self.library.gst_cuda_memory_set_token_data)(memory, token, stream, Some(drain));
+            let mut pending = (self.library.gst_cuda_memory_get_token_data)(memory, token);
+            if pending.is_null() {
+                pending = Box::into_raw(Box::<PendingWork>::default()).cast();
+                (self.library.gst_cuda_memory_set_token_data)(memory, token, pending, Some(wait));
             }
+            (*pending.cast::<PendingWork>()).clone()
         }
     }
 }

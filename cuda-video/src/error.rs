@@ -1,6 +1,9 @@
 //! The one error type, sorted by what the caller can do about it.
 
-use std::io;
+use std::error::Error as StdError;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::{fmt, io};
 
 /// The result of this crate's fallible calls.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -33,20 +36,45 @@ pub enum ErrorKind {
     Other,
 }
 
-/// An error. Its message names the cause and, if the driver failed, the call.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+/// An error. Its message names the cause and, if the driver failed, the call. Where the system or the driver's loader
+/// failed, their own error is its [`source`](std::error::Error::source).
+///
+/// ```
+/// use cuda_video::{ErrorKind, Format, VideoInfo};
+///
+/// let error = VideoInfo::new(Format::Nv12, 0, 0).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::InvalidArgument);
+/// ```
+#[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
     driver_code: Option<u32>,
-    io_kind: Option<io::ErrorKind>,
     message: String,
+    /// It is never changed, so a panic cannot leave it broken.
+    source: Option<Arc<AssertUnwindSafe<Box<dyn StdError + Send + Sync>>>>,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.source.as_deref().map(|source| &*source.0 as _)
+    }
 }
 
 impl Error {
     /// An error of your own, as an [`Allocator`](crate::Allocator) may need.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, driver_code: None, io_kind: None, message: message.into() }
+        Self { kind, driver_code: None, message: message.into(), source: None }
+    }
+
+    /// The same error, with what caused it.
+    pub fn with_source(self, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        Self { source: Some(Arc::new(AssertUnwindSafe(source.into()))), ..self }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -57,22 +85,22 @@ impl Error {
         Self::new(ErrorKind::Unsupported, message)
     }
 
-    /// `message` includes what `cause` says.
-    pub(crate) fn io(cause: &io::Error, message: String) -> Self {
-        Self { io_kind: Some(cause.kind()), ..Self::new(ErrorKind::Io, message) }
+    /// The system's refusal of an `action`, such as "start a thread".
+    pub(crate) fn io(action: impl fmt::Display, cause: io::Error) -> Self {
+        Self::new(ErrorKind::Io, format!("cannot {action}: {cause}")).with_source(cause)
     }
 
     /// The failure of a video's file, socket or reader.
     #[cfg(feature = "decode")]
-    pub(crate) fn of_input(cause: &io::Error) -> Self {
+    pub(crate) fn of_input(cause: io::Error) -> Self {
         match cause.kind() {
             // On Unix, the second is how a socket says that its time limit ran out.
             io::ErrorKind::TimedOut | io::ErrorKind::WouldBlock => {
-                let error = Self::io(cause, format!("the time limit ran out: {cause}"));
-                Self { kind: ErrorKind::TimedOut, ..error }
+                Self::new(ErrorKind::TimedOut, format!("the time limit ran out: {cause}"))
             }
-            _ => Self::io(cause, cause.to_string()),
+            _ => Self::new(ErrorKind::Io, cause.to_string()),
         }
+        .with_source(cause)
     }
 
     pub(crate) fn with_driver_code(self, code: u32) -> Self {
@@ -95,7 +123,7 @@ impl Error {
 
     /// How the system failed, if it did. It always has where the kind is [`ErrorKind::Io`].
     pub fn io_kind(&self) -> Option<io::ErrorKind> {
-        self.io_kind
+        self.source()?.downcast_ref().map(io::Error::kind)
     }
 }
 

@@ -72,8 +72,8 @@ pub use driver::{
 pub use error::{Error, ErrorKind, Result};
 pub use frame::{
     Allocator, DevicePlane, Export, ExportableAllocator, Frame, FrameMut, FramePool, FrameRef,
-    HostMap, HostMapMut, Key, Latest, Memory, PitchedAllocator, PoolOptions, PoolStats,
-    ReadOnlyFrame, StreamOrderedAllocator, Tensor, TensorPool, Texture,
+    HostMap, HostMapMut, Key, Latest, Memory, PendingWork, PitchedAllocator, PoolOptions,
+    PoolStats, ReadOnlyFrame, StreamOrderedAllocator, Tensor, TensorPool, Texture,
 };
 #[cfg(feature = "dlpack")]
 pub use interop::dlpack;

@@ -3,7 +3,7 @@
 use std::ffi::c_uint;
 use std::sync::Arc;
 
-use cuda_sys::{CUevent, CUevent_flags, CUresult, CUstream};
+use cuda_sys::{CUcontext, CUevent, CUevent_flags, CUresult, CUstream};
 
 use super::Out;
 use crate::clock::Clock;
@@ -39,6 +39,22 @@ impl State {
         let event = self.event(event)?;
         *event = Event { clock, reached, polled: false, ..*event };
         Ok(())
+    }
+
+    pub(super) fn cuCtxRecordEvent(&mut self, context: CUcontext, event: CUevent) -> Outcome {
+        self.context(context)?;
+        let mut clock = Clock::default();
+        let queues = self.queues.iter().filter(|queue| queue.context == context.addr());
+        queues.for_each(|queue| clock.join(&queue.clock));
+        let event = self.event(event)?;
+        *event = Event { clock, reached: Arc::default(), polled: false, ..*event };
+        Ok(())
+    }
+
+    /// Streams that are made later must wait too, which is so if the CPU has.
+    pub(super) fn cuCtxWaitEvent(&mut self, context: CUcontext, event: CUevent) -> Outcome {
+        self.context(context)?;
+        self.cuEventSynchronize(event)
     }
 
     /// Unfinished work is "not ready" once and then runs, so that a polling loop ends.

@@ -122,6 +122,25 @@ impl State {
         self.copy([from, to].map(|start| (Rows::one(start, bytes), context)), stream)
     }
 
+    /// The destination is taken for pageable memory, so the copy is over on return.
+    ///
+    /// # Safety
+    ///
+    /// `to` has room for so many bytes.
+    pub(super) unsafe fn cuMemcpyDtoHAsync_v2(
+        &mut self,
+        to: *mut c_void,
+        from: CUdeviceptr,
+        bytes: usize,
+        stream: CUstream,
+    ) -> Outcome {
+        let (stream, from) = (self.stream(stream)?, Rows::one(from, bytes));
+        self.allocation_of(&from)?;
+        self.enqueue(stream, Work::Download { from, to: to as u64 });
+        self.synchronize(&self.queues[stream].clock.clone());
+        Ok(())
+    }
+
     /// # Safety
     ///
     /// `copy` is valid.

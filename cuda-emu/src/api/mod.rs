@@ -63,6 +63,12 @@ fn enter(slot: usize, name: &'static str, body: &mut dyn FnMut(&mut State) -> Ou
     status
 }
 
+/// Stands for the part of [`DriverApi`] that an older toolkit's lacks.
+struct Since12_5 {
+    cuCtxRecordEvent: unsafe extern "C" fn(CUcontext, CUevent) -> CUresult,
+    cuCtxWaitEvent: unsafe extern "C" fn(CUcontext, CUevent) -> CUresult,
+}
+
 macro_rules! table {
     () => {
         DriverApi
@@ -142,6 +148,8 @@ exports! {
     cuCtxSetCacheConfig(config: CUfunc_cache);
     cuCtxGetStreamPriorityRange(least: *mut c_int, greatest: *mut c_int);
     cuCtxSynchronize();
+    cuCtxRecordEvent(context: CUcontext, event: CUevent) in Since12_5;
+    cuCtxWaitEvent(context: CUcontext, event: CUevent) in Since12_5;
     cuCtxEnablePeerAccess(peer: CUcontext, flags: c_uint);
 
     cuStreamCreateWithPriority(stream: *mut CUstream, flags: c_uint, priority: c_int);
@@ -171,6 +179,7 @@ exports! {
     cuMemHostAlloc(pointer: *mut *mut c_void, bytes: usize, flags: c_uint);
     cuMemFreeHost(pointer: *mut c_void);
     cuMemcpyAsync(to: CUdeviceptr, from: CUdeviceptr, bytes: usize, stream: CUstream);
+    cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream);
     cuMemcpy3DAsync_v2(copy: *const CUDA_MEMCPY3D, stream: CUstream);
     cuMemsetD8Async(to: CUdeviceptr, value: u8, bytes: usize, stream: CUstream);
     cuMemsetD2D8Async(to: CUdeviceptr, pitch: usize, value: u8, bytes: usize, rows: usize, stream: CUstream);

@@ -290,23 +290,60 @@ fn a_buffers_flags_give_the_field_order_that_its_caps_leave_open() {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn a_frame_that_comes_back_during_a_capture_is_never_recycled() {
-    // The capture bars the default stream to every test that shares the context.
-    let device = Driver::load().unwrap().device(0).unwrap();
-    let rig = Rig::on(&Context::new(&device, ContextFlags::empty()).unwrap());
-    let (pool, cuda) = (pool_of_one(&rig), rig.cuda.driver().api());
+fn a_frame_that_comes_back_during_a_capture_is_recycled_after_it() {
+    let rig = rig_for_captures();
+    let pool = pool_of_one(&rig);
     drop(rig.stream.export(pool.acquire().unwrap()).unwrap());
     let buffer = rig.stream.export(pool.try_acquire().unwrap().unwrap()).unwrap();
-    let (mut blocking, mut graph) = (std::ptr::null_mut(), std::ptr::null_mut());
-    let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-    // SAFETY: the stream and the graph are made and destroyed here, and the graph is never launched.
-    let statuses = rig.cuda.with_pushed(|| unsafe {
-        let made = (cuda.cuStreamCreateWithPriority)(&mut blocking, 0, 0);
-        let begun = (cuda.cuStreamBeginCapture_v2)(blocking, mode);
+    while_capturing(&rig, || {
         drop(buffer);
-        let ended = (cuda.cuStreamEndCapture)(blocking, &mut graph);
-        [made, begun, ended, (cuda.cuGraphDestroy)(graph), (cuda.cuStreamDestroy_v2)(blocking)]
+        assert!(pool.try_acquire().unwrap().is_none());
     });
-    assert_eq!(statuses.unwrap(), [CUresult::CUDA_SUCCESS; 5]);
-    assert!(pool.try_acquire().unwrap().is_none());
+    pool.acquire_timeout(Duration::from_secs(60)).unwrap();
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn memory_that_gstreamer_frees_during_a_capture_waits_for_our_read() {
+    let rig = rig_for_captures();
+    let (pool, delay, ours) =
+        (pool_of_one(&rig), Delay::new(&rig.cuda), Stream::new(&rig.cuda).unwrap());
+    let mut seen = Frame::new(&rig.cuda, pool.info()).unwrap();
+    let buffer = rig.stream.export(pool.acquire().unwrap()).unwrap();
+    let imported = rig.cuda.import(buffer.clone(), pool.info()).unwrap();
+    delay.queue(&ours, 200);
+    seen.copy_from(&ours, &imported).unwrap();
+    let read = ours.record().unwrap();
+    drop(imported);
+    while_capturing(&rig, || {
+        assert!(!read.is_done().unwrap());
+        drop(buffer);
+        // The event follows the copy at once, and the delay is a hundred times as long as this.
+        std::thread::sleep(Duration::from_millis(2));
+        assert!(read.is_done().unwrap());
+    });
+    pool.acquire_timeout(Duration::from_secs(60)).unwrap();
+}
+
+/// A capture bars the default stream to every test that shares the context.
+fn rig_for_captures() -> Rig {
+    let device = Driver::load().unwrap().device(0).unwrap();
+    Rig::on(&Context::new(&device, ContextFlags::empty()).unwrap())
+}
+
+/// Runs `body` while one of GStreamer's streams is captured, and fails if that spoils the capture.
+fn while_capturing(rig: &Rig, body: impl FnOnce()) {
+    let (cuda, mut graph) = (rig.cuda.driver().api(), std::ptr::null_mut());
+    let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+    // SAFETY: the stream is alive, and the graph is destroyed unused.
+    let statuses = rig.cuda.with_pushed(|| unsafe {
+        let begun = (cuda.cuStreamBeginCapture_v2)(rig.stream.as_raw(), mode);
+        body();
+        [
+            begun,
+            (cuda.cuStreamEndCapture)(rig.stream.as_raw(), &mut graph),
+            (cuda.cuGraphDestroy)(graph),
+        ]
+    });
+    assert_eq!(statuses.unwrap(), [CUresult::CUDA_SUCCESS; 3]);
 }

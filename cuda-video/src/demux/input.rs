@@ -42,7 +42,7 @@ impl Input {
     /// The file of that name, which may be a pipe. A name is never taken for a URL.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let opened = File::open(path).and_then(|file| Ok((file.metadata()?.is_file(), file)));
-        match opened.map_err(|error| Error::io(&error, error.to_string()))? {
+        match opened.map_err(Error::of_input)? {
             #[cfg(unix)]
             (true, file) => Ok(Self::of(Box::new(file), true)),
             #[cfg(not(unix))]

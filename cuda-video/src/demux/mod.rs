@@ -158,7 +158,11 @@ fn explain(error: Box<dyn std::error::Error>) -> Error {
         Some(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
             Error::new(ErrorKind::InvalidData, CUT_OFF)
         }
-        Some(cause) => Error::of_input(cause),
+        // A parser's error only lends its cause, so that is copied.
+        Some(cause) => Error::of_input(cause.raw_os_error().map_or_else(
+            || io::Error::new(cause.kind(), cause.to_string()),
+            io::Error::from_raw_os_error,
+        )),
         None => Error::new(ErrorKind::InvalidData, error.to_string()),
     }
 }

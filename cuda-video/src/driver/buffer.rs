@@ -75,8 +75,9 @@ impl OrderedBuffer {
 impl Drop for OrderedBuffer {
     fn drop(&mut self) {
         if self.address.get_mut().is_some() {
+            let queue = self.context.enter_for_drop().and_then(|it| self.context.own_queue_in(it));
             // SAFETY: whoever did not free it on a stream has waited for its uses.
-            log(self.context.own_queue().and_then(|queue| unsafe { self.free_on(&queue) }));
+            log(queue.and_then(|queue| unsafe { self.free_on(&queue) }));
         }
     }
 }

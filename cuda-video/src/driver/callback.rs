@@ -48,9 +48,7 @@ impl Worker {
         thread::Builder::new()
             .name("cuda-video".into())
             .spawn(move || jobs.into_iter().for_each(run))
-            .map_err(|error| {
-                Error::io(&error, format!("cannot start the callback thread: {error}"))
-            })?;
+            .map_err(|error| Error::io("start the callback thread", error))?;
         Ok(running.insert(sender).clone())
     }
 }

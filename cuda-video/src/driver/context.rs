@@ -1,9 +1,9 @@
 //! Contexts, and who owns them. There is no ambient one: each call pushes its own.
 
 use std::any::Any;
-use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Weak};
+use std::{fmt, thread};
 
 use cuda_sys::{CUcontext, CUctx_st};
 
@@ -12,7 +12,7 @@ use super::current::{Current, OutsideCapture};
 use super::fence::SpareEvents;
 use super::frees::PendingFrees;
 use super::stream::RawStream;
-use super::{ContextFlags, Device, Driver, Handle, Queue};
+use super::{ContextFlags, Device, Driver, Handle, Queue, RETRY_INTERVAL};
 use crate::error::log;
 use crate::sync::Mutex;
 use crate::{Error, ErrorKind, Result};
@@ -222,9 +222,14 @@ impl Context {
         self.shared.enter()
     }
 
-    /// For a drop, which has nobody to give an error to.
+    /// Runs `release` with the context current, for a drop, which has nobody to give an error to.
     pub(crate) fn release(&self, release: impl FnOnce(&Current<'_>) -> Result<()>) {
-        log(self.enter().and_then(|current| release(&current)));
+        log(self.enter_for_drop().and_then(|current| release(&current)));
+    }
+
+    /// As [`enter`](Self::enter), where giving up would leak.
+    pub(crate) fn enter_for_drop(&self) -> Result<Current<'_>> {
+        self.shared.enter_for_drop()
     }
 
     pub(super) fn spare_events(&self) -> &SpareEvents {
@@ -241,7 +246,10 @@ impl Context {
 
     /// Nothing on this stream may wait for other work, or it would hold up unrelated frames.
     pub(crate) fn own_queue(&self) -> Result<Queue<'_>> {
-        let current = self.enter()?;
+        self.own_queue_in(self.enter()?)
+    }
+
+    pub(super) fn own_queue_in<'a>(&'a self, current: Current<'a>) -> Result<Queue<'a>> {
         let stream = self.own_stream(&current)?;
         Ok(Queue::new(self, current, stream, None))
     }
@@ -307,12 +315,23 @@ impl Shared {
         // SAFETY: the guard borrows what keeps the context alive.
         unsafe { Current::new(self.device.driver(), self.raw.0) }
     }
+
+    /// Tries again, and goes on trying while memory is short. Any other failure that lasts means that the context is
+    /// gone, and all that it held with it.
+    fn enter_for_drop(&self) -> Result<Current<'_>> {
+        let mut entered = self.enter().or_else(|_| self.enter());
+        while entered.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory) {
+            thread::sleep(RETRY_INTERVAL);
+            entered = self.enter();
+        }
+        entered
+    }
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
         let last_frees = Arc::into_inner(std::mem::take(&mut self.pending_frees));
-        log(self.enter().and_then(|current| {
+        log(self.enter_for_drop().and_then(|current| {
             // They must be over before the context is, and the driver's pool may outlast it.
             if let Some(frees) = last_frees {
                 frees.reclaim(&current);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use cuda_sys::{CUevent, CUevent_flags, CUevent_st, CUresult};
 
 use super::current::Current;
-use super::{Completion, Context, Handle, Queue};
+use super::{Completion, Context, Handle, Queue, Stream};
 use crate::Result;
 
 /// Waits for an event that was not made to block, with sleeps that grow with the wait.
@@ -76,11 +76,14 @@ pub struct Event {
 }
 
 impl Event {
+    /// An event that nothing has recorded, and which so counts as done.
+    fn new(context: &Context, current: &Current<'_>) -> Result<Self> {
+        let raw = RawEvent::create(current, &[CUevent_flags::CU_EVENT_BLOCKING_SYNC])?;
+        Ok(Self { context: context.clone(), raw })
+    }
+
     pub(super) fn record(queue: &Queue<'_>) -> Result<Self> {
-        let event = Self {
-            context: queue.context().clone(),
-            raw: RawEvent::create(queue.current(), &[CUevent_flags::CU_EVENT_BLOCKING_SYNC])?,
-        };
+        let event = Self::new(queue.context(), queue.current())?;
         queue.record(event.raw).map(|()| event)
     }
 
@@ -116,6 +119,43 @@ impl Event {
     /// The driver's handle, valid while this event lives.
     pub fn as_raw(&self) -> CUevent {
         self.raw.0.0
+    }
+}
+
+/// For memory that is shared with a library whose streams are unknown. Both calls concern every stream, so like
+/// [`Context::synchronize`] they fail while any is being captured into a graph, and the driver fails that capture.
+impl Stream {
+    /// Makes later work on this stream wait for all that has been queued in its context, on any stream and by any
+    /// library. Before driver 555, the CPU waits instead.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
+    #[doc(alias = "cuCtxRecordEvent")]
+    pub fn follow_context(&self) -> Result<()> {
+        let (context, queue) = (self.context(), self.queue()?);
+        let [Some(record), _] = context.driver().context_events() else {
+            return context.synchronize();
+        };
+        let event = Event::new(context, queue.current())?;
+        // SAFETY: the context and its event are alive.
+        let status = unsafe { record(context.as_raw(), event.as_raw()) };
+        context.driver().check("cuCtxRecordEvent", status).and_then(|()| event.hold_back(&queue))
+    }
+
+    /// Makes all later work in its context, on any stream and by any library, wait for what has been queued on this
+    /// stream. Before driver 555, the CPU waits instead.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
+    #[doc(alias = "cuCtxWaitEvent")]
+    pub fn precede_context(&self) -> Result<()> {
+        let (context, queue) = (self.context(), self.queue()?);
+        let event = Event::record(&queue)?;
+        let [_, Some(wait)] = context.driver().context_events() else { return event.synchronize() };
+        // SAFETY: the context and its event are alive.
+        context.driver().check("cuCtxWaitEvent", unsafe { wait(context.as_raw(), event.as_raw()) })
     }
 }
 

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use cuda_sys::{DRIVER_LIBRARY, DriverApi, LoadError};
+use cuda_sys::{CUcontext, CUevent, CUresult, DRIVER_LIBRARY, DriverApi, LoadError};
 
 use super::Device;
 use super::context::LiveContexts;
@@ -34,8 +34,13 @@ static SYSTEM: OnceLock<Driver> = OnceLock::new();
 /// Finds an export by name, or gives null.
 type Exports = Box<dyn Fn(&CStr) -> *const c_void + Send + Sync>;
 
+/// The type of `cuCtxRecordEvent` and `cuCtxWaitEvent`.
+pub(super) type ContextEventCall = unsafe extern "C" fn(CUcontext, CUevent) -> CUresult;
+
 struct Functions {
     api: DriverApi,
+    /// Those two, from driver 555 on. The table of a toolkit before 12.5 has no place for them.
+    context_events: [Option<ContextEventCall>; 2],
     contexts: LiveContexts,
     /// Also keeps whatever implements them alive.
     _exports: Exports,
@@ -65,8 +70,12 @@ impl Driver {
     pub(crate) unsafe fn from_exports(exports: Exports) -> Result<Self> {
         // SAFETY: by this function's contract.
         let api = unsafe { DriverApi::from_fn(&exports) }.map_err(explain)?;
-        let driver =
-            Self(Arc::new(Functions { api, contexts: LiveContexts::default(), _exports: exports }));
+        // SAFETY: each export is null, or has the type that cuda.h gives it.
+        let context_events = [c"cuCtxRecordEvent", c"cuCtxWaitEvent"].map(|name| unsafe {
+            std::mem::transmute::<*const c_void, Option<ContextEventCall>>(exports(name))
+        });
+        let contexts = LiveContexts::default();
+        let driver = Self(Arc::new(Functions { api, context_events, contexts, _exports: exports }));
         // SAFETY: zero is the only valid value of the flags.
         unsafe { call!(driver, cuInit(0)) }?;
         Ok(driver)
@@ -123,6 +132,11 @@ impl Driver {
     #[cfg(feature = "decode")]
     pub(crate) fn is_system(&self) -> bool {
         SYSTEM.get() == Some(self)
+    }
+
+    /// `cuCtxRecordEvent` and `cuCtxWaitEvent`, if the driver has them.
+    pub(super) fn context_events(&self) -> [Option<ContextEventCall>; 2] {
+        self.0.context_events
     }
 
     pub(super) fn live_contexts(&self) -> &LiveContexts {
@@ -184,6 +198,7 @@ fn explain(error: LoadError) -> Error {
         )),
         _ => Error::new(ErrorKind::Other, format!("{error}. Reinstall NVIDIA's driver")),
     }
+    .with_source(error)
 }
 
 #[cfg(test)]

@@ -24,6 +24,7 @@ mod event;
 mod fence;
 mod frees;
 mod library;
+mod loan;
 mod module;
 mod nvrtc;
 mod overlap;
@@ -53,6 +54,9 @@ pub use texture::Sampling;
 pub(crate) use texture::TextureObject;
 pub use virtual_memory::SharedHandle;
 pub(crate) use virtual_memory::VirtualMemory;
+
+/// How long a release that has failed sleeps before it tries again.
+const RETRY_INTERVAL: std::time::Duration = std::time::Duration::from_millis(1);
 
 /// A pointer to something that the driver made.
 #[derive(Debug, PartialEq, Eq)]

@@ -208,6 +208,24 @@ impl<'a> Queue<'a> {
         unsafe { call!(self.current, cuMemcpy3DAsync_v2(&copy, self.raw())) }
     }
 
+    /// Copies to ordinary memory, after the work queued so far, and waits for that.
+    ///
+    /// # Safety
+    ///
+    /// So many bytes from `from` are valid, and nothing writes them meanwhile.
+    pub(crate) unsafe fn download(&self, from: u64, to: &mut [u8]) -> Result<()> {
+        // The copy itself would spin.
+        self.fence(Waiter::Cpu)?.wait()?;
+        // SAFETY: by this function's contract, and `to` is borrowed until the copy has been waited for.
+        let queued = unsafe {
+            call!(
+                self.current,
+                cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), self.raw())
+            )
+        };
+        self.fence(Waiter::Gpu)?.wait().and(queued)
+    }
+
     /// # Safety
     ///
     /// `parameters` points at values of the function's parameter types. Until this work is done, the

@@ -1,6 +1,9 @@
 //! The ordering rules. A read waits for the last write; a write waits for that and for the last read
 //! on each stream. The waits are on the GPU, and work on one stream needs none.
 
+use std::fmt;
+use std::sync::Arc;
+
 use crate::Result;
 use crate::driver::{Fence, Queue, Ticket, Waiter};
 use crate::error::log;
@@ -86,6 +89,28 @@ impl Fences {
 impl Drop for Fences {
     fn drop(&mut self) {
         self.all().for_each(|fence| log(fence.wait()));
+    }
+}
+
+/// The work that was still queued on some memory when it was [released on a stream](super::Memory::released_on).
+/// Clones share it, and dropping the last one waits for that work, even while its stream is being captured into a graph.
+///
+/// Keep one beside memory that its owner may free without regard to the stream, and
+/// [report to it](super::Memory::reporting_to).
+#[derive(Clone, Default)]
+pub struct PendingWork(Arc<Mutex<Fences>>);
+
+impl PendingWork {
+    pub(super) fn add(&self, fences: &Fences) {
+        // Counted as reads, the fences are kept one for each stream, and none is taken to cover another stream's.
+        let mut pending = self.0.lock();
+        fences.all().for_each(|fence| pending.add(fence, Access::Read));
+    }
+}
+
+impl fmt::Debug for PendingWork {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PendingWork").finish_non_exhaustive()
     }
 }
 

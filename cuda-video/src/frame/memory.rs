@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::fmt;
 
+use super::PendingWork;
 use super::storage::Origin;
 use crate::driver::{DeviceBuffer, Fence};
 use crate::error::log;
@@ -28,6 +29,8 @@ pub struct Memory {
     pub(super) origin: Origin,
     /// The stream that orders its release, and the point from which it exists if that allocated it.
     pub(super) ordered: Option<(Stream, Option<Fence>)>,
+    /// What is told of the work that outlasts a release on that stream.
+    pub(super) pending: Option<PendingWork>,
     /// Taken only by `drop`.
     #[allow(clippy::type_complexity)]
     owner: Option<(Owner, Mutex<Box<dyn FnOnce(Owner) + Send>>)>,
@@ -113,9 +116,16 @@ impl Memory {
     ///
     /// # Safety
     ///
-    /// Once it is released, its owner uses or frees it only after the work then queued on `stream`.
+    /// Once it is released, its owner uses or frees it only after the work then queued on `stream`, or after the
+    /// [`PendingWork`] that it [reports to](Self::reporting_to) has been dropped.
     pub unsafe fn released_on(mut self, stream: &Stream) -> Result<Self> {
         self.order_release(stream).map(|()| self)
+    }
+
+    /// Has a [release on a stream](Self::released_on) add the unfinished work to `pending`.
+    pub fn reporting_to(mut self, pending: &PendingWork) -> Self {
+        self.pending = Some(pending.clone());
+        self
     }
 
     pub(super) fn order_release(&mut self, stream: &Stream) -> Result<()> {
@@ -140,6 +150,7 @@ impl Memory {
             missing_padding: [0; MAX_PLANES],
             origin: Origin::Fresh,
             ordered: None,
+            pending: None,
             owner: Some((Box::new(owner), Mutex::new(release))),
         }
     }
@@ -155,8 +166,10 @@ impl Drop for Memory {
         if let Some((_, Some(allocated))) = &self.ordered {
             log(allocated.wait());
         }
+        // The owner may free the memory, and relies on its own clone being the last.
+        self.pending = None;
         // The owner is released even if the context can no longer be made current.
-        let _current = self.context.enter();
+        let _current = self.context.enter_for_drop();
         if let Some((owner, release)) = self.owner.take() {
             release.into_inner()(owner);
         }

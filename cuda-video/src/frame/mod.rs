@@ -21,6 +21,7 @@ pub use allocator::{
     Allocator, Export, ExportableAllocator, PitchedAllocator, StreamOrderedAllocator,
 };
 pub use attachments::Key;
+pub use fences::PendingWork;
 pub(crate) use fences::{Access, Fences, Tracked, submit};
 pub use frame::Frame;
 pub use host::{HostMap, HostMapMut};

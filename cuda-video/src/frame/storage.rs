@@ -291,6 +291,7 @@ impl Storage {
             // SAFETY: the stream now waits for every use.
             unsafe { buffer.free_on(&queue) }?;
         }
+        self.memory.pending.iter().for_each(|pending| pending.add(&state.fences));
         state.fences.forget();
         Ok(())
     }
@@ -371,7 +372,7 @@ impl Drop for Storage {
         }
         if !self.attachments.is_empty() {
             log(self.synchronize());
-            let _current = self.memory.context.enter();
+            let _current = self.memory.context.enter_for_drop();
             self.attachments.clear();
         }
     }

@@ -90,6 +90,24 @@ impl Tensor {
         self.storage.read_on_host()
     }
 
+    /// Copies its numbers to `bytes`, after the work queued on `stream`, and waits for that. Unlike a map, this keeps
+    /// no copy on the host.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless `bytes` is as long as the tensor.
+    pub fn download(&self, stream: &Stream, bytes: &mut [u8]) -> Result<()> {
+        if bytes.len() != self.bytes() {
+            return Err(Error::invalid(format!(
+                "the tensor has {} bytes, not {}",
+                self.bytes(),
+                bytes.len()
+            )));
+        }
+        // SAFETY: the lengths agree, and the read is ordered against any write.
+        self.read_on(stream, |address| unsafe { stream.queue()?.download(address, bytes) })?
+    }
+
     /// Starts copying it to the host, so that a later map has less to wait for.
     pub fn prefetch(&self, stream: &Stream) -> Result<()> {
         self.storage.prefetch(&queue_for(stream, [&self.storage])?)

@@ -1,14 +1,18 @@
 //! Living beside CUDA graphs. Each test captures in a context of its own.
 
+use std::time::Duration;
 use std::{ptr, thread};
 
 use cuda_video::sys::{CUresult, CUstreamCaptureMode};
 use cuda_video::{
-    Context, ContextFlags, ErrorKind, ExportableAllocator, Format, Frame, FramePool, Sampling,
-    Stream, StreamOrderedAllocator, dlpack,
+    Context, ContextFlags, ErrorKind, ExportableAllocator, Format, Frame, FramePool, Memory,
+    PendingWork, Sampling, Stream, StreamOrderedAllocator, dlpack,
 };
 
-use crate::support::{Rig, assert_all, info, on_device};
+use crate::dlpack::consume;
+use crate::support::{Delay, Rig, assert_all, info, on_device};
+
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Runs `body` while `stream` is captured in the strictest mode, and fails if that spoils the capture.
 fn while_capturing(stream: &Stream, body: impl FnOnce()) {
@@ -97,7 +101,7 @@ fn our_calls_do_not_break_another_threads_capture() {
 
 #[test]
 #[ignore = "needs a GPU, as the emulator has no stream that the default one waits for"]
-fn an_export_that_is_deleted_during_a_capture_is_never_recycled() {
+fn an_export_that_is_deleted_during_a_capture_is_recycled_after_it() {
     with_own_rig(|rig| {
         let (cuda, mut raw) = (rig.gpu.driver().api(), ptr::null_mut());
         // SAFETY: the stream lasts as long as the context.
@@ -112,8 +116,52 @@ fn an_export_that_is_deleted_during_a_capture_is_never_recycled() {
             while_capturing(&blocking, || {
                 assert_eq!(consumer.synchronize().unwrap_err().kind(), ErrorKind::Unsupported);
                 drop(planes);
+                assert!(pool.try_acquire().unwrap().is_none());
             });
-            assert!(pool.try_acquire().unwrap().is_none());
+            pool.acquire_timeout(PATIENCE).unwrap();
         }
+    });
+}
+
+#[test]
+fn a_consumers_read_from_before_a_capture_comes_before_our_next_write() {
+    with_own_rig(|rig| {
+        let ([consumer], gray) = (rig.streams(), info(Format::Gray8, 2, 1));
+        let (pool, mut seen) = (FramePool::new(&rig.gpu, gray, 1).unwrap(), rig.frame(gray));
+        let mut frame = pool.acquire().unwrap();
+        frame.upload(&rig.stream, &[1; 2]).unwrap();
+        let planes = dlpack::export_planes(frame, &consumer).unwrap();
+        let delay = Delay::new(&rig.gpu);
+        delay.queue(&consumer, 100);
+        consume(rig, &planes[0], &consumer, &mut seen);
+        while_capturing(&consumer, || drop(planes));
+        pool.acquire_timeout(PATIENCE).unwrap().upload(&rig.stream, &[2; 2]).unwrap();
+        assert_all(&seen, 1);
+    });
+}
+
+#[test]
+fn pending_work_is_waited_for_while_its_stream_is_captured() {
+    with_own_rig(|rig| {
+        let ([theirs], gray, delay) =
+            (rig.streams(), info(Format::Gray8, 2, 1), Delay::new(&rig.gpu));
+        let (mut owner, mut seen) = (rig.frame_of(gray, &[1; 2]), rig.frame(gray));
+        let plane = owner.read_on(&rig.stream, |planes| planes[0]).unwrap();
+        rig.stream.synchronize().unwrap();
+        let pending = PendingWork::default();
+        // SAFETY: the owner is left alone until the pending work has been dropped.
+        let memory = unsafe {
+            Memory::wrap(&rig.gpu, gray, &[(plane.address, plane.pitch)], (), drop)
+                .unwrap()
+                .released_on(&theirs)
+        };
+        let borrowed = Frame::from_memory(memory.unwrap().reporting_to(&pending), gray).unwrap();
+        let [reader] = rig.streams();
+        delay.queue(&reader, 100);
+        seen.copy_from(&reader, &borrowed).unwrap();
+        drop(borrowed);
+        while_capturing(&theirs, || drop(pending));
+        owner.fill(&rig.stream, [255; 4]).unwrap();
+        assert_all(&seen, 1);
     });
 }

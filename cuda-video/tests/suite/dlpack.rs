@@ -3,21 +3,24 @@
 use std::sync::Arc;
 
 use cuda_video::dlpack::{self, Dlpack};
+use cuda_video::emulator::Config;
 use cuda_video::sys::CUresult;
 use cuda_video::{
-    DataType, ErrorKind, Format, Frame, FramePool, Stream, Tensor, TensorInfo, TensorLayout,
+    DataType, ErrorKind, Format, Frame, FramePool, Stream, Tags, Tensor, TensorInfo, TensorLayout,
 };
 use dlpark::DlpackFlags;
 use dlpark::ffi::{DLDataType, DLDataTypeCode, DLDevice};
 
-use crate::support::{Delay, Rig, assert_all, info, numbered, with_emulated_rig, with_rig};
+use crate::support::{
+    Delay, Rig, assert_all, info, numbered, on_emulator, with_emulated_rig, with_rig,
+};
 
 fn address_of(exported: &Dlpack) -> u64 {
     exported.validate().unwrap().data_ptr() as u64
 }
 
 /// Copies the start of an export to `frame`'s first row, as a consumer that knows nothing of fences.
-fn consume(rig: &Rig, exported: &Dlpack, stream: &Stream, frame: &mut Frame) {
+pub(crate) fn consume(rig: &Rig, exported: &Dlpack, stream: &Stream, frame: &mut Frame) {
     // SAFETY: both have that many bytes, and the export's are ready on this stream.
     let copy = |planes: &[cuda_video::DevicePlane]| unsafe {
         (rig.gpu.driver().api().cuMemcpyAsync)(
@@ -212,5 +215,82 @@ fn a_deleter_that_cannot_fence_the_consumer_waits_for_it() {
             pool.try_acquire().unwrap().unwrap().upload(&rig.stream, &[2; 2]).unwrap();
             assert_all(&seen, 1);
         }
+    });
+}
+
+#[test]
+fn an_array_of_pictures_is_read_by_its_strides_or_refused() {
+    with_rig(|rig| {
+        let memory = Arc::new(rig.frame_of(info(Format::Gray8, 64, 1), &Vec::from_iter(0..64)));
+        let import = |format, shape: &[i64], strides: &[i64]| {
+            let array = foreign(&memory, &rig.stream, 0, shape, strides);
+            // SAFETY: nothing writes the memory.
+            unsafe { dlpack::import_pictures(array, format, Tags::default(), &rig.stream) }
+        };
+        let (nv12, i420) = (Some(Format::Nv12), Some(Format::I420));
+        for (given, shape, strides, format, batch, last) in [
+            (None, &[2, 1, 3][..], &[4, 3, 1][..], Format::Rgb, &[][..], &[0, 1, 2, 4, 5, 6][..]),
+            (None, &[3, 1, 2], &[1, 99, 3], Format::Rgb, &[], &[0, 1, 2, 3, 4, 5]),
+            (None, &[2, 3, 1, 2], &[20, 5, 2, 1], Format::Rgbp, &[2], &[20, 21, 25, 26, 30, 31]),
+            (None, &[2, 3, 1, 1, 4], &[30, 0, 4, 4, 1], Format::Rgba, &[2, 3], &[30, 31, 32, 33]),
+            (Some(Format::Gray8), &[2, 1, 3], &[4, 3, 1], Format::Gray8, &[2], &[4, 5, 6]),
+            (nv12, &[3, 2], &[10, 1], Format::Nv12, &[], &[0, 1, 10, 11, 20, 21]),
+            (i420, &[2, 3, 2], &[6, 2, 1], Format::I420, &[2], &[6, 7, 8, 9, 10, 11]),
+        ] {
+            let found = import(given, shape, strides).unwrap();
+            let frame = found.frames.last().unwrap();
+            assert_eq!((frame.info().format(), &found.batch_shape[..]), (format, batch));
+            assert_eq!(&*frame.map_read().unwrap(), last);
+        }
+        for (format, shape, strides, cause) in [
+            (None, &[3, 2, 3][..], &[6, 3, 1][..], "first or last"),
+            (None, &[2, 2, 2], &[4, 2, 1], "no RGB or RGBA pictures"),
+            (None, &[2, 2, 3], &[12, 6, 1], "make it contiguous"),
+            (None, &[2, 2, 3], &[6, 3, -1], "runs backwards"),
+            (None, &[0, 2, 2, 3], &[12, 6, 3, 1], "is empty"),
+            (None, &[2, 2, 3], &[1 << 30, 3, 1], "there are"),
+            (nv12, &[4, 2], &[2, 1], "no NV12 pictures"),
+            (i420, &[3, 2], &[4, 1], "no I420 pictures"),
+            (Some(Format::P010), &[3, 2], &[2, 1], "it is uint8"),
+        ] {
+            let refusal = import(format, shape, strides).unwrap_err();
+            assert!(refusal.to_string().contains(cause), "{refusal}");
+        }
+    });
+}
+
+/// On streams that share nothing, a raw copy reads a frame between our two writes of it.
+fn order_by_the_whole_context(rig: &Rig) {
+    let (row, delay) = (info(Format::Gray8, 48, 1), Delay::new(&rig.gpu));
+    let (memory, mut seen, [unknown]) = (Arc::new(rig.frame(row)), rig.frame(row), rig.streams());
+    let array = foreign(&memory, &rig.stream, 0, &[48], &[1]);
+    let api = rig.gpu.driver().api();
+    let fill = |value| {
+        // SAFETY: the frame has that many bytes, and the calls under test order this against the copy.
+        let fill =
+            || unsafe { (api.cuMemsetD8Async)(address_of(&array), value, 48, rig.stream.as_raw()) };
+        assert_eq!(rig.gpu.with_pushed(fill).unwrap(), CUresult::CUDA_SUCCESS);
+    };
+    delay.queue(&rig.stream, 50);
+    fill(1);
+    rig.stream.precede_context().unwrap();
+    consume(rig, &array, &unknown, &mut seen);
+    assert_all(&seen, 1);
+
+    delay.queue(&unknown, 50);
+    consume(rig, &array, &unknown, &mut seen);
+    rig.stream.follow_context().unwrap();
+    fill(2);
+    rig.stream.synchronize().unwrap();
+    assert_all(&seen, 1);
+}
+
+#[test]
+fn a_stream_precedes_and_follows_streams_that_it_does_not_know() {
+    with_rig(order_by_the_whole_context);
+    let before_555 =
+        Config { missing_exports: vec!["cuCtxRecordEvent", "cuCtxWaitEvent"], ..Config::default() };
+    on_emulator(before_555, |driver, _| {
+        order_by_the_whole_context(&Rig::new(&driver.device(0).unwrap()))
     });
 }

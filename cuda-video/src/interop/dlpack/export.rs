@@ -7,17 +7,16 @@ use dlpark::metadata::Dynamic;
 
 use super::Dlpack;
 use super::shape::Shape;
-use crate::error::log;
 use crate::frame::{Access, Storage, lend};
-use crate::{DevicePlane, Error, ErrorKind, Frame, ReadOnlyFrame, Result, Stream, Tensor};
+use crate::{DevicePlane, Error, Frame, ReadOnlyFrame, Result, Stream, Tensor};
 
 /// Lends a tensor to a consumer that works on `consumer`, which is made to wait for it.
 ///
 /// The export keeps the memory alive. Whatever the consumer has queued on that stream when it calls the
 /// deleter comes before any later write or release; it must finish its work on other streams itself.
 ///
-/// If the deleter runs while that stream, or one that it waits for, is being captured into a graph, the
-/// memory is leaked: it never returns to a pool or to an [`Arc`].
+/// If the deleter runs while that stream is being captured into a graph, the memory and the stream are
+/// [kept until the capture ends](Stream::end_loan).
 pub fn export_tensor(tensor: Tensor, consumer: &Stream) -> Result<Dlpack> {
     tensor_of(Arc::new(tensor), Access::Write, consumer)
 }
@@ -48,25 +47,26 @@ fn tensor_of(tensor: Arc<Tensor>, access: Access, consumer: &Stream) -> Result<D
 }
 
 fn planes_of(frame: ReadOnlyFrame, access: Access, consumer: &Stream) -> Result<Vec<Dlpack>> {
-    let loan = Loan::begin(frame, |frame| frame.view().storage, access, consumer)?;
-    let info = loan.owner.info();
+    let loan = Loan::begin(frame.clone(), |frame| frame.view().storage, access, consumer)?;
+    let info = frame.info();
     let export = |(index, plane): (usize, DevicePlane)| {
         let mut shape = Shape::of_plane(consumer.context(), &info, index);
         shape.strides[0] = (plane.pitch / info.format().sample_bytes()) as i64;
         loan.export(plane.address, shape)
     };
-    loan.owner.view().storage.planes().enumerate().map(export).collect()
+    frame.view().storage.planes().enumerate().map(export).collect()
 }
 
 /// One use of some storage, which lasts until this is dropped. For a write, it has the only reference.
-struct Loan<T: Clone> {
-    owner: T,
+struct Loan<T: Send + 'static> {
+    /// Only `drop` takes it.
+    owner: Option<T>,
     storage: fn(&T) -> &Storage,
     access: Access,
     consumer: Stream,
 }
 
-impl<T: Clone + Send + Sync + 'static> Loan<T> {
+impl<T: Send + Sync + 'static> Loan<T> {
     fn begin(
         owner: T,
         storage: fn(&T) -> &Storage,
@@ -74,7 +74,7 @@ impl<T: Clone + Send + Sync + 'static> Loan<T> {
         consumer: &Stream,
     ) -> Result<Arc<Self>> {
         lend(storage(&owner), access, consumer, |_| ())?;
-        Ok(Arc::new(Self { owner, storage, access, consumer: consumer.clone() }))
+        Ok(Arc::new(Self { owner: Some(owner), storage, access, consumer: consumer.clone() }))
     }
 
     fn export(self: &Arc<Self>, address: u64, shape: Shape) -> Result<Dlpack> {
@@ -91,14 +91,14 @@ impl<T: Clone + Send + Sync + 'static> Loan<T> {
     }
 }
 
-impl<T: Clone> Drop for Loan<T> {
+impl<T: Send + 'static> Drop for Loan<T> {
     fn drop(&mut self) {
-        let ended = lend((self.storage)(&self.owner), self.access, &self.consumer, |_| ())
-            .or_else(|_| self.consumer.synchronize());
-        // During a capture the stream can be neither fenced nor waited for, and its work may go on.
-        if ended.as_ref().is_err_and(|error| error.kind() != ErrorKind::DeviceLost) {
-            std::mem::forget(self.owner.clone());
-        }
-        log(ended);
+        let Some(owner) = self.owner.take() else { return };
+        self.consumer.end_loan(
+            (owner, self.storage, self.access),
+            |(owner, storage, access), consumer| {
+                lend(storage(owner), *access, consumer, |_| ()).or_else(|_| consumer.synchronize())
+            },
+        );
     }
 }

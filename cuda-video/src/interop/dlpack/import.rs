@@ -1,12 +1,11 @@
 //! Borrowing a producer's memory.
 
 use dlpark::DlpackFlags;
-use dlpark::ffi::{DLDataType, DLDataTypeCode};
 
 use super::Dlpack;
-use super::shape::Shape;
+use super::shape::{Shape, malformed, name_of, refuse, require_device};
 use crate::{
-    Error, ErrorKind, Frame, Memory, ReadOnlyFrame, Result, Stream, Tensor, TensorInfo, VideoInfo,
+    Context, Error, Frame, Memory, ReadOnlyFrame, Result, Stream, Tensor, TensorInfo, VideoInfo,
 };
 
 /// A tensor in a producer's memory, which must be contiguous and have the shape and type of `info`.
@@ -21,7 +20,7 @@ use crate::{
 pub unsafe fn import_tensor(exported: Dlpack, info: TensorInfo, stream: &Stream) -> Result<Tensor> {
     require_writable(&exported)?;
     let wanted = Shape::of_tensor(stream.context(), &info)?;
-    let (address, _) = locate(&exported, &wanted, false)?;
+    let (address, _) = locate(&exported, stream.context(), &wanted, false)?;
     // SAFETY: by this function's contract, and `stream` is its first use.
     let mut tensor = unsafe { Tensor::wrap(stream.context(), info, address, exported) }?;
     tensor.write_on(stream, |_| ()).map(|()| tensor)
@@ -65,7 +64,7 @@ unsafe fn frame_in(planes: Vec<Dlpack>, info: VideoInfo, stream: &Stream) -> Res
         return Err(Error::invalid(format!("{info} has {count} planes, not {}", planes.len())));
     }
     let locate = |(index, plane)| {
-        locate(plane, &Shape::of_plane(stream.context(), &info, index), true)
+        locate(plane, stream.context(), &Shape::of_plane(stream.context(), &info, index), true)
             .map_err(|error| error.with_detail(&format!("That is plane {index} of {info}.")))
     };
     let places = planes.iter().enumerate().map(locate).collect::<Result<Vec<_>>>()?;
@@ -83,21 +82,15 @@ fn require_writable(exported: &Dlpack) -> Result<()> {
 }
 
 /// Its address, and the bytes from one row to the next.
-fn locate(exported: &Dlpack, wanted: &Shape, may_be_padded: bool) -> Result<(u64, usize)> {
-    let refuse = |problem| Error::invalid(format!("the DLPack tensor {problem}"));
-    let malformed = |why| refuse(format!("is malformed: {why}"));
+fn locate(
+    exported: &Dlpack,
+    context: &Context,
+    wanted: &Shape,
+    may_be_padded: bool,
+) -> Result<(u64, usize)> {
     let tensor = exported.validate().map_err(malformed)?;
     let (lengths, strides) = (tensor.shape(), tensor.strides_or_compact().map_err(malformed)?);
-    if tensor.device() != wanted.device {
-        let (kind, number) = (tensor.device().device_type.0, tensor.device().device_id);
-        return Err(Error::new(
-            ErrorKind::WrongContext,
-            format!(
-                "the DLPack tensor is on device {number} of type {kind}, not on GPU {}",
-                wanted.device.device_id
-            ),
-        ));
-    }
+    require_device(tensor.device(), context)?;
     if tensor.dtype() != wanted.data_type {
         let [given, wanted] = [tensor.dtype(), wanted.data_type].map(name_of);
         return Err(refuse(format!("holds {given}, not {wanted}")));
@@ -116,13 +109,4 @@ fn locate(exported: &Dlpack, wanted: &Shape, may_be_padded: bool) -> Result<(u64
         pitch.ok_or_else(|| refuse(format!("has the strides {strides:?}; make it contiguous")))?;
     let address = (tensor.data_ptr() as u64).saturating_add(tensor.byte_offset());
     Ok((address, pitch.saturating_mul(wanted.data_type.element_size())))
-}
-
-fn name_of(DLDataType { code, bits, lanes }: DLDataType) -> String {
-    match (code, lanes) {
-        (DLDataTypeCode::INT, 1) => format!("int{bits}"),
-        (DLDataTypeCode::UINT, 1) => format!("uint{bits}"),
-        (DLDataTypeCode::FLOAT, 1) => format!("float{bits}"),
-        _ => format!("type {} in {lanes} lanes of {bits} bits", code.0),
-    }
 }

@@ -21,9 +21,11 @@
 
 mod export;
 mod import;
+mod pictures;
 mod shape;
 
 /// An owned `DLManagedTensorVersioned`, from the `dlpark` crate.
 pub use dlpark::versioned::Dlpack;
 pub use export::{export_planes, export_planes_read_only, export_tensor, export_tensor_read_only};
 pub use import::{import_planes, import_planes_read_only, import_tensor};
+pub use pictures::{Pictures, import_pictures};

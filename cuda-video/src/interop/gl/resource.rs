@@ -7,7 +7,6 @@ use cuda_sys::{CUgraphicsMapResourceFlags, CUgraphicsRegisterFlags, CUgraphicsRe
 
 use super::Gl;
 use super::functions::RENDERBUFFER;
-use crate::error::log;
 use crate::frame::{Description, Fences};
 use crate::sync::Mutex;
 use crate::{Layout, Result, VideoInfo};
@@ -176,11 +175,9 @@ impl Drop for Resource {
     fn drop(&mut self) {
         drop(std::mem::take(self.fences.get_mut()));
         // SAFETY: no map outlives the call that made it, and the last unmap has been waited for.
-        log(self
-            .gl
+        self.gl
             .context()
-            .enter()
-            .and_then(|current| unsafe { call!(current, cuGraphicsUnregisterResource(self.raw)) }));
+            .release(|current| unsafe { call!(current, cuGraphicsUnregisterResource(self.raw)) });
     }
 }
 

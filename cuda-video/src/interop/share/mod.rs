@@ -40,8 +40,5 @@ fn malformed(problem: impl std::fmt::Display) -> Error {
 
 /// Names what was being done when the system failed.
 fn failed<E: Into<std::io::Error>>(action: impl std::fmt::Display) -> impl FnOnce(E) -> Error {
-    move |error| {
-        let error = error.into();
-        Error::io(&error, format!("cannot {action}: {error}"))
-    }
+    move |error| Error::io(action, error.into())
 }

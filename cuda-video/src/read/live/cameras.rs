@@ -106,7 +106,7 @@ impl Cameras {
         let spawned = thread::Builder::new().name("cuda-video-live".into()).spawn(|| watch.run());
         let thread = spawned.map_err(|error| {
             self.board.places.lock().remove(&id);
-            Error::io(&error, format!("cannot start a source's thread: {error}"))
+            Error::io("start a source's thread", error)
         })?;
         threads.insert(id, (switch, thread));
         Ok(id)

@@ -104,7 +104,7 @@ impl LiveSource {
         mut open: impl FnMut(Duration) -> io::Result<R> + Send + 'static,
     ) -> Self {
         Self::new(move |options, _| {
-            Connection::of(Input::stream(open(options.timeout).map_err(failed)?))
+            Connection::of(Input::stream(open(options.timeout).map_err(Error::of_input)?))
         })
     }
 
@@ -114,7 +114,7 @@ impl LiveSource {
         mut open: impl FnMut(Duration) -> io::Result<(Codec, P)> + Send + 'static,
     ) -> Self {
         Self::new(move |options, _| {
-            let (codec, packets) = open(options.timeout).map_err(failed)?;
+            let (codec, packets) = open(options.timeout).map_err(Error::of_input)?;
             Ok(Connection::Packets { codec, packets: Box::new(packets), current: Vec::new() })
         })
     }
@@ -145,10 +145,6 @@ impl fmt::Debug for LiveSource {
     }
 }
 
-fn failed(error: io::Error) -> Error {
-    Error::of_input(&error)
-}
-
 impl Connection {
     fn of(input: Input) -> Result<Self> {
         Demuxer::new(input.live(), None).map(|demuxer| Self::Demuxed(Box::new(demuxer)))
@@ -174,7 +170,9 @@ impl Connection {
         match self {
             Self::Demuxed(demuxer) => demuxer.next_packet(),
             Self::Packets { packets, current, .. } => {
-                let Some((data, timestamp)) = packets.next().transpose().map_err(failed)? else {
+                let Some((data, timestamp)) =
+                    packets.next().transpose().map_err(Error::of_input)?
+                else {
                     return Ok(None);
                 };
                 *current = data;

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{fmt, panic};
+use std::{fmt, iter, panic};
 
 use super::{BATCHES_AHEAD, ClipBatch, LoadError, Shared};
 use crate::{Error, Result};
@@ -35,17 +35,28 @@ impl Epoch {
                 (Arc::clone(loader), Arc::clone(&order), Arc::clone(&epoch.is_dropped));
             let (sender, receiver) = mpsc::sync_channel(0);
             let work = move || {
+                let mut stand_ins =
+                    order.iter().copied().take_while(|_| !is_dropped.load(Relaxed)).peekable();
                 for videos in
                     order.chunks(loader.options.tensor.batch).skip(first).step_by(BATCHES_AHEAD)
                 {
                     let videos = videos.iter().copied().take_while(|_| !is_dropped.load(Relaxed));
-                    let Ok(()) = sender.send(loader.load(videos, number)) else { return };
+                    let mut items = loader.load(videos, number);
+                    // Other shards have a batch here, so the first good video stands in for one that is all bad.
+                    while loader.options.drop_last
+                        && items.iter().all(Result::is_err)
+                        && let Some(&video) = stand_ins.peek()
+                    {
+                        match loader.load(iter::once(video), number).pop().filter(Result::is_ok) {
+                            Some(batch) => items.push(batch),
+                            None => drop(stand_ins.next()),
+                        }
+                    }
+                    let Ok(()) = sender.send(items) else { return };
                 }
             };
             let thread = thread::Builder::new().name("cuda-video-load".into()).spawn(work);
-            let thread = thread.map_err(|error| {
-                Error::io(&error, format!("cannot start a thread to load: {error}"))
-            })?;
+            let thread = thread.map_err(|error| Error::io("start a thread to load", error))?;
             epoch.threads.push_back((receiver, thread));
         }
         Ok(epoch)

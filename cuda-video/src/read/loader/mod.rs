@@ -84,8 +84,11 @@ pub struct LoadError {
 }
 
 impl Loader {
-    /// A loader of so many `videos`. Its threads call `open` with each one's number as its turn comes. Fails if an
-    /// option is out of range.
+    /// A loader of so many `videos`. Its threads call `open` with each one's number as its turn comes.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if an option is out of range.
     pub fn new(
         reader: &Reader,
         videos: usize,
@@ -105,12 +108,16 @@ impl Loader {
         })))
     }
 
-    /// The batches in each epoch, unless all the videos of one fail.
+    /// The batches in each epoch. Without [`drop_last`](LoaderOptions::drop_last), one whose videos all fail is left out.
     pub fn batches(&self) -> usize {
         self.0.options.order(self.0.videos, 0).len().div_ceil(self.0.options.tensor.batch)
     }
 
-    /// Starts a pass over the videos. Its `number` goes into all that is random. Fails if a thread cannot be started.
+    /// Starts a pass over the videos. Its `number` goes into all that is random.
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](crate::ErrorKind::Io) if a thread cannot be started.
     pub fn epoch(&self, number: u64) -> Result<Epoch> {
         Epoch::start(&self.0, number)
     }

@@ -28,8 +28,8 @@ pub struct LoaderOptions {
     /// This loader's number, from 0, and how many share the videos out. Each needs the same seed. By default `(0, 1)`.
     pub shard: (usize, usize),
     /// Whether the videos that would not fill a batch in every shard are left out. All the shards then have as many
-    /// batches, as training on several GPUs needs, unless every video of a batch fails.
-    /// Off by default, and each video then comes once.
+    /// batches, as training on several GPUs needs: if every video of a batch fails, the shard's first good one takes
+    /// their place. Off by default, and each video then comes once.
     pub drop_last: bool,
 }
 

@@ -97,12 +97,7 @@ impl Shared {
                     state.alive += 1;
                 }
                 Err(_) if state.alive > 0 => break,
-                Err(error) => {
-                    return Err(Error::io(
-                        &error,
-                        format!("cannot start a thread to decode: {error}"),
-                    ));
-                }
+                Err(error) => return Err(Error::io("start a thread to decode", error)),
             }
         }
         Ok(())

@@ -9,8 +9,7 @@ use cuda_video::{Driver, ErrorKind, Result};
 
 use crate::support::{Rig, leaks};
 
-/// Only set the thread's state. No drop can free anything if they fail, and by cuda.h they do so only for a
-/// context that is gone.
+/// The calls that make a context current. A drop makes them again if they fail.
 const ENTERING: [&str; 2] = ["cuCtxPushCurrent_v2", "cuThreadExchangeStreamCaptureMode"];
 
 /// Parts of the names of the calls that any drop makes. A drop can only log their failure.
@@ -32,7 +31,7 @@ pub(crate) fn sweep<T>(
 }
 
 /// As [`sweep`], for an operation that may succeed although one of these calls has failed.
-fn sweep_excusing<T>(
+pub(crate) fn sweep_excusing<T>(
     excused: &[&str],
     objects: impl Fn(&Rig) -> T,
     operation: impl Fn(&Rig, &mut T) -> Result<()>,
@@ -69,16 +68,11 @@ fn sweep_excusing<T>(
             errors += usize::from(outcome.is_err());
             drop((objects, rig));
 
-            let Some(failed) = emulator.failed_call() else { break };
-            let mut violations = emulator.violations();
-            if ENTERING.contains(&failed)
-                && !outcome.is_err_and(|error| error.to_string().contains(failed))
-            {
-                violations.retain(|it| !it.starts_with("a context was destroyed"));
-            } else {
-                assert_eq!(leaks(&emulator), [""; 0], "leaked after {}", place());
+            if emulator.failed_call().is_none() {
+                break;
             }
-            assert_eq!(violations, [""; 0], "{}", place());
+            assert_eq!(leaks(&emulator), [""; 0], "leaked after {}", place());
+            assert_eq!(emulator.violations(), [""; 0], "{}", place());
             assert!(
                 driver.current_raw().unwrap().is_null(),
                 "a context stayed current after {}",

@@ -120,6 +120,8 @@ fn streams_and_events() {
             start.is_done()?;
             default.record()?.duration_since(&start)?;
             start.synchronize()?;
+            urgent.follow_context()?;
+            urgent.precede_context()?;
             urgent.synchronize()
         },
     );
@@ -318,6 +320,8 @@ fn batches_mosaics_and_tensors() {
             TensorInfo { layout: cuda_video::TensorLayout::Nhwc, ..bytes() },
         )?;
         rig.converter.convert_to_tensor(&rig.stream, [&*wall; 2], &mut tensor, &plain)?;
+        let mut copy = [0; 24];
+        tensor.download(&rig.stream, &mut copy).map(|()| assert_eq!(copy, [255; 24]))?;
         tensor.prefetch(&rig.stream)?;
         tensor.synchronize()?;
         tensor.map_read().map(|map| assert_eq!(map, [255; 24]))
@@ -368,6 +372,11 @@ fn dlpack() {
                     dlpack::import_tensor(tensor, bytes(), &rig.stream)?.map_read()?,
                     [0; 24]
                 );
+                let array = dlpack::export_tensor(Tensor::new(&rig.gpu, bytes())?, &rig.stream)?;
+                check(
+                    &dlpack::import_pictures(array, None, Tags::default(), &rig.stream)?.frames[1],
+                    0,
+                )?;
                 check(&dlpack::import_planes(blank, rgb(), &rig.stream)?, 0)?;
                 check(&*dlpack::import_planes_read_only(planes, rgb(), &rig.stream)?, 255)
             }

@@ -134,6 +134,30 @@ fn a_bad_file_is_named_and_spoils_no_other() {
 
 #[test]
 #[ignore = "needs FFmpeg"]
+fn shards_that_drop_the_last_have_as_many_batches_even_if_one_is_all_bad() {
+    let studio = Studio::new();
+    let good = &files(&studio, 1)[0];
+    let paths = [0, 1, 0, 1, 0, 1, 1, 1, 0]
+        .map(|it| if it == 1 { good.clone() } else { good.with_extension("gone") });
+    with_rig(|rig| {
+        let videos_of = |paths: &[PathBuf], rank| -> Vec<Result<Vec<usize>, usize>> {
+            let options =
+                LoaderOptions { shard: (rank, 2), shuffle: false, drop_last: true, ..options() };
+            let videos = |batch: ClipBatch| batch.clips.iter().map(|it| it.video).collect();
+            loader(rig, paths, options)
+                .epoch(0)
+                .unwrap()
+                .map(|it| it.map(videos).map_err(|bad| bad.video))
+                .collect()
+        };
+        assert_eq!(videos_of(&paths, 0), [Err(0), Err(2), Ok(vec![6]), Err(4), Ok(vec![6])]);
+        assert_eq!(videos_of(&paths, 1), [Ok(vec![1, 3]), Ok(vec![5, 7])]);
+        assert_eq!(videos_of(&paths[..4], 0), [Err(0), Err(2)]);
+    });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
 fn an_epoch_reads_only_a_few_batches_ahead_and_uses_its_tensors_again() {
     let studio = Studio::new();
     let video = Video::open(&files(&studio, 1)[0]).unwrap();

@@ -71,6 +71,6 @@ fn copy(from: &Path, to: &Path) -> anyhow::Result<()> {
         NOWHERE,
     )?;
     let clip = files::Clip { info: input.clip().info.guessed(), ..input.clip() };
-    let mut output = Output::create(&Location::new(to), clip, &input, Writing::default())?;
-    input.shots(&GPU, clip.info)?.try_for_each(|shot| output.write(&shot?.frame.map_read()?))
+    let output = Output::create(&Location::new(to), clip, &input, Writing::default())?;
+    input.shots(&GPU, clip.info)?.zip(1..).try_for_each(|(shot, number)| output.write(number, &shot?.frame.map_read()?))
 }

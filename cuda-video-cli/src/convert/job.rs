@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::thread;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -79,7 +80,9 @@ pub(super) fn convert(
     let start = Instant::now();
     let overlays =
         options.overlay.iter().map(|it| Overlay::open(it, gpu, choice)).collect::<Result<_>>()?;
-    let work = Work { options: geometry, tensor, overlays };
+    let cores =
+        thread::available_parallelism().map_or(1, usize::from).div_ceil(options.files_at_once());
+    let work = Work { options: geometry, tensor, overlays, cores };
     let (frames, names) = pipeline::run(gpu, input, source, work, output, progress)?;
     let plural = if frames == 1 { "" } else { "s" };
     note!(

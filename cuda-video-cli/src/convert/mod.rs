@@ -21,9 +21,6 @@ use crate::device::DeviceChoice;
 use crate::files::{Location, NAME, Originals};
 use crate::progress::{self, Progress};
 
-/// Enough to keep every engine busy while some files are being opened or finished.
-const FILES_AT_ONCE: usize = 8;
-
 pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     let [inputs @ .., output] = &options.files[..] else { unreachable!("clap requires one") };
     if inputs.is_empty() {
@@ -62,14 +59,12 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
         {
             progress::set_subject(Location::new(&inputs[number]).to_string());
             if let Err(error) = convert(number) {
-                note!("error: {error:#}");
+                crate::exit::report(&error);
                 failures.fetch_add(1, Relaxed);
             }
         }
     };
-    thread::scope(|scope| {
-        (0..inputs.len().min(FILES_AT_ONCE)).for_each(|_| drop(scope.spawn(work)))
-    });
+    thread::scope(|scope| (0..options.files_at_once()).for_each(|_| drop(scope.spawn(work))));
     let failures = failures.into_inner();
     ensure!(failures == 0, "{failures} of {} inputs failed", inputs.len());
     Ok(())

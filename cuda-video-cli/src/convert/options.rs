@@ -103,7 +103,15 @@ const OUTPUT: &str = "Output (by default as the input)";
 const GEOMETRY: &str = "Geometry, in this order";
 const TENSOR: &str = "For .npy";
 
+/// Enough to keep every engine busy while some files are being opened or finished.
+const FILES_AT_ONCE: usize = 8;
+
 impl Options {
+    /// How many of the inputs are converted at a time.
+    pub(super) fn files_at_once(&self) -> usize {
+        (self.files.len() - 1).min(FILES_AT_ONCE)
+    }
+
     pub(super) fn writing(&self, kind: Kind) -> Result<Writing> {
         ensure!(self.quality.is_none() || kind == Kind::Jpeg, "--quality is for .jpg files");
         Ok(Writing {

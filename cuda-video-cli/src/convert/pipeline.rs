@@ -1,10 +1,14 @@
 //! Moves a clip through the GPU. One thread reads, and queues the upload or decoding, the
-//! kernel and the download on a stream each; the other writes. So all five overlap, and a short
-//! queue bounds the memory.
+//! kernel and the download on a stream each; another writes, or for a sequence of pictures, one on each
+//! core. So all five overlap, and a short queue bounds the memory.
 
-use std::sync::OnceLock;
+use std::iter;
+use std::panic::resume_unwind;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
-use std::thread;
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::thread::{self, ScopedJoinHandle};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow};
@@ -24,7 +28,7 @@ const READER_GRACE: Duration = Duration::from_secs(1);
 
 /// The source travels along so that the reader does not refill it while it is being uploaded.
 struct Converted {
-    _source: ReadOnlyFrame,
+    source: ReadOnlyFrame,
     result: Outcome,
 }
 
@@ -46,6 +50,8 @@ pub(super) struct Work {
     /// For one picture, if the output is an array.
     pub(super) tensor: Option<TensorInfo>,
     pub(super) overlays: Vec<Overlay>,
+    /// The cores that this input may use for compressing pictures.
+    pub(super) cores: usize,
 }
 
 /// Returns the number of frames written, and the names that they were written to.
@@ -53,8 +59,8 @@ pub(super) fn run(
     gpu: &Context,
     input: Input,
     source: VideoInfo,
-    Work { options, tensor, overlays }: Work,
-    mut output: Output,
+    Work { options, tensor, overlays, cores }: Work,
+    output: Output,
     progress: &mut Share<'_>,
 ) -> Result<(u64, String)> {
     progress.expect(input.expected_frames(), input.counter());
@@ -62,9 +68,10 @@ pub(super) fn run(
     let track = input.track();
     let options = move |frame| track.map_or(Ok(options), |track| track.upright(frame, &options));
     let sources = input.shots(gpu, source)?;
+    let writers = if output.is_sequence() { cores } else { 1 };
     let supply = match tensor {
         Some(info) => Supply::Tensors(info, spares),
-        None => Supply::Frames(FramePool::new(gpu, output.info(), FRAMES_IN_FLIGHT)?),
+        None => Supply::Frames(FramePool::new(gpu, output.info(), FRAMES_IN_FLIGHT + writers - 1)?),
     };
     let (sender, frames) = mpsc::sync_channel(FRAMES_IN_FLIGHT);
     let (report, outcome) = mpsc::channel();
@@ -75,19 +82,38 @@ pub(super) fn run(
         report.send(outcome)
     });
 
-    let written = frames.into_iter().try_fold(0, |count, converted: Converted| -> Result<u64> {
-        match converted.result {
-            Outcome::Frame(frame) => output.write(&frame.map_read()?)?,
+    let (queue, progress) = (Mutex::new(frames.into_iter().zip(1..)), Mutex::new(progress));
+    let has_failed = AtomicBool::new(false);
+    let write_one = |(Converted { result, source }, number)| -> Result<()> {
+        match result {
+            Outcome::Frame(frame) => {
+                let pixels = frame.map_read()?;
+                // Compressing takes long, and the reader can have the source back meanwhile.
+                drop(source);
+                output.write(number, &pixels)?;
+            }
             Outcome::Tensor(tensor) => {
-                output.write(tensor.map_read()?)?;
+                output.write(number, tensor.map_read()?)?;
                 let _ = recycle.send(tensor);
             }
         }
-        progress.advance();
-        Ok(count + 1)
+        progress.lock().unwrap_or_else(PoisonError::into_inner).advance();
+        Ok(())
+    };
+    let write = || {
+        let next = || queue.lock().ok().filter(|_| !has_failed.load(Relaxed))?.next();
+        iter::from_fn(next).try_for_each(write_one).inspect_err(|_| has_failed.store(true, Relaxed))
+    };
+    let written = thread::scope(|scope| {
+        let others: Vec<_> = (1..writers).map(|_| scope.spawn(write)).collect();
+        let join =
+            |it: ScopedJoinHandle<'_, _>| it.join().unwrap_or_else(|panic| resume_unwind(panic));
+        iter::once(write()).chain(others.into_iter().map(join)).collect::<Result<()>>()
     });
+    // That ends a reader which is still sending.
+    drop(queue);
     let read = outcome.recv_timeout(if written.is_ok() { Duration::MAX } else { READER_GRACE });
-    let count = written?;
+    let count = written.map(|()| output.frames())?;
     read.map_err(|_: RecvTimeoutError| anyhow!("the reading thread stopped"))??;
     output.finish().map(|names| (count, names))
 }
@@ -128,7 +154,7 @@ fn read_and_queue(
                 tensor.prefetch(&download).map(|()| Outcome::Tensor(tensor))?
             }
         };
-        if to.send(Converted { _source: source, result }).is_err() {
+        if to.send(Converted { source, result }).is_err() {
             break;
         }
     }

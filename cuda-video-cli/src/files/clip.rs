@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use cuda_video::{ConvertOptions, FieldOrder, Fit, Ratio, Rect, Tags, VideoInfo};
+use cuda_video::{ConvertOptions, FieldOrder, Ratio, Tags, VideoInfo};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Clip {
@@ -12,32 +12,17 @@ pub(crate) struct Clip {
 }
 
 impl Clip {
-    /// The picture's width over its height, as it is shown.
-    fn shape(self) -> f64 {
-        let pixel = self.info.tags().pixel_aspect.unwrap_or(Ratio::ONE).to_f64();
-        f64::from(self.info.width()) * pixel / f64::from(self.info.height())
-    }
-
     /// The picture's size in square pixels, at its own height.
     pub(crate) fn display_size(self) -> Size {
-        let Size { width, height } = Sizing::Height(self.info.height(), 1).for_clip(self);
-        Size { width: width.min(VideoInfo::MAX_SIDE), height }
+        Sizing { width: None, height: None, multiple: 1 }.for_clip(self)
     }
 
     /// The size and the pixels' shape before any scaling. On its side, a picture has no fields.
     pub(crate) fn cropped_and_turned(self, options: &ConvertOptions) -> cuda_video::Result<Self> {
-        let unfitted = ConvertOptions { fit: Fit::Stretch, ..*options };
-        let Rect { mut width, mut height, .. } = unfitted.mapping(self.info, self.info)?.source();
-        let mut tags = self.info.tags();
-        if options.rotation.swaps_sides() {
-            (width, height) = (height, width);
-            tags.pixel_aspect = tags.pixel_aspect.map(Ratio::recip);
-            tags.field_order = tags.field_order.and(Some(FieldOrder::Progressive));
-        }
-        Ok(Self {
-            info: VideoInfo::new(self.info.format(), width, height)?.with_tags(tags)?,
-            ..self
-        })
+        let kept = Self { info: options.unscaled(self.info)?, ..self };
+        let loses_fields = options.rotation.swaps_sides() && kept.info.tags().field_order.is_some();
+        let field_order = loses_fields.then_some(FieldOrder::Progressive);
+        kept.overridden(Tags { field_order, ..Tags::default() })
     }
 
     /// With these tags in place of its own.
@@ -81,29 +66,18 @@ impl FromStr for Size {
 
 /// A size, of which one side may be left to follow from the picture's shape.
 #[derive(Clone, Copy)]
-pub(crate) enum Sizing {
-    Both(Size),
-    /// The other side is a multiple of the second number.
-    Width(u32, u32),
-    Height(u32, u32),
+pub(crate) struct Sizing {
+    width: Option<u32>,
+    height: Option<u32>,
+    /// What the side that follows is a multiple of.
+    multiple: u32,
 }
 
 impl Sizing {
     /// The side that follows makes the pixels of `clip` square.
     pub(crate) fn for_clip(self, clip: Clip) -> Size {
-        let shape = clip.shape();
-        let side = |exact: f64, step: u32| {
-            ((exact / f64::from(step)).round() as u32).max(1).saturating_mul(step)
-        };
-        match self {
-            Self::Both(size) => size,
-            Self::Width(width, step) => {
-                Size { width, height: side(f64::from(width) / shape, step) }
-            }
-            Self::Height(height, step) => {
-                Size { width: side(f64::from(height) * shape, step), height }
-            }
-        }
+        let (width, height) = clip.info.size_as_shown(self.width, self.height, self.multiple);
+        Size { width, height }
     }
 }
 
@@ -111,16 +85,16 @@ impl FromStr for Sizing {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let step = |side: &str| if side == "-1" { 1 } else { 2 };
-        let sizing = match text.split_once(['x', 'X', '×']) {
-            Some((width, free @ ("-1" | "-2"))) => {
-                width.parse().ok().map(|it| Self::Width(it, step(free)))
-            }
-            Some((free @ ("-1" | "-2"), height)) => {
-                height.parse().ok().map(|it| Self::Height(it, step(free)))
-            }
-            _ => text.parse().ok().map(Self::Both),
+        let side = |text: &str| match text {
+            "-1" => Some((None, 1)),
+            "-2" => Some((None, 2)),
+            _ => text.parse().ok().map(|pixels| (Some(pixels), 1)),
         };
-        sizing.ok_or("expected WxH in pixels, such as 1920x1080, with at most 32768 a side; one side may be -1")
+        let parse = || {
+            let (width, height) = text.split_once(['x', 'X', '×'])?;
+            let ((width, across), (height, down)) = (side(width)?, side(height)?);
+            width.or(height).map(|_| Self { width, height, multiple: across * down })
+        };
+        parse().ok_or("expected WxH in pixels, such as 1920x1080, with at most 32768 a side; one side may be -1")
     }
 }

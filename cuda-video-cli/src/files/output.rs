@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{BufWriter, IsTerminal, Seek, Write};
 use std::iter;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
 use cuda_video::VideoInfo;
@@ -35,13 +37,14 @@ pub(crate) struct Output {
     location: Location,
     clip: Clip,
     target: Target,
-    frames: u64,
+    /// How many have been written.
+    frames: AtomicU64,
 }
 
 enum Target {
     /// A pipe, a device, or a file that the caller has opened. It is written as it comes.
-    Stream(BufWriter<File>),
-    File(BufWriter<File>, PathBuf, Staging),
+    Stream(File),
+    File(File, PathBuf, Staging),
     Sequence(Sequence),
 }
 
@@ -57,59 +60,71 @@ impl Output {
             location.kind != Kind::Npy || matches!(target, Target::File(..)),
             "an array starts with its length, so it needs a regular file"
         );
-        Ok(Self { quality, location: location.clone(), clip, target, frames: 0 })
+        Ok(Self { quality, location: location.clone(), clip, target, frames: AtomicU64::new(0) })
     }
 
     pub(crate) fn info(&self) -> VideoInfo {
         self.clip.info
     }
 
-    pub(crate) fn write(&mut self, pixels: &[u8]) -> Result<()> {
-        self.frames += 1;
-        self.try_write(pixels).with_context(|| format!("cannot write {}", self.location))
+    /// Whether each frame has a file of its own, so that threads can write several at once and in any order.
+    pub(crate) fn is_sequence(&self) -> bool {
+        matches!(self.target, Target::Sequence(_))
+    }
+
+    /// Frames are numbered from 1.
+    pub(crate) fn write(&self, number: u64, pixels: &[u8]) -> Result<()> {
+        self.frames.fetch_add(1, Relaxed);
+        self.try_write(number, pixels).with_context(|| format!("cannot write {}", self.location))
+    }
+
+    pub(crate) fn frames(&self) -> u64 {
+        self.frames.load(Relaxed)
     }
 
     /// Until this succeeds, no existing file has changed. Returns the names that were written.
     pub(crate) fn finish(self) -> Result<String> {
+        let frames = self.frames();
         match self.target {
             Target::Stream(_) => Ok(self.location.to_string()),
             Target::File(mut file, path, staging) => {
                 if self.location.kind == Kind::Npy {
                     file.rewind()?;
-                    file.write_all(&npy::header(self.clip.info, self.frames))?;
+                    file.write_all(&npy::header(self.clip.info, frames))?;
                 }
-                drop(file.into_inner()?);
+                drop(file);
                 staging.commit(iter::once(path), &[]).map(|()| self.location.to_string())
             }
-            Target::Sequence(sequence) => sequence.commit(self.frames),
+            Target::Sequence(sequence) => sequence.commit(frames),
         }
         .with_context(|| format!("cannot write {}", self.location))
     }
 
-    fn try_write(&mut self, pixels: &[u8]) -> Result<()> {
-        let file = match &mut self.target {
+    fn try_write(&self, number: u64, pixels: &[u8]) -> Result<()> {
+        let file = match &self.target {
             Target::Stream(file) | Target::File(file, ..) => {
                 ensure!(
-                    !self.location.kind.is_picture() || self.frames == 1,
+                    !self.location.kind.is_picture() || number == 1,
                     "a picture holds one frame, and the input has more: put %04d in the name, or give --frames 1"
                 );
                 file
             }
-            Target::Sequence(sequence) => &mut BufWriter::new(sequence.create(self.frames)?),
+            Target::Sequence(sequence) => &sequence.create(number)?,
         };
+        let file = &mut BufWriter::new(file);
         match self.location.kind {
             Kind::Png => png::write(&mut *file, self.clip.info, pixels)?,
             Kind::Jpeg => jpeg::write(&mut *file, self.clip.info, pixels, self.quality)?,
             Kind::Compressed => unreachable!("`Location::format_for` has no format for it"),
             Kind::Raw => file.write_all(pixels)?,
             Kind::Npy => {
-                if self.frames == 1 {
+                if number == 1 {
                     file.write_all(&npy::header(self.clip.info, 0))?;
                 }
                 file.write_all(pixels)?;
             }
             Kind::Y4m => {
-                if self.frames == 1 {
+                if number == 1 {
                     file.write_all(y4m::header(&self.clip).as_bytes())?;
                 }
                 writeln!(file, "{}", y4m::FRAME)?;
@@ -145,17 +160,17 @@ impl Target {
             return Self::stream(&file, &originals);
         }
         if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
-            return Ok(Self::Stream(BufWriter::new(File::options().write(true).open(path)?)));
+            return Ok(Self::Stream(File::options().write(true).open(path)?));
         }
         let path = links.pop().unwrap_or_default();
         let staging = Staging::beside(&path, originals)?;
-        Ok(Self::File(BufWriter::new(staging.create(&path)?), path, staging))
+        Ok(Self::File(staging.create(&path)?, path, staging))
     }
 
     fn stream(output: &Handle, input: &Originals) -> Result<Self> {
         ensure!(!output.as_file().is_terminal(), "the output is a terminal; pipe or redirect it");
         input.require_distinct(output)?;
-        Ok(Self::Stream(BufWriter::new(output.as_file().try_clone()?)))
+        Ok(Self::Stream(output.as_file().try_clone()?))
     }
 }
 

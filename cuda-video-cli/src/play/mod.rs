@@ -62,8 +62,7 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     };
 
     let square = Tags { pixel_aspect: Some(Ratio::ONE), ..Tags::default() };
-    let mut output =
-        picture_file(path, Clip { info: shown, rate: None }.overridden(square)?, &input)?;
+    let output = picture_file(path, Clip { info: shown, rate: None }.overridden(square)?, &input)?;
     let gpu = choice.open()?.context()?;
     let headless = Headless::new(gpu.device()).or_else(|_| Headless::any())?;
     // SAFETY: the headless context is current, and outlives the screen.
@@ -72,7 +71,7 @@ pub(crate) fn run(options: &Options, choice: DeviceChoice) -> Result<()> {
     for shot in input.shots(gpu, info)? {
         screen.draw(&shot?.frame, clip.display_size(), size)?;
     }
-    output.write(&screen.pixels(size))?;
+    output.write(1, &screen.pixels(size))?;
     output.finish().map(drop)
 }
 

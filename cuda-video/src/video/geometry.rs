@@ -193,7 +193,11 @@ impl ConvertOptions {
     }
 
     /// What this crop, turn and flip make of `source`, before any scaling.
-    pub(crate) fn unscaled(&self, source: VideoInfo) -> Result<VideoInfo> {
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the crop is empty or runs past the source.
+    pub fn unscaled(&self, source: VideoInfo) -> Result<VideoInfo> {
         let (is_turned, tags) = (self.rotation.swaps_sides(), source.tags());
         let kept = within(self.crop, source, "crop")?.turned(is_turned);
         let pixel_aspect = tags.pixel_aspect.map(|it| if is_turned { it.recip() } else { it });

@@ -85,6 +85,27 @@ impl VideoInfo {
         Layout::packed(*self).size()
     }
 
+    /// A width and a height in square pixels. A side that is not given follows from the picture's shape as it is shown,
+    /// to the nearest `multiple`. With neither given, the height stays.
+    pub fn size_as_shown(
+        &self,
+        width: Option<u32>,
+        height: Option<u32>,
+        multiple: u32,
+    ) -> (u32, u32) {
+        let pixel = self.tags.pixel_aspect.unwrap_or(Ratio::ONE).to_f64();
+        let shape = f64::from(self.width) * pixel / f64::from(self.height);
+        let side = |exact: f64| {
+            ((exact / f64::from(multiple)).round() as u32).max(1).saturating_mul(multiple)
+        };
+        match (width, height) {
+            (Some(width), Some(height)) => (width, height),
+            (Some(width), None) => (width, side(f64::from(width) / shape)),
+            (None, Some(height)) => (side(f64::from(height) * shape), height),
+            (None, None) => (side(f64::from(self.height) * shape).min(Self::MAX_SIDE), self.height),
+        }
+    }
+
     /// Fills in the tags that a conversion assumes of an untagged source.
     ///
     /// YUV is limited range and left-sited; it is BT.709 from 1280 wide or above 576 high, and else

@@ -1,15 +1,15 @@
 //! Live sources.
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{PoisonError, RwLock};
 use std::time::Duration;
 
 use cuda_video::decode::{self, LiveOptions, LiveSource, SourceId, Which};
-use cuda_video::{Converter, Result, Stream};
+use cuda_video::{Result, Stream};
 use pyo3::prelude::*;
 
 use crate::array::Array;
-use crate::conversion::Conversion;
-use crate::device::{self, Choice, Held, Trimmer};
+use crate::conversion::{Conversion, unlike};
+use crate::device::{self, Choice, Held};
 use crate::error::{detached, invalid};
 use crate::video::SIGNAL_INTERVAL;
 
@@ -20,7 +20,6 @@ type Status = (u64, &'static str, Option<String>, [u64; 4]);
 
 struct Open {
     set: decode::Cameras,
-    converter: Converter,
     stream: Stream,
 }
 
@@ -50,9 +49,8 @@ impl Cameras {
     fn new(py: Python<'_>, device: Choice) -> PyResult<Self> {
         detached(py, || {
             let reader = &device::open(device)?.reader;
-            let (converter, stream) =
-                (Converter::new(reader.context()), Stream::new(reader.context())?);
-            let open = Open { set: decode::Cameras::new(reader), converter, stream };
+            let stream = Stream::new(reader.context())?;
+            let open = Open { set: decode::Cameras::new(reader), stream };
             Ok(Self { open: Held::new(RwLock::new(Some(open))), device })
         })
     }
@@ -91,15 +89,15 @@ impl Cameras {
         only_new: bool,
         conversion: Conversion,
     ) -> PyResult<Option<(Array, Vec<Origin>)>> {
-        self.with(py, |Open { set, converter, stream }| {
+        self.with(py, |Open { set, stream }| {
             let frames = set.newest(if only_new { Which::New } else { Which::All });
-            let (info, options) = conversion.parse(frames.len())?;
+            let (info, options) = conversion.parse(frames.len(), unlike)?;
             if frames.is_empty() {
                 return Ok(None);
             }
             let opened = device::open(self.device)?;
             let (tensor, _) = opened.pool.fill(info, |tensor| {
-                converter.convert_to_tensor(
+                opened.converter.convert_to_tensor(
                     stream,
                     frames.iter().map(|it| &it.frame),
                     tensor,
@@ -113,14 +111,7 @@ impl Cameras {
                     it.age().as_secs_f64(),
                 )
             });
-            Ok(Some((
-                Array::new(
-                    (tensor, Trimmer(Arc::downgrade(&opened))),
-                    &[frames.len()],
-                    self.device,
-                ),
-                origins.collect(),
-            )))
+            Ok(Some((Array::new(tensor, &[frames.len()], &opened), origins.collect())))
         })
     }
 

@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use std::{mem, process};
 
 use cuda_video::decode::{Reader, ReaderOptions};
-use cuda_video::{Context, Error, ErrorKind, Result, TensorPool};
+use cuda_video::{Context, Converter, Error, ErrorKind, Result, Stream, TensorPool};
 use pyo3::prelude::*;
 
 use crate::source;
@@ -23,6 +23,12 @@ pub(crate) struct Device {
     /// Not the context's own, so that dropping it ends its threads.
     pub(crate) reader: Reader,
     pub(crate) pool: TensorPool,
+    pub(crate) converter: Converter,
+    /// The stream on which users' arrays are converted.
+    pub(crate) inputs: Stream,
+    /// The stream that stands for consumers' use of results. It only ever waits.
+    pub(crate) results: Stream,
+    pub(crate) choice: Choice,
 }
 
 static OPENED: Mutex<BTreeMap<Choice, Arc<Device>>> = Mutex::new(BTreeMap::new());
@@ -42,7 +48,14 @@ pub(crate) fn open(choice: Choice) -> Result<Arc<Device>> {
     }
     let context = choice.map_or_else(Context::emulated, Context::primary)?;
     let pool = TensorPool::new(&context, context.device().total_memory()? / POOL_DIVISOR);
-    let device = Device { reader: Reader::with_options(&context, ReaderOptions::default())?, pool };
+    let device = Device {
+        reader: Reader::with_options(&context, ReaderOptions::default())?,
+        pool,
+        converter: Converter::new(&context),
+        inputs: Stream::new(&context)?,
+        results: Stream::new(&context)?,
+        choice,
+    };
     Ok(Arc::clone(opened.entry(choice).or_insert(Arc::new(device))))
 }
 
@@ -82,7 +95,7 @@ pub(crate) fn dispose(value: impl Send + 'static) {
 }
 
 /// Dropped after a result, it frees what that takes past the room of the device's pool.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Trimmer(pub(crate) Weak<Device>);
 
 impl Drop for Trimmer {

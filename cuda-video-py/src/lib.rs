@@ -5,6 +5,7 @@
 mod array;
 mod cameras;
 mod conversion;
+mod convert;
 mod device;
 mod error;
 mod loader;
@@ -15,8 +16,8 @@ mod video;
 mod _native {
     #[pymodule_export]
     use crate::{
-        array::Array, cameras::Cameras, device::shut_down, loader::Epoch, loader::Loader,
-        video::Video,
+        array::Array, cameras::Cameras, convert::convert, convert::input_stream, device::shut_down,
+        loader::Epoch, loader::Loader, video::Video,
     };
 
     /// What FFmpeg would print, we report as exceptions.

@@ -7,8 +7,8 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use crate::array::Array;
-use crate::conversion::Conversion;
-use crate::device::{self, Choice, Held, Trimmer};
+use crate::conversion::{Conversion, unlike};
+use crate::device::{self, Choice, Held};
 use crate::error::{detached, raise};
 use crate::source::{Opening, Source};
 use crate::video::SIGNAL_INTERVAL;
@@ -52,7 +52,7 @@ impl Loader {
         let (clips, random_crop) =
             (Clips { frames, stride, random }, sampling.random_crop.map(|[low, high]| low..=high));
         detached(py, || {
-            let (tensor, convert) = conversion.parse(sampling.batch_size)?;
+            let (tensor, convert) = conversion.parse(sampling.batch_size, unlike)?;
             let options = LoaderOptions {
                 clips,
                 tensor,
@@ -110,16 +110,11 @@ impl Epoch {
             Some(Ok(batch)) => {
                 let (videos, frames): (Vec<_>, Vec<_>) =
                     batch.clips.into_iter().map(|it| (it.video, it.frames)).unzip();
-                (
-                    Array::new(
-                        (batch.tensor, Trimmer::default()),
-                        &[videos.len(), frames[0].len()],
-                        self.device,
-                    ),
-                    videos,
-                    frames,
-                )
-                    .into_py_any(py)
+                let leading = [videos.len(), frames[0].len()];
+                let array = detached(py, || {
+                    Ok(Array::new(batch.tensor, &leading, &device::open(self.device)?))
+                })?;
+                (array, videos, frames).into_py_any(py)
             }
         }
     }

@@ -1,16 +1,16 @@
 //! A video with its index.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use cuda_video::decode::{self, Request};
-use cuda_video::{ConvertOptions, Result};
+use cuda_video::{ConvertOptions, Result, VideoInfo};
 use pyo3::prelude::*;
 
 use crate::array::Array;
 use crate::conversion::Conversion;
-use crate::device::{self, Choice, Trimmer};
+use crate::device::{self, Choice};
 use crate::error::{detached, invalid};
 use crate::source::{Opening, Source};
 
@@ -23,45 +23,46 @@ const FRAMES_PER_REQUEST: usize = 32;
 type Description = (u32, u32, f64, BTreeMap<&'static str, String>);
 
 #[pyclass(frozen, module = "cuda_video._native")]
-pub(crate) struct Video(decode::Video);
+pub(crate) struct Video {
+    video: decode::Video,
+    /// The upright first frame's description, once that has been decoded.
+    first: OnceLock<VideoInfo>,
+}
 
 #[pymethods]
 impl Video {
     #[new]
     fn new(source: &Bound<'_, PyAny>, opening: Opening) -> PyResult<Self> {
         let (py, source, opening) = (source.py(), Source::new(source)?, opening.parse()?);
-        detached(py, || source.open(opening).map(Self))
+        detached(py, || source.open(opening).map(|video| Self { video, first: OnceLock::new() }))
     }
 
     fn __len__(&self) -> usize {
-        self.0.len()
+        self.video.len()
     }
 
     fn duration(&self) -> f64 {
-        self.0.duration().as_secs_f64()
+        self.video.duration().as_secs_f64()
     }
 
     fn fps(&self) -> f64 {
-        self.0.frame_rate().to_f64()
+        self.video.frame_rate().to_f64()
     }
 
     fn timestamps(&self) -> Vec<f64> {
-        self.0.times().map(|it| it.as_secs_f64()).collect()
+        self.video.times().map(|it| it.as_secs_f64()).collect()
     }
 
     fn indices_at(&self, py: Python<'_>, seconds: Vec<f64>) -> PyResult<Vec<usize>> {
         let index = |&time: &f64| match Duration::try_from_secs_f64(time) {
-            Ok(time) => self.0.index_at(time),
+            Ok(time) => self.video.index_at(time),
             Err(_) => Err(invalid(format!("there is no frame at {time} s"))),
         };
         detached(py, || seconds.iter().map(index).collect())
     }
 
     fn describe(&self, py: Python<'_>, device: Choice) -> PyResult<Description> {
-        let info = detached(py, || {
-            let first = device::open(device)?.reader.frames(&self.0, [0])?.next();
-            Ok(first.ok_or_else(|| invalid("its first frame is damaged"))??.info())
-        })?;
+        let info = detached(py, || self.first(device))?;
         let tags = info.tags();
         let names = [
             ("format", Some(info.format().name())),
@@ -93,7 +94,7 @@ impl Video {
         let (mut interruption, mut last_look) = (Ok(()), Instant::now());
         let array = detached(py, || {
             let ((info, options), opened) =
-                (conversion.parse(indices.len())?, device::open(device)?);
+                (conversion.parse(indices.len(), || self.first(device))?, device::open(device)?);
             let requests = self.requests(&indices, options).take_while(|_| {
                 if last_look.elapsed() > SIGNAL_INTERVAL {
                     (interruption, last_look) =
@@ -108,18 +109,23 @@ impl Video {
                     .into_iter()
                     .try_for_each(|it| it.map(drop))
             })?;
-            Ok(Array::new(
-                (tensor, Trimmer(Arc::downgrade(&opened))),
-                &[indices.len()][usize::from(is_single)..],
-                device,
-            ))
+            Ok(Array::new(tensor, &[indices.len()][usize::from(is_single)..], &opened))
         });
         interruption.and(array)
     }
 }
 
 impl Video {
-    /// They part only at key frames, so that no picture is decoded twice.
+    fn first(&self, device: Choice) -> Result<VideoInfo> {
+        if let Some(&info) = self.first.get() {
+            return Ok(info);
+        }
+        let first = device::open(device)?.reader.frames(&self.video, [0])?.next();
+        let info = first.ok_or_else(|| invalid("its first frame is damaged"))??.info();
+        Ok(*self.first.get_or_init(|| info))
+    }
+
+    /// The requests part only at key frames, so that no picture is decoded twice.
     fn requests(
         &self,
         indices: &[usize],
@@ -128,7 +134,7 @@ impl Video {
         let mut wanted: Vec<_> = indices.iter().copied().zip(0..).collect();
         wanted.sort_unstable();
         let keys: Vec<_> = if wanted.len() > FRAMES_PER_REQUEST {
-            self.0.key_frames().collect()
+            self.video.key_frames().collect()
         } else {
             Vec::new()
         };
@@ -143,7 +149,7 @@ impl Video {
             }
         }
         parts.into_iter().map(move |(frames, places)| {
-            Ok(Request { video: self.0.clone(), frames, places, options, zoom: None })
+            Ok(Request { video: self.video.clone(), frames, places, options, zoom: None })
         })
     }
 }

@@ -2,6 +2,7 @@
 
 from ._batch import Batch
 from ._cameras import Cameras, LiveBatch, SourceStatus
+from ._convert import convert
 from ._errors import (
     ArgumentError,
     DataError,
@@ -34,4 +35,5 @@ __all__ = [
     "SourceStatus",
     "UnsupportedError",
     "Video",
+    "convert",
 ]

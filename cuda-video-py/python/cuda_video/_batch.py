@@ -19,6 +19,7 @@ class Batch:
 
     def __init__(self, array: _native.Array) -> None:
         self._array = array
+        self._is_lent = False
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -48,12 +49,13 @@ class Batch:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        """Makes `stream` wait for the pictures. It must live as long as the consumer's array."""
+        """Lends the pictures in place, and makes `stream` wait for them."""
         if (copy and self._array.device is not None) or dl_device not in (
             None,
             self.__dlpack_device__(),
         ):
             raise BufferError("a batch is lent only in place; numpy.asarray gives a copy")
+        self._is_lent = True
         is_versioned = max_version is not None and max_version[0] >= 1
         return self._array.capsule(stream or DEFAULT_STREAM, is_versioned)
 
@@ -61,5 +63,6 @@ class Batch:
         if copy is False:
             raise ValueError("a batch cannot leave the GPU without a copy")
         numpy = importlib.import_module("numpy")
-        array = numpy.frombuffer(self._array.download(), self.dtype).reshape(self.shape)
+        array = numpy.empty(self.shape, self.dtype)
+        self._array.download(array.ctypes.data, array.nbytes, self._is_lent)
         return numpy.asarray(array, dtype)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from . import _native
 from ._batch import Batch
 from ._exit import running
-from ._options import Conversion, Device, ordinal_of, with_size
+from ._options import Conversion, Device, ordinal_of, with_defaults
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -80,7 +80,7 @@ class Cameras:
 
         Without `only_new`, it also has the frames that an earlier call gave.
         """
-        found = self._native.newest(only_new, with_size(conversion))
+        found = self._native.newest(only_new, with_defaults(conversion))
         if found is None:
             return None
         batch = LiveBatch(found[0])

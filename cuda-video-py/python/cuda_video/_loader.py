@@ -18,7 +18,7 @@ from ._options import (
     named,
     ordinal_of,
     require_count,
-    with_size,
+    with_defaults,
 )
 
 if TYPE_CHECKING:
@@ -73,7 +73,8 @@ class Loader:
       that has the result's shape. `random_flip` mirrors half of the clips.
     - Each `rank` of `world_size` gets its own files. With `drop_last`, all get as many batches.
     - With `errors="skip"`, a bad file gives a warning and an entry in `skipped`, and its batch
-      is one clip shorter, or left out if it has none. A fault of the GPU is raised.
+      is one clip shorter. A batch with no clip is left out, or with `drop_last` gets one from
+      the rank's first good file. A fault of the GPU is raised.
 
     The other keywords are those of `Conversion`, of which `width` and `height` are required.
     """
@@ -135,14 +136,14 @@ class Loader:
             self._files,
             Opening(None, damage),
             sampling,
-            with_size(conversion),
+            with_defaults(conversion),
             ordinal_of(device),
         )
         self._skips = errors == "skip"
         self.epoch, self.skipped = 0, {}
 
     def __len__(self) -> int:
-        """The batches in an epoch, unless all the files of one are skipped."""
+        """The batches in an epoch, with any that are left out."""
         return len(self._native)
 
     def __iter__(self) -> Iterator[ClipBatch]:

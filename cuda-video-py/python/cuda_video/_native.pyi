@@ -4,7 +4,7 @@ from typing import final
 from ._loader import Sampling
 from ._options import Conversion, Opening, Source
 
-__all__ = ["Array", "Cameras", "Epoch", "Loader", "Video", "shut_down"]
+__all__ = ["Array", "Cameras", "Epoch", "Loader", "Video", "convert", "input_stream", "shut_down"]
 
 @final
 class Array:
@@ -15,7 +15,7 @@ class Array:
     @property
     def device(self) -> int | None: ...
     def capsule(self, stream: int, is_versioned: bool) -> object: ...
-    def download(self) -> bytearray: ...
+    def download(self, address: int, len: int, is_lent: bool) -> None: ...
 
 @final
 class Video:
@@ -60,4 +60,12 @@ class Cameras:
     ) -> tuple[Array, list[tuple[int, float | None, float]]] | None: ...
     def close(self) -> None: ...
 
+def convert(
+    capsules: Sequence[object],
+    is_list: bool,
+    source: dict[str, str],
+    conversion: Conversion,
+    device: int | None,
+) -> Array: ...
+def input_stream(device: int | None) -> int: ...
 def shut_down() -> None: ...

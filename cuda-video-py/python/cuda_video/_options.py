@@ -15,9 +15,9 @@ Damage = Literal["fail", "conceal"]
 class Conversion(TypedDict, total=False):
     """The keywords that say what frames become. They apply to the upright frame."""
 
-    width: int
+    width: int | None
     """With only one side, the other keeps the shape. With neither, it is the size as shown."""
-    height: int
+    height: int | None
     crop: Sequence[int] | None
     """The x, y, width and height of the part to take."""
     fit: Literal["stretch", "contain", "cover"]
@@ -37,6 +37,8 @@ class Conversion(TypedDict, total=False):
 
 
 DEFAULTS: Conversion = {
+    "width": None,
+    "height": None,
     "crop": None,
     "fit": "stretch",
     "pad": (0, 0, 0),
@@ -58,12 +60,12 @@ class Opening(NamedTuple):
 
 
 def with_defaults(given: Conversion) -> Conversion:
-    """Fills in all but the size."""
+    """Checks the keywords, and fills in those that were not given."""
     if unknown := given.keys() - Conversion.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     stated = {name: value for name, value in given.items() if value is not None}
     whole: dict[str, Any] = {**DEFAULTS, **stated}
-    for name in whole.keys() & {"width", "height"}:
+    for name in stated.keys() & {"width", "height"}:
         require_count(name, whole[name], 1)
     for name, count in (("crop", 4), ("pad", 3), ("mean", 3), ("std", 3)):
         if (numbers := whole[name]) is not None:
@@ -79,14 +81,6 @@ def require_count(name: str, value: object, least: int) -> None:
     """Fails unless `value` is a whole number from `least` up."""
     if not isinstance(value, Integral) or int(value) < least:
         raise ArgumentError(f"{name} is a whole number from {least}, not {value!r}")
-
-
-def with_size(given: Conversion) -> Conversion:
-    """As `with_defaults`, where the frames of several sources go into one batch."""
-    whole = with_defaults(given)
-    if not {"width", "height"} <= whole.keys():
-        raise TypeError("a batch from several sources needs a width and a height")
-    return whole
 
 
 def ordinal_of(device: Device) -> int | None:

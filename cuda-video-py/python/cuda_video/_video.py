@@ -118,18 +118,6 @@ class Video:
         wanted = list(map(operator.index, listed))
         if outside := [index for index in wanted if not -len(frames) <= index < len(frames)]:
             raise IndexError(f"there is no frame {outside[0]} among {len(frames)}")
-        conversion = self._sized(with_defaults(given))
+        conversion = with_defaults(given)
         wanted = [frames[index] for index in wanted]
         return Batch(self._native.read(wanted, is_single, conversion, self._ordinal))
-
-    def _sized(self, given: Conversion) -> Conversion:
-        if "width" in given and "height" in given:
-            return given
-        columns, rows = given["crop"][2:] if given["crop"] else self.size
-        shape = self.pixel_aspect * max(columns, 1) / max(rows, 1)
-        height = max(round(given["width"] / shape), 1) if "width" in given else rows
-        height = given.get("height", height)
-        return given | {
-            "width": given.get("width", max(round(height * shape), 1)),
-            "height": height,
-        }

@@ -9,7 +9,7 @@ import ray.data
 
 from ._errors import ArgumentError
 from ._loader import ClipBatch, Clips, Loader
-from ._options import Conversion, Device, Source, with_size
+from ._options import Conversion, Device, Source, with_defaults
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -45,10 +45,12 @@ def read_clips(
     """
     if clips.random:
         raise ArgumentError("no seed can fix random clips here, as Ray chooses the rows' order")
+    if not (conversion.get("width") and conversion.get("height")):
+        raise ArgumentError("clips from several files need a width and a height")
     size = {"size": actors} if actors else {"min_size": 1}
     return dataset.map_batches(
         Actor,
-        fn_constructor_args=(clips, column, make_model, batch_size, device, with_size(conversion)),
+        fn_constructor_args=(clips, column, make_model, batch_size, device, with_defaults(conversion)),
         batch_size=batch_size * BATCHES_AT_ONCE,
         compute=ray.data.ActorPoolStrategy(**size),
         num_gpus=0 if device == "emulator" else 1,

@@ -37,7 +37,7 @@ pub(crate) struct Owned<T> {
 
 // SAFETY: FFmpeg's objects belong to no thread.
 unsafe impl<T> Send for Owned<T> {}
-// SAFETY: they are changed only through `&mut`.
+// SAFETY: the object is changed only through `&mut`.
 unsafe impl<T> Sync for Owned<T> {}
 
 impl<T> Owned<T> {
@@ -51,7 +51,7 @@ impl<T> Owned<T> {
         NonNull::new(object).map(|object| Self { object, free }).ok_or_else(no_memory)
     }
 
-    /// For FFmpeg's functions, which may keep it.
+    /// The pointer to pass to FFmpeg's functions, which may keep it.
     pub(crate) fn as_mut_ptr(&mut self) -> *mut T {
         self.object.as_ptr()
     }
@@ -61,21 +61,21 @@ impl<T> Deref for Owned<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
-        // SAFETY: it is alive. FFmpeg's own threads write only to copies of their own.
+        // SAFETY: the object is alive. FFmpeg's own threads write only to copies of their own.
         unsafe { self.object.as_ref() }
     }
 }
 
 impl<T> DerefMut for Owned<T> {
     fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: it is alive, and ours alone.
+        // SAFETY: the object is alive, and ours alone.
         unsafe { self.object.as_mut() }
     }
 }
 
 impl<T> Drop for Owned<T> {
     fn drop(&mut self) {
-        // SAFETY: by the contract of `new`, and it is not used again.
+        // SAFETY: by the contract of `new`, and the object is not used again.
         unsafe { (self.free)(&mut self.object.as_ptr()) }
     }
 }
@@ -101,7 +101,7 @@ pub(crate) fn no_memory() -> Error {
 
 fn error(status: c_int, what: &str) -> Error {
     let mut text = [0; av::AV_ERROR_MAX_STRING_SIZE];
-    // SAFETY: it writes a string that ends within the buffer, even for a status that it does not know.
+    // SAFETY: `av_strerror` writes a string that ends within the buffer, even for a status that it does not know.
     let reason = unsafe {
         av::av_strerror(status, text.as_mut_ptr(), text.len());
         CStr::from_ptr(text.as_ptr()).to_string_lossy()
@@ -149,7 +149,7 @@ pub(crate) fn ratio_of(value: av::AVRational) -> Option<(u32, u32)> {
     ratio(value.num.try_into().ok()?, value.den.try_into().ok()?)
 }
 
-/// FFmpeg numbers the first three as H.273 does.
+/// Converts FFmpeg's colour fields. It numbers primaries, transfers and matrices as H.273 does.
 pub(crate) fn colour_of(
     (primaries, transfer, matrix): (
         &av::AVColorPrimaries,

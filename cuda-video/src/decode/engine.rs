@@ -8,7 +8,7 @@ use crate::{Frame, Result};
 pub(super) trait Engine: Send + Sync {
     fn send(&mut self, picture: &Coded<'_>) -> Result<()>;
 
-    /// Ends the stream, so that all its events can be received. The next one brings its own headers.
+    /// Ends the stream, so that all its events can be received. The next stream brings its own headers.
     fn flush(&mut self) -> Result<()>;
 
     /// Ends the stream, and drops its events.
@@ -27,9 +27,9 @@ pub(super) struct Coded<'a> {
     pub(super) headers: &'a [u8],
     /// Rises in decoding order, and names the picture in events.
     pub(super) serial: u64,
-    /// What we have read of its headers ourselves.
+    /// What our own scanner has read from the stream's headers.
     pub(super) sequence: Sequence,
-    /// Whether it is known to yield no frame of its own.
+    /// Whether the picture is known to yield no frame of its own.
     pub(super) is_unshown: bool,
     /// Whether its frame is not wanted, and so is never copied.
     pub(super) is_hidden: bool,
@@ -40,10 +40,10 @@ pub(super) struct Coded<'a> {
 }
 
 pub(super) enum Event {
-    /// In display order. The frame has no tags, and `colour` is what the engine makes of the headers. A hidden
-    /// picture comes without one.
+    /// A decoded picture, in display order. `frame` has no tags yet, and is None for a hidden picture. `colour` is what
+    /// the engine read from the headers.
     Frame { serial: u64, frame: Option<Frame>, colour: Colour },
-    /// It comes before any frame of that picture.
+    /// The picture's own data is bad. This event comes before the picture's `Frame`.
     Damaged { serial: u64 },
     /// Some recent picture could not be decoded at all.
     #[cfg(feature = "ffmpeg")]

@@ -1,6 +1,6 @@
 //! Follows each picture from its packet to its frame, and works out which frames are damaged.
 //!
-//! Engines report only a picture whose own data is bad. Those that refer to it are wrong too, and may be shown
+//! Engines report only a picture whose own data is bad. Pictures that refer to it are wrong too, and may be shown
 //! before it. So a frame waits here until the references that were decoded before it are accounted for.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -11,28 +11,28 @@ use crate::demux::colour::Colour;
 use crate::demux::{PictureId, gate};
 use crate::{Frame, Result};
 
-/// From one picture's serial to the next. That leaves one free for a reference that is missing or made up.
+/// The step from one picture's serial to the next. It leaves a serial free for a reference that is missing or made up.
 pub(super) const SERIAL_STEP: u64 = 2;
-/// In serials.
+/// [`gate::MOST_OVERTAKEN`], counted in serials.
 const MOST_OVERTAKEN: u64 = gate::MOST_OVERTAKEN as u64 * SERIAL_STEP;
-/// Only the latest faults can still reach a picture that is on its way.
+/// How many faults and losses are remembered. Only the latest can still affect a picture in flight.
 const MOST_FAULTS: usize = 256;
 
 /// What is known of a picture when it is sent.
 pub(super) struct Record {
     pub(super) picture: PictureId,
-    /// It refers to no picture with a lower serial.
+    /// The lowest serial that this picture may depend on.
     pub(super) since: u64,
-    /// The serial under which a fault of its own is noted, which decides the pictures that it spoils.
+    /// The serial under which damage to this picture is recorded, which decides the pictures that the damage spoils.
     pub(super) blame: u64,
     pub(super) timestamp: Option<Duration>,
     /// Whether `timestamp` is the time of decoding, so that the earliest goes to the first frame.
     pub(super) has_decoding_time: bool,
-    /// This overrides what the engine says.
+    /// The colour from the caller, the container and our own scanner, which overrides the engine's.
     pub(super) colour: Colour,
     pub(super) is_hidden: bool,
     pub(super) is_reference: bool,
-    /// Whether it is lost if it yields no frame.
+    /// Whether the picture counts as lost if the engine yields no frame for it.
     pub(super) must_yield: bool,
     pub(super) is_damaged: bool,
 }
@@ -40,24 +40,24 @@ pub(super) struct Record {
 pub(crate) struct Output {
     pub(crate) frame: Frame,
     pub(crate) picture: PictureId,
-    /// Whether frames are missing before it.
+    /// Whether frames are missing before this one.
     pub(crate) follows_loss: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    /// How far a picture may be overtaken.
+    /// How many serials later a picture may be and still be shown first. Zero for a codec that does not reorder.
     reordering: u64,
     /// Whether frames go out at once, and so with only the damage that is known by then.
     is_hasty: bool,
     in_flight: BTreeMap<u64, Record>,
     /// The serials of damaged or lost pictures that others may refer to.
     faults: BTreeSet<u64>,
-    /// The serials of lost pictures that no frame has yet been said to follow.
+    /// The serials of lost pictures that no [`Output::follows_loss`] has reported yet.
     losses: BTreeSet<u64>,
     /// The latest serial that had been sent when the engine last failed.
     failed_by: Option<u64>,
-    /// In display order.
+    /// Decoded frames, in display order, that wait to learn whether their references were damaged.
     waiting: VecDeque<(u64, Record, Frame)>,
     ready: VecDeque<Output>,
 }
@@ -72,7 +72,7 @@ impl Ledger {
             self.add_fault(record.blame);
         }
         self.in_flight.insert(serial, record);
-        // An engine that yields nothing must not make this grow.
+        // `in_flight` must stay bounded even if the engine yields nothing.
         self.give_up_before(serial.saturating_sub(4 * MOST_OVERTAKEN));
     }
 
@@ -80,18 +80,18 @@ impl Ledger {
         self.in_flight.remove(&serial);
     }
 
-    /// A picture that others may refer to is damaged, or never came.
+    /// Records that a reference picture is damaged, or never came.
     pub(super) fn add_fault(&mut self, serial: u64) {
         insert_bounded(&mut self.faults, serial);
     }
 
-    /// `blame` is as in a [`Record`].
+    /// Records a lost picture. See [`Record::blame`].
     pub(super) fn add_loss(&mut self, serial: u64, blame: u64) {
         self.add_fault(blame);
         insert_bounded(&mut self.losses, serial);
     }
 
-    /// Returns the first error, once it has noted the rest.
+    /// Handles every event, even after an error, and returns the first error.
     pub(super) fn note_all(&mut self, events: impl IntoIterator<Item = Event>) -> Result<()> {
         let mut outcome = Ok(());
         for event in events {
@@ -138,7 +138,7 @@ impl Ledger {
         Ok(())
     }
 
-    /// The engine has given all that it will.
+    /// Gives up the pictures in flight and releases the waiting frames. Call it once the engine has been drained.
     pub(super) fn settle(&mut self) {
         self.give_up_before(u64::MAX);
         self.release();
@@ -169,7 +169,7 @@ impl Ledger {
 
     fn release(&mut self) {
         while let Some(&(serial, Record { since, .. }, _)) = self.waiting.front() {
-            // One that is hidden may never be heard of again.
+            // The engine may never report a hidden picture, so only one that must yield is waited for.
             let is_awaited =
                 |record: &Record| record.is_reference && (record.must_yield || !record.is_hidden);
             if !self.is_hasty

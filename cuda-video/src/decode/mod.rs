@@ -1,6 +1,16 @@
 //! Compressed video, decoded straight into frames: by the GPU's NVDEC engines, or with the `ffmpeg` feature
 //! on the CPU where they cannot.
 //!
+//! | Type | Use it to |
+//! |---|---|
+//! | [`VideoFile`] | Read a file or a pipe from start to end |
+//! | [`Video`] and [`Reader`] | Index files, and fetch any of their frames, as frames or into a tensor |
+//! | [`Loader`] | Train on batches of clips from many files |
+//! | [`Cameras`] and [`LiveSource`] | Keep the newest frame of each of several live streams |
+//! | [`Input`] | Read from memory, a pipe, any reader or a URL in place of a path |
+//! | [`Demuxer`] | Take packets from a file, with no GPU |
+//! | [`Decoder`] | Decode packets from anywhere |
+//!
 //! ```no_run
 //! use cuda_video::Context;
 //! use cuda_video::decode::VideoFile;
@@ -12,15 +22,6 @@
 //! }
 //! # Ok::<(), cuda_video::Error>(())
 //! ```
-//!
-//! | To | Use |
-//! |---|---|
-//! | Read a file or a pipe from start to end | [`VideoFile`] |
-//! | Fetch any frames of any files, as frames or into a tensor | [`Video`], which is an index, and a [`Reader`] |
-//! | Train on batches of clips from many files | [`Loader`] |
-//! | Have the newest frame of each of some live streams | [`Cameras`] |
-//! | Take packets from a file, with no GPU | [`Demuxer`] |
-//! | Decode packets from anywhere | [`Decoder`] |
 
 mod decoder;
 mod engine;

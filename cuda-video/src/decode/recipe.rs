@@ -13,13 +13,13 @@ use crate::{Context, Error, ErrorKind, Result, Tags};
 #[derive(Clone)]
 pub(crate) struct Recipe {
     pub(crate) codec: Codec,
-    /// The caller's and then the container's.
+    /// The caller's tags, and the container's where the caller gave none. They override the stream's.
     pub(super) colour: Colour,
-    /// The only one that may be used.
+    /// The only backend that may be used, if the caller chose one.
     pub(crate) forced: Option<Backend>,
     /// Whether an index has chosen the pictures that are shown, so that no rule of the stream's drops any.
     pub(crate) is_indexed: bool,
-    /// For libavcodec, to which zero means one for each core.
+    /// How many threads libavcodec uses. Zero means one for each core.
     pub(crate) cpu_threads: usize,
     #[cfg(feature = "ffmpeg")]
     pub(super) setup: Setup,
@@ -30,7 +30,8 @@ pub(crate) struct Recipe {
 pub(crate) struct Resources {
     pub(super) context: Context,
     pub(crate) supply: Supply,
-    /// Pinned memory is slow to get, so libavcodec's pixels pass through a frame of these, which keeps some.
+    /// The frames through which libavcodec's pixels are uploaded. They keep their pinned memory, which is slow to
+    /// allocate.
     #[cfg_attr(not(feature = "ffmpeg"), expect(dead_code))]
     pub(super) staging: Supply,
     pub(super) low_latency: bool,

@@ -65,20 +65,27 @@ pub struct Decoder {
     scanner: Scanner,
     gate: Gate<Record>,
     ledger: Ledger,
-    /// That of the latest picture, or of the latest that was lost.
+    /// The serial of the latest picture or loss. Serials rise in decoding order.
     serial: u64,
     /// Whether the engine may not have seen the latest headers.
     needs_headers: bool,
 }
 
 impl Decoder {
-    /// Fails with [`Unsupported`](crate::ErrorKind::Unsupported) if neither the GPU nor this build can decode
-    /// the codec.
+    /// A decoder for `codec`, with the default options.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if neither the GPU nor this build can decode the codec.
     pub fn new(context: &Context, codec: Codec) -> Result<Self> {
         Self::with_options(context, codec, DecoderOptions::default())
     }
 
     /// As [`new`](Self::new), with options.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new).
     pub fn with_options(context: &Context, codec: Codec, options: DecoderOptions) -> Result<Self> {
         Self::start(
             Recipe::new(codec, options.tags, None),
@@ -86,7 +93,12 @@ impl Decoder {
         )
     }
 
-    /// As [`with_options`](Self::with_options), but it never uses another backend than this.
+    /// As [`with_options`](Self::with_options), but it decodes only on `backend`, with no fallback.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if `backend` cannot decode the codec, as the CPU cannot without
+    /// the `ffmpeg` feature.
     pub fn with_backend(
         context: &Context,
         codec: Codec,
@@ -99,8 +111,13 @@ impl Decoder {
         )
     }
 
-    /// For the packets of `demuxer`, whose container may have tags, and settings that its codec needs. A `backend`
-    /// is as for [`with_backend`](Self::with_backend).
+    /// A decoder for the packets of `demuxer`. It takes the container's tags, and any settings that the codec needs
+    /// from there. Given a `backend`, it uses no other.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new) or [`with_backend`](Self::with_backend), and
+    /// [`InvalidData`](crate::ErrorKind::InvalidData) if libavcodec rejects the container's settings.
     pub fn for_track(
         context: &Context,
         demuxer: &Demuxer,
@@ -117,7 +134,7 @@ impl Decoder {
         Self::assemble(recipe, resources, Spares::default())
     }
 
-    /// A decoder for another stream, with those of this one's engines that suit it.
+    /// A decoder for another stream, which reuses any of this decoder's engines that suit the new `recipe`.
     pub(crate) fn restart(mut self, recipe: Recipe) -> Result<Self> {
         self.engine.reset();
         self.spares[self.backend as usize] = Some(self.engine);
@@ -150,8 +167,14 @@ impl Decoder {
 
     /// Decodes the next packet, in decoding order. It may sleep until an earlier picture is decoded.
     ///
-    /// A depth or size that cannot be decoded is an error that names it. After an error or a lost packet, go on
-    /// sending: frames are exact again from the next key frame, and [marked](Frame::is_damaged) until then.
+    /// After an error or a lost packet, go on sending: frames are exact again from the next key frame, and
+    /// [marked](Frame::is_damaged) until then.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) for a depth, size, chroma format or colour tag that cannot be
+    /// decoded. [`InvalidData`](crate::ErrorKind::InvalidData) for a malformed packet or header.
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for a packet over [`Packet::MAX_BYTES`].
     pub fn send(&mut self, packet: Packet<'_>) -> Result<()> {
         let (bytes, most, codec) = (packet.data.len(), Packet::MAX_BYTES, self.recipe.codec);
         if bytes > most {
@@ -191,8 +214,12 @@ impl Decoder {
         self.ledger.take().map(|output| output.frame)
     }
 
-    /// Ends the stream, so that all its frames can be received. Another may follow, from a key frame
-    /// with its headers.
+    /// Ends the stream, so that all its frames can be received. Another stream may follow, from a key frame with its
+    /// headers.
+    ///
+    /// # Errors
+    ///
+    /// As [`send`](Self::send), for the pictures that were still being decoded.
     #[doc(alias = "drain")]
     pub fn flush(&mut self) -> Result<()> {
         self.scanner = Scanner::new(self.recipe.codec);
@@ -215,7 +242,7 @@ impl Decoder {
         self.ledger.ends_in_loss()
     }
 
-    /// Whether it has had a picture at which it could start.
+    /// Whether a picture has come at which decoding can start.
     pub(crate) fn has_started(&self) -> bool {
         self.gate.is_open()
     }
@@ -229,7 +256,7 @@ impl Decoder {
         self.ledger.add_loss(self.serial, self.serial);
     }
 
-    /// Returns whether the engine was given it.
+    /// Records one picture in the ledger, and sends it to the engine if it is needed. Returns whether it was sent.
     fn send_picture(&mut self, packet: &Packet<'_>, part: u32, picture: &Picture) -> Result<bool> {
         if let Some(unshown) = picture.restart.filter(|_| self.gate.is_open()) {
             self.end_sequence(if self.recipe.is_indexed { 0 } else { unshown })?;
@@ -255,7 +282,7 @@ impl Decoder {
         if matches!(verdict, Verdict::Complete { .. }) && picture.lacks_reference && was_open {
             self.ledger.add_loss(serial - 1, blame.min(serial - 1));
         }
-        // Its own frame is never right, but the refresh that it is a part of would have been.
+        // This picture's own frame is never right, but its damage spoils the gradual refresh that builds on it.
         if verdict == Verdict::Refreshing
             && (packet.is_damaged || (picture.lacks_reference && was_open))
         {
@@ -275,7 +302,8 @@ impl Decoder {
         }
         let led_in = match picture.lacks_key && self.recipe.codec == Codec::H264 {
             _ if !was_open => self.lead_in(),
-            // An engine would drop the pictures that seem to be long past, and each would drop others.
+            // The display order has started again with no key frame. Without a flush, each engine would drop a
+            // different set of the pictures that now seem long past.
             true => self.engine.flush().and_then(|()| self.lead_in()),
             false => Ok(()),
         };
@@ -289,7 +317,8 @@ impl Decoder {
         }
     }
 
-    /// Readies the engine to start at the latest picture. The ledger knows of no frame that this yields.
+    /// Readies the engine to start at the latest picture. The made-up reference that this may send is not in the
+    /// ledger, so its frame is dropped.
     fn lead_in(&mut self) -> Result<()> {
         self.needs_headers = true;
         let Some(data) = self.scanner.lead_in() else { return Ok(()) };
@@ -315,7 +344,8 @@ impl Decoder {
         })
     }
 
-    /// The engine has failed on the latest picture. It starts afresh, unless the CPU takes over here.
+    /// Handles the engine's failure on the latest picture by ending the sequence. If the CPU can take over at this
+    /// picture, sends the picture there; otherwise returns the error.
     fn recover(
         &mut self,
         error: Error,
@@ -324,7 +354,7 @@ impl Decoder {
         picture: &Picture,
     ) -> Result<bool> {
         self.ledger.withdraw(self.serial);
-        // The first error is the cause.
+        // `error` is the cause, so a further error from the flush is ignored.
         let _ = self.end_sequence(0);
         let engine = match Gate::<()>::default().judge(picture, 0) {
             Verdict::Closed => Err(error),
@@ -336,7 +366,7 @@ impl Decoder {
         self.send_picture(packet, part, picture)
     }
 
-    /// Its last `unshown` frames are dropped.
+    /// Flushes the engine and closes the gate. The sequence's last `unshown` frames are dropped.
     fn end_sequence(&mut self, unshown: u32) -> Result<()> {
         self.gate = Gate::default();
         let flushed = self.engine.flush();

@@ -8,7 +8,7 @@ use crate::demux::Codec;
 use crate::sync::Mutex;
 use crate::{Context, Error, Result};
 
-/// A device's ordinal, and a kind of video with its depth.
+/// The key of the cache of limits: a device's ordinal, a codec, a chroma format and a bit depth.
 type Question = (u32, Codec, cudaVideoChromaFormat, u32);
 
 /// NVDEC's functions, and a context of the driver that they belong to.
@@ -40,12 +40,12 @@ impl Nvdec {
         Ok(Self { api, context: context.clone() })
     }
 
-    /// For 8-bit 4:2:0.
+    /// The GPU's limits for `codec` in 8-bit 4:2:0.
     pub(super) fn usual_limits(&self, codec: Codec) -> Result<CUVIDDECODECAPS> {
         self.limits(codec, cudaVideoChromaFormat::cudaVideoChromaFormat_420, 8, &codec.to_string())
     }
 
-    /// The GPU's limits for a kind of video, which is `what` in the error if it has none.
+    /// The GPU's limits for a kind of video. Fails if the GPU cannot decode that kind, which the error calls `what`.
     pub(super) fn limits(
         &self,
         codec: Codec,

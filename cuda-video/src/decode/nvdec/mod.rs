@@ -24,7 +24,7 @@ use library::Nvdec;
 use parser::Parser;
 use session::Session;
 
-/// How many engines the GPU has, which is none if it cannot decode.
+/// How many NVDEC engines the GPU has: zero if it cannot decode.
 pub(crate) fn engine_count(context: &Context) -> Result<usize> {
     match Nvdec::load(context).and_then(|nvdec| nvdec.usual_limits(Codec::H264)) {
         Err(error) if error.kind() == ErrorKind::Unsupported => Ok(0),
@@ -35,9 +35,9 @@ pub(crate) fn engine_count(context: &Context) -> Result<usize> {
 pub(super) struct Hardware {
     nvdec: Nvdec,
     codec: Codec,
-    /// None before the first stream, and after one that was given up.
+    /// None before the first stream, and after a stream that failed or was abandoned.
     parser: Option<Parser>,
-    /// Those that its stream began with.
+    /// The headers that the parser's stream began with.
     headers: Vec<u8>,
     is_between_streams: bool,
     session: Arc<Mutex<Session>>,
@@ -66,7 +66,8 @@ impl Engine for Hardware {
             return Err(self.nvdec.cannot_decode(what));
         }
         if std::mem::take(&mut self.is_between_streams) {
-            // The parser announces headers only if it sees a change that matters to it, so others get a new one.
+            // The parser announces headers only when it sees a change that matters to it, so a stream with other
+            // headers gets a new parser.
             if picture.headers.is_empty() || picture.headers != self.headers {
                 (self.parser, self.headers) = (None, picture.headers.to_vec());
             }

@@ -41,7 +41,7 @@ impl Parser {
             CodecType: nvdec.raw_codec(codec)?,
             // Every picture is decoded, however damaged, so that its status can be asked for.
             ulErrorThreshold: 100,
-            // Until `on_sequence` says how many.
+            // A placeholder, until `on_sequence` returns the real count.
             ulMaxNumDecodeSurfaces: 1,
             pUserData: Arc::as_ptr(&listener).cast_mut().cast(),
             pfnSequenceCallback: Some(on_sequence),
@@ -66,7 +66,7 @@ impl Parser {
         self.feed(data, CUvideopacketflags::CUVID_PKT_ENDOFPICTURE)
     }
 
-    /// Whether any call has, after which its state is not to be trusted with another stream.
+    /// Whether any call has failed, after which the parser's state is not to be trusted with another stream.
     pub(super) fn has_failed(&self) -> bool {
         self.has_failed
     }
@@ -112,7 +112,7 @@ impl Drop for Parser {
 ///
 /// # Safety
 ///
-/// `listener` is that of a live parser.
+/// `listener` points to the [`Listener`] of a live parser.
 unsafe fn answer(listener: *mut c_void, work: impl FnOnce(&mut Session) -> Result<u32>) -> c_int {
     // SAFETY: by this function's contract.
     let listener = unsafe { &*listener.cast::<Listener>() };

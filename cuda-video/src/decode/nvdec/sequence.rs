@@ -10,7 +10,7 @@ use crate::{Error, ErrorKind, Format, Result, VideoInfo};
 
 /// H.273's matrix for planes that are green, blue and red.
 const IDENTITY_MATRIX: u8 = 0;
-/// NV16 and P216, which only the headers of 13.0 and later have names for.
+/// NV16 and P216, which only the Video Codec SDK's headers of 13.0 and later have names for.
 const OUTPUTS_422: [u32; 2] = [4, 5];
 pub(super) const MACROBLOCK: u32 = 16;
 const MACROBLOCK_PIXELS: u64 = MACROBLOCK.pow(2) as u64;
@@ -18,17 +18,17 @@ const MACROBLOCK_PIXELS: u64 = MACROBLOCK.pow(2) as u64;
 #[derive(Clone, Copy)]
 pub(super) struct Sequence {
     pub(super) coding: Coding,
-    /// With the padding that the codec adds.
+    /// The picture's size, with the padding that the codec adds.
     pub(super) coded_size: (u32, u32),
-    /// To which later pictures may grow, while they still refer to these.
+    /// The size to which later pictures may grow while they still refer to this sequence's pictures.
     pub(super) largest_size: (u32, u32),
-    /// The GPU's: the longest sides, and the most pixels.
+    /// The GPU's limits: the longest sides, and the most pixels.
     limit: ((u32, u32), u64),
     /// Where the visible part starts.
     pub(super) origin: (u32, u32),
     /// The visible part, which lies inside the coded size.
     pub(super) info: VideoInfo,
-    /// The fewest that decoding needs.
+    /// The fewest surfaces that decoding needs.
     pub(super) surfaces: u32,
     pub(super) colour: Colour,
     pub(super) is_progressive: bool,
@@ -45,7 +45,7 @@ pub(super) struct Coding {
 }
 
 impl Sequence {
-    /// Fails unless the GPU can decode it. `ours` is what we read of the headers ourselves.
+    /// Fails unless the GPU can decode the sequence. `ours` is what our own scanner read from the same headers.
     pub(super) fn new(
         nvdec: &Nvdec,
         codec: Codec,
@@ -108,7 +108,8 @@ impl Sequence {
         let area = header.display_area;
         let [left, top, right, bottom] =
             [area.left, area.top, area.right, area.bottom].map(i32::cast_unsigned);
-        // A stream may have several parameter sets. Ours is the one in use if its far edges agree.
+        // A stream may have several parameter sets. The one that we read is in use if its right and bottom edges agree
+        // with the parser's.
         let [left, top, right, bottom] = (ours.visible)
             .map(|it| [it.x, it.y, it.x.saturating_add(it.width), it.y.saturating_add(it.height)])
             .filter(|it| it[2].abs_diff(right) <= 1 && it[3].abs_diff(bottom) <= 1)
@@ -118,7 +119,7 @@ impl Sequence {
             return Err(Error::new(ErrorKind::InvalidData, message));
         }
         let colour = match codec {
-            // The parser says BT.709 of any such stream that says nothing.
+            // The parser reports BT.709 for an MPEG-4 stream that states no colours.
             Codec::Mpeg4 => Colour::default(),
             _ => Colour::from_codes(
                 signal.color_primaries,

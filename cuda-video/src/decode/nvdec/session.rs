@@ -17,7 +17,7 @@ use crate::{Error, ErrorKind, FieldOrder, Result, Stream};
 /// How many pictures are left to decode while an earlier one is copied out, so that the engine does
 /// not idle. Each costs a surface.
 const LOOKAHEAD: u32 = 4;
-/// To the parser a count of one means "unchanged".
+/// The parser takes a count of one surface to mean "unchanged".
 const FEWEST_SURFACES: u32 = 2;
 const MOST_SURFACES: u32 = 32;
 
@@ -30,15 +30,15 @@ pub(super) struct Session {
     least_size: (u32, u32),
     /// None before the first header, and after one that was refused.
     surfaces: Option<Surfaces>,
-    /// Those that a refused header found, which a later one may take up again.
+    /// The surfaces that were in use when a header was refused. A later header may reuse them.
     spare_surfaces: Option<Surfaces>,
     current: Current,
-    /// The picture in each surface. The parser could carry its serial as a timestamp, but it sorts those.
+    /// The picture in each surface. The parser could carry a serial as a timestamp, but it sorts timestamps.
     tickets: BTreeMap<i32, Ticket>,
     /// The serial in each surface, for pictures that yield no frame and whose status has not been asked for.
     unshown: BTreeMap<i32, u64>,
     vp9: Vp9,
-    /// In display order, and still in their surfaces.
+    /// Pictures that are due to be shown, in display order, and have yet to be copied out of their surfaces.
     due: VecDeque<(CUVIDPARSERDISPINFO, Ticket)>,
     events: VecDeque<Event>,
 }
@@ -57,10 +57,11 @@ struct Current {
     is_unshown: bool,
 }
 
-/// The parser ignores a VP9 frame that only shows an earlier picture, so we follow where those are.
+/// The parser ignores a VP9 frame that only shows an earlier picture, so we track which surface each reference slot
+/// holds.
 #[derive(Default)]
 struct Vp9 {
-    /// Of the frame that is being parsed.
+    /// The header of the frame that is being parsed.
     header: Option<vp9::Header>,
     surfaces: [Option<i32>; vp9::SLOTS],
 }
@@ -146,7 +147,7 @@ impl Session {
 
     /// # Safety
     ///
-    /// As for [`Surfaces::decode`].
+    /// The caller keeps the contract of [`Surfaces::decode`].
     pub(super) unsafe fn decode(&mut self, picture: &mut CUVIDPICPARAMS) -> Result<()> {
         let written @ [surface, _] =
             self.surfaces.as_ref().ok_or_else(no_header)?.written_by(picture);
@@ -182,7 +183,7 @@ impl Session {
         (0..self.due.len()).try_for_each(|_| self.deliver())
     }
 
-    /// The parser now knows of no earlier pictures.
+    /// Forgets the earlier stream's pictures, as the parser has.
     pub(super) fn begin_stream(&mut self) {
         (self.tickets, self.unshown, self.vp9) = Default::default();
     }
@@ -204,7 +205,7 @@ impl Session {
         let surfaces = self.surfaces.as_mut().ok_or_else(no_header)?;
         let Sequence { info, mut colour, is_progressive, .. } = *surfaces.sequence();
         colour.tags.field_order = Some(match picture.top_field_first {
-            // The parser's word on a single frame is not always right.
+            // The parser's flag for a single frame is not always right, so a progressive sequence overrides it.
             _ if is_progressive || picture.progressive_frame != 0 => FieldOrder::Progressive,
             0 => FieldOrder::BottomFirst,
             _ => FieldOrder::TopFirst,

@@ -17,9 +17,10 @@ use crate::driver::{Handle, Rows};
 use crate::error::log;
 use crate::{Error, ErrorKind, Frame, Layout, Result, Stream, VideoInfo};
 
-/// Several pictures are queued behind the one that is waited for, so the engine does not idle meanwhile.
+/// The sleep between polls of a picture's status. Several pictures are queued behind the one that is waited for, so the
+/// engine does not idle meanwhile.
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
-/// After this the driver does the waiting, as it also reports an engine that has failed.
+/// After polling for this long we map the picture, which waits in the driver and so reports a failed engine.
 const LONGEST_POLL: Duration = Duration::from_millis(200);
 
 pub(super) struct Surfaces {
@@ -41,8 +42,8 @@ struct Mapped {
     address: u64,
 }
 
-/// NVDEC scales its output unless that is as large as its input, and wants both even. So it is
-/// given the whole padded picture, and the copy crops it.
+/// NVDEC scales unless its output is as large as its input, and needs an even width and height. So it outputs the whole
+/// padded picture, and the copy crops it.
 fn output_size(sequence: &Sequence) -> (u32, u32) {
     let (width, height) = sequence.coded_size;
     (width.next_multiple_of(2), height.next_multiple_of(2))
@@ -159,8 +160,8 @@ impl Surfaces {
         ]
     }
 
-    /// Whether the engine found fault with the data of the picture in `surface`. It knows once that picture, or
-    /// a later one, has been [waited for](Self::wait_for).
+    /// Whether the engine found fault with the data of the picture in `surface`. The answer is valid once that picture,
+    /// or a later one, has been [waited for](Self::wait_for).
     pub(super) fn is_damaged(&self, surface: i32) -> Result<bool> {
         let faults = [
             cuvidDecodeStatus::cuvidDecodeStatus_Error,
@@ -246,7 +247,7 @@ impl Surfaces {
         })?
     }
 
-    /// Returns the address and the pitch.
+    /// Maps `picture` in place of any other, and returns its address and pitch.
     fn map(&mut self, picture: &CUVIDPARSERDISPINFO) -> Result<(u64, usize)> {
         let surface = picture.picture_index;
         self.check(surface)?;
@@ -282,11 +283,11 @@ impl Surfaces {
         self.stream.synchronize()?;
         self.mapped = None;
         let Nvdec { api, context } = &self.nvdec;
-        // SAFETY: it is mapped, and the copy from it is over.
+        // SAFETY: the picture is mapped, and the copy from it is over.
         unsafe { cuvid!(context.enter()?, api, cuvidUnmapVideoFrame64(self.handle.0, address)) }
     }
 
-    /// The parser may still count on more surfaces after a sequence that was refused.
+    /// Fails if `surface` is out of range, as the parser may still count on more surfaces after a refused sequence.
     fn check(&self, surface: i32) -> Result<()> {
         if surface.cast_unsigned() < self.count {
             return Ok(());

@@ -20,9 +20,10 @@ use pixels::Uploader;
 
 const CANNOT_DECODE: &str = "libavcodec cannot decode it";
 
-/// What a container says to a codec whose stream does not say all.
+/// The codec parameters from the container, for a codec whose stream does not describe itself fully.
 ///
-/// Only clones are equal. libavcodec carries some of a stream's settings into the next, so each file gets its own.
+/// Only clones are equal. libavcodec carries some of a stream's settings into the next, so each file gets its own
+/// decoder.
 #[derive(Clone, Default)]
 pub(super) struct Setup(Arc<Option<Owned<Parameters>>>);
 
@@ -42,11 +43,11 @@ impl Setup {
         // SAFETY: the two functions are a pair.
         let mut copy =
             unsafe { Owned::new(av::avcodec_parameters_alloc(), av::avcodec_parameters_free) }?;
-        // By the height, MJPEG's decoder knows that its pictures are fields.
+        // MJPEG's decoder tells from the container's height whether its pictures are fields.
         copy.codec_type = av::AVMediaType::AVMEDIA_TYPE_VIDEO;
         (copy.width, copy.height) = (width.cast_signed(), height.cast_signed());
         if let Some(parameters) = demuxer.parameters() {
-            // SAFETY: it makes a deep copy.
+            // SAFETY: the call makes a deep copy.
             let status = unsafe { av::avcodec_parameters_copy(copy.as_mut_ptr(), parameters) };
             libav::check(status, CANNOT_DECODE)?;
         }
@@ -74,22 +75,22 @@ impl Software {
         }?;
         if let Some(parameters) = &*setup.0 {
             let id = decoder.codec_id;
-            // SAFETY: it makes a deep copy.
+            // SAFETY: the call makes a deep copy.
             let status =
                 unsafe { av::avcodec_parameters_to_context(decoder.as_mut_ptr(), &**parameters) };
             libav::check(status, CANNOT_DECODE)?;
             decoder.codec_id = id;
         }
-        // Crops are exact, and it is we who decide which pictures are whole.
+        // Crop exactly, and output every picture: the gate and the ledger decide which ones are whole.
         decoder.flags |= (av::AV_CODEC_FLAG_UNALIGNED | av::AV_CODEC_FLAG_OUTPUT_CORRUPT) as c_int;
         decoder.flags2 |= av::AV_CODEC_FLAG2_SHOW_ALL;
-        // With threads, the first two lose their reports of damage, and the others give other pixels.
+        // With threads, H.264 and MPEG-4 lose their reports of damage, and Theora and VP3 give different pixels.
         let needs_one_thread =
             matches!(codec, Codec::H264 | Codec::Mpeg4 | Codec::Other("theora" | "vp3"));
         decoder.thread_count =
             if low_latency || needs_one_thread { 1 } else { cpu_threads as c_int };
         if codec == Codec::H264 && !low_latency {
-            // Otherwise it guesses how far pictures are reordered, and drops one each time that it was wrong.
+            // Otherwise libavcodec guesses how far pictures are reordered, and drops one each time that it was wrong.
             decoder.strict_std_compliance = av::FF_COMPLIANCE_STRICT;
         }
         // SAFETY: the context was made for its codec.
@@ -129,7 +130,7 @@ impl Software {
         }
     }
 
-    /// Bad data is damage, and no error.
+    /// Checks libavcodec's `status`. Bad data becomes an [`Event::Failed`], not an error.
     fn note(&mut self, status: c_int) -> Result<()> {
         match libav::check(status, CANNOT_DECODE) {
             Err(error) if error.kind() == ErrorKind::InvalidData => {
@@ -159,7 +160,8 @@ impl Software {
     fn colour_of(&self, picture: &av::AVFrame) -> Colour {
         let codes = (&picture.color_primaries, &picture.color_trc, &picture.colorspace);
         let mut colour = libav::colour_of(codes, picture.color_range, picture.chroma_location);
-        // It keeps an earlier sequence's colours for one that has none, and we have read these two ourselves.
+        // libavcodec keeps an earlier sequence's colours for a sequence that states none. Our scanner reads the colours
+        // of these two codecs anyway.
         if matches!(self.codec, Codec::H264 | Codec::Hevc) {
             colour = Colour::default();
         }
@@ -190,7 +192,7 @@ impl Engine for Software {
                 room.as_ptr().copy_from_nonoverlapping(palette.as_ptr(), palette.len());
             }
         }
-        // Some decoders, such as PNG's, add any other picture to the one before.
+        // Some decoders, such as PNG's, add a picture to the one before unless it is marked as a key frame.
         packet.flags = if picture.is_key { av::AV_PKT_FLAG_KEY } else { 0 };
         packet.pts = picture.serial.cast_signed();
         self.hidden.extend(picture.is_hidden.then_some(picture.serial));

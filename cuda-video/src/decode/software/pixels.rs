@@ -12,7 +12,7 @@ use crate::{Error, Format, Frame, Layout, Result, Stream, VideoInfo};
 
 const CANNOT_CONVERT: &str = "libswscale cannot convert its pixels";
 
-/// libavcodec's formats, and those in which NVDEC gives the same samples.
+/// Pairs of a format of libavcodec's, and the format in which NVDEC gives the same samples.
 const AS_NVDEC: [(Format, Format); 7] = [
     (Format::I420, Format::Nv12),
     (Format::I420P10, Format::P010),
@@ -42,7 +42,7 @@ impl Uploader {
         })
     }
 
-    /// `picture` has come from a decoder. Its format's range is moved to its tags.
+    /// Uploads a decoded `picture`. If its format is a `yuvj` one, which implies full range, sets its `color_range`.
     pub(super) fn upload(&mut self, picture: &mut av::AVFrame) -> Result<Frame> {
         let descriptor =
             descriptor(picture.format).ok_or_else(|| Error::unsupported(CANNOT_CONVERT))?;
@@ -61,7 +61,7 @@ impl Uploader {
         }
     }
 
-    /// `picture` is in `stored`.
+    /// Uploads `picture`, whose pixels are in the format `stored`.
     fn copy(&mut self, picture: &av::AVFrame, stored: Format) -> Result<Frame> {
         let as_nvdec = AS_NVDEC.iter().find(|it| self.is_like_nvdec && it.0 == stored);
         let (format, size) = (as_nvdec.map_or(stored, |it| it.1), [picture.width, picture.height]);
@@ -102,7 +102,7 @@ impl Uploader {
     }
 }
 
-/// Samples have `BYTES` bytes.
+/// Interleaves a row of each chroma plane into `pairs`. A sample has `BYTES` bytes.
 fn interleave<const BYTES: usize>([first, second]: [&[u8]; 2], pairs: &mut [u8]) {
     let (pairs, _) = pairs.as_chunks_mut::<BYTES>().0.as_chunks_mut::<2>();
     for (pair, (first, second)) in
@@ -112,14 +112,14 @@ fn interleave<const BYTES: usize>([first, second]: [&[u8]; 2], pairs: &mut [u8])
     }
 }
 
-/// By number, as the library may be newer than our list of its formats.
+/// Looks up a pixel format by its number, as the library may be newer than our list of its formats.
 fn descriptor(format: i32) -> Option<&'static av::AVPixFmtDescriptor> {
     // SAFETY: the function goes through a constant table, which is in the order of the formats' numbers.
     let next = |earlier| unsafe { av::av_pix_fmt_desc_next(earlier).as_ref() };
     std::iter::successors(next(ptr::null()), |&earlier| next(earlier)).nth(format.try_into().ok()?)
 }
 
-/// A format of ours that can hold all that this one does.
+/// A format of ours with room for the components and the depth that `descriptor` describes.
 fn roomier_than(descriptor: &av::AVPixFmtDescriptor) -> Format {
     let has = |flag: i32| descriptor.flags & flag as u64 != 0;
     let (has_alpha, is_deep) = (has(av::AV_PIX_FMT_FLAG_ALPHA), descriptor.comp[0].depth > 8);
@@ -133,7 +133,7 @@ fn roomier_than(descriptor: &av::AVPixFmtDescriptor) -> Format {
     formats[usize::from(is_deep)]
 }
 
-/// `picture` is in the format that FFmpeg calls `name`.
+/// Converts `picture` with libswscale, from the format that FFmpeg calls `name` to `format`.
 fn widen(picture: &av::AVFrame, name: &str, format: Format) -> Result<Owned<av::AVFrame>> {
     let [from, to] = [name, format.ffmpeg_name().unwrap_or_default()].map(|name| {
         // SAFETY: the string outlives the call.
@@ -144,7 +144,7 @@ fn widen(picture: &av::AVFrame, name: &str, format: Format) -> Result<Owned<av::
     // SAFETY: the scaler is made for these two pictures, and is freed.
     unsafe {
         libav::check(av::av_frame_get_buffer(wide.as_mut_ptr(), 0), CANNOT_CONVERT)?;
-        // With no flags it is bicubic.
+        // With no flags the scaler is bicubic.
         let scaler = av::sws_getContext(
             width,
             height,

@@ -15,18 +15,24 @@ use crate::{ConvertOptions, Error, Frame, Mapping, Result, Stream, Tensor};
 pub struct Request {
     /// The frames' source.
     pub video: Video,
-    /// Their indices, in any order and with any repeats.
+    /// The frames' indices, in any order and with any repeats.
     pub frames: Vec<usize>,
-    /// The number of the tensor's picture that each becomes. No two frames of one call may share one.
+    /// For each frame, its place: the index of the tensor's picture that it becomes. No two frames of one call may
+    /// share a place.
     pub places: Vec<usize>,
     /// How each upright frame is converted.
     pub options: ConvertOptions,
-    /// The part of each to take, in place of the options' fit.
+    /// The part of each frame to take, in place of the options' fit.
     pub zoom: Option<Zoom>,
 }
 
 impl Request {
-    /// For the places from `first_place` on, with the default options. Fails if an index is past the video's end.
+    /// Asks for `frames` in consecutive places from `first_place` on, with the default options.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if an index is past the video's end, or there are more
+    /// than 2²⁶ indices.
     pub fn new(
         video: Video,
         frames: impl IntoIterator<Item = usize>,
@@ -56,9 +62,9 @@ struct Batch<'a> {
 
     is_taken: Vec<bool>,
     outcomes: Vec<Result<Vec<Mapping>>>,
-    /// By their numbers, which are places in `outcomes`.
+    /// The requests under way, by their numbers, which are indices into `outcomes`.
     active: BTreeMap<usize, Active>,
-    /// By their IDs, each with its request's number.
+    /// The runs under way, by their IDs, each with its request's number.
     runs: BTreeMap<u64, (usize, Arc<Run>)>,
 }
 
@@ -101,7 +107,8 @@ pub(super) fn read(
 }
 
 impl Batch<'_> {
-    /// Whether to ask for another request. That may take long, so no worker may have to wait for this thread meanwhile.
+    /// Whether this thread can take the caller's next request now. That may be slow, as it may open a file, so the
+    /// mailbox must have room for all the frames that are still to come.
     fn can_look_away(&self) -> bool {
         let bytes =
             |it: &Active| it.awaited.len() as u64 * it.request.video.source.footprint.frame_bytes();
@@ -132,7 +139,7 @@ impl Batch<'_> {
         Ok(())
     }
 
-    /// Takes all of its places, or none.
+    /// Reserves all of a request's places in the tensor, or none.
     fn claim(&mut self, Request { frames, places, .. }: &Request) -> Result<()> {
         if frames.len() != places.len() {
             return Err(Error::invalid(format!(

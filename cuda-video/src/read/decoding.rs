@@ -22,7 +22,7 @@ pub(super) struct Source {
 /// What decoding a run gives: its frames in display order, and then its end.
 pub(super) enum Step {
     Frame(Output, Origin),
-    /// Whether frames are missing after the last one.
+    /// The run's error, or else whether frames are missing after its last one.
     End(Result<bool>),
 }
 
@@ -36,7 +36,7 @@ pub(super) struct Origin {
 pub(super) struct Decoding {
     lease: Lease,
     damage: Damage,
-    /// Set at the last packet, with how the run ended.
+    /// How the run ended. None until the last packet has been sent.
     ending: Option<Result<()>>,
 }
 
@@ -45,7 +45,7 @@ impl Decoding {
         Self { lease, damage, ending: None }
     }
 
-    /// The next step, unless that needs another packet.
+    /// The next step, or None if the decoder needs another packet first.
     pub(super) fn take(&mut self) -> Option<Step> {
         let decoder = self.lease.decoder();
         // An error that made the decoder lose a picture is the cause, and the damage only its effect.

@@ -14,24 +14,39 @@ use super::{Damage, FileOptions, Reader};
 use crate::decode::{Backend, Demuxer, Output, Recipe, Stated, Track};
 use crate::{Context, Error, ErrorKind, Frame, Ratio, Result, VideoInfo};
 
-/// One more run may be decoded ahead after each so many frames, while the caller spends over this share of its time
+/// Read-ahead grows by one run every `FRAMES_PER_STEP` frames, while the caller spends over `WAITING_SHARE` of its time
 /// waiting. So a short read, or a slow one such as a player's, starts no decoders that it does not need.
 const FRAMES_PER_STEP: u64 = 2;
 const WAITING_SHARE: f64 = 0.125;
 
-/// The frames of one of a file's video tracks, as a [`Decoder`](crate::decode::Decoder) gives them, with the container's
-/// tags, edit list, crop and orientation applied. It needs no index, and its memory does not grow with the length.
+/// The frames of one of a file's video tracks, as a [`Decoder`](crate::decode::Decoder) gives them, with the
+/// container's tags, edit list, crop and orientation applied. It needs no index, and its memory does not grow with the
+/// file's length.
 ///
-/// If frames are taken faster than one engine makes them, later groups are decoded ahead on the others, within the
-/// [`Reader`]'s budget. A pipe has only one engine.
+/// If frames are taken faster than one engine makes them, later groups of pictures are decoded ahead on the other
+/// engines, within the [`Reader`]'s budget. A pipe is decoded on one engine.
 ///
 /// If the file is cut off or damaged, the frames before that come first, and the error last.
+///
+/// ```no_run
+/// use cuda_video::Context;
+/// use cuda_video::decode::{Damage, Demuxer, FileOptions, VideoFile};
+///
+/// let gpu = Context::primary(0)?;
+/// let options = FileOptions { damage: Damage::Skip, ..Default::default() };
+/// let file = VideoFile::new(&gpu, Demuxer::open("clip.mp4")?, options)?;
+/// println!("{}", file.info());
+/// for frame in file {
+///     println!("{:?}", frame?.timestamp());
+/// }
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 pub struct VideoFile {
     frames: Sequential,
     turner: Turner,
     first: Option<Frame>,
     info: VideoInfo,
-    /// At the stream's start.
+    /// What the headers stated at the stream's start.
     stated: Stated,
 }
 
@@ -51,7 +66,7 @@ struct Sequential {
     waiting: Option<(Instant, Duration)>,
     /// How many frames have been given.
     count: u64,
-    /// Those of the latest frame.
+    /// Where the latest frame was decoded, and what its headers stated.
     backend: Backend,
     stated: Stated,
     has_ended: bool,
@@ -59,16 +74,30 @@ struct Sequential {
 
 impl VideoFile {
     /// Opens a file as [`Demuxer::open`] does, and decodes its first frame.
+    ///
+    /// # Errors
+    ///
+    /// As [`Demuxer::open`] and [`new`](Self::new).
     pub fn open(context: &Context, path: impl AsRef<Path>) -> Result<Self> {
         Self::new(context, Demuxer::open(path)?, FileOptions::default())
     }
 
     /// As [`open`](Self::open), for any [`Input`](crate::decode::Input) and track.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if the stream cannot be decoded.
+    /// [`InvalidData`](crate::ErrorKind::InvalidData) if it has no frame, or the first is damaged and the options
+    /// refuse that. Reading fails as [`Demuxer::next_packet`] does.
     pub fn new(context: &Context, demuxer: Demuxer, options: FileOptions) -> Result<Self> {
         Self::with_reader(&Reader::new(context)?, demuxer, options)
     }
 
     /// As [`new`](Self::new), with the decoders and the budget of `reader`.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new).
     pub fn with_reader(reader: &Reader, demuxer: Demuxer, options: FileOptions) -> Result<Self> {
         let FileOptions { damage, backend, tags, upright } = options;
         let mut turner = Turner::new(reader, demuxer.track(), upright);
@@ -96,12 +125,12 @@ impl VideoFile {
         self.frames.splitter.demuxer.track()
     }
 
-    /// What the first frame is. Later ones may differ.
+    /// The first frame's format, size and tags. Later frames may differ.
     pub fn info(&self) -> VideoInfo {
         self.info
     }
 
-    /// So many frames in so many seconds, as [`Demuxer::frame_rate`] finds, or else by the stream.
+    /// The rate as (frames, seconds), from [`Demuxer::frame_rate`] or else from the stream's headers.
     pub fn frame_rate(&self) -> Option<(u32, u32)> {
         self.frames.splitter.demuxer.frame_rate().map(Ratio::terms).or(self.stated.frame_rate)
     }
@@ -137,7 +166,7 @@ impl fmt::Debug for VideoFile {
 }
 
 impl Sequential {
-    /// There is none after an error.
+    /// The next frame as it is stored. There are no frames after an error.
     fn next(&mut self) -> Result<Option<Frame>> {
         if self.has_ended {
             return Ok(None);
@@ -246,7 +275,7 @@ impl Sequential {
         Task::new(source, packets, count, count)
     }
 
-    /// Frames are counted from 1.
+    /// The error that says the next frame `is` damaged or missing. Its message counts frames from 1.
     fn fault(&self, time: Option<Duration>, is: &str) -> Error {
         damage_error(format_args!("frame {}", self.count + 1), time, is)
     }

@@ -21,9 +21,9 @@ pub struct Frames {
     selection: Vec<usize>,
     /// How much of the selection has been given.
     given: usize,
-    /// The ID of the run for each frame after those, as far as they are planned.
+    /// For each frame that is planned and not yet given, the ID of its run.
     planned: VecDeque<u64>,
-    /// What is to be planned next, while it waits for room.
+    /// The next window of the selection, while it waits for room in the budget.
     upcoming: Option<Window>,
     pipeline: Pipeline,
     runs: BTreeMap<u64, Progress>,
@@ -35,7 +35,7 @@ struct Progress {
     run: Arc<Run>,
     /// How many more times each frame is to be given.
     uses: BTreeMap<usize, usize>,
-    /// Those that have been decoded, and wait for their turn.
+    /// The frames that have been decoded and wait for their turn, by index.
     decoded: BTreeMap<usize, Result<Frame>>,
     ending: Option<Result<bool>>,
 }
@@ -90,11 +90,11 @@ impl Frames {
         }
     }
 
-    /// Starts the runs for the next `len` frames. Without `room` they are one stretch, which is decoded here.
+    /// Starts the runs for the next `len` frames. Without `room` they are one stretch, which this thread decodes.
     fn start(&mut self, len: usize, mut room: Option<Grant>) {
         let wanted = &self.selection[self.given + self.planned.len()..][..len];
         let mut runs = self.video.plan(wanted);
-        // Of equal keys, the last is kept.
+        // A map keeps the last of equal keys, so collecting in reverse keeps each frame's first position.
         let first_uses: BTreeMap<_, _> =
             wanted.iter().enumerate().rev().map(|(position, index)| (index, position)).collect();
         runs.sort_by_cached_key(|run| run.wanted.iter().map(|it| first_uses[&it.1]).min());
@@ -116,12 +116,12 @@ impl Frames {
         }
     }
 
-    /// None at the end of the selection.
+    /// The next frame of the selection, or None at its end.
     fn take(&mut self) -> Option<Result<Frame>> {
         let (id, index) = (self.planned.pop_front()?, self.selection[self.given]);
         let progress = self.runs.get_mut(&id)?;
         self.given += 1;
-        // A run gives its frames in order, so one that is overtaken is not coming.
+        // A run gives its frames in order, so once a later frame has come, this one never will.
         while progress.decoded.range(index..).next().is_none() && progress.ending.is_none() {
             match self.pipeline.step(id, None) {
                 Step::Frame(output, origin) => {

@@ -1,8 +1,8 @@
 //! Files to frames and tensors.
 //!
 //! Work is cut into runs: packets that a decoder can take with no others. The [`planner`] cuts an index into the runs
-//! that some frames need, and the [`splitter`] cuts a file that is read straight through. The [`workers`] decode runs on
-//! all the engines at once, and post the frames to whoever asked.
+//! that some frames need, and the [`splitter`] cuts a file that is read straight through. The [`workers`] decode runs
+//! on all the engines at once, and post the frames to whoever asked.
 
 mod batch;
 mod decoding;

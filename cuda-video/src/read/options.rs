@@ -10,12 +10,12 @@ tag! {
     /// What reading a file does at frames that are damaged or missing.
     #[derive(Default)]
     Damage, "choice for damage" {
-        /// It ends, with an error that names the frame.
+        /// Reading ends, with an error that names the frame.
         #[default]
         Fail = "fail",
-        /// It leaves them out. A tensor has a place for each, so there they are still an error.
+        /// Such frames are left out. Reading into a tensor still fails, as each frame has a place to fill.
         Skip = "skip",
-        /// It gives the decoder's guesses, [marked](crate::Frame::is_damaged).
+        /// Damaged frames are given as the decoder guessed them, [marked](crate::Frame::is_damaged).
         Conceal = "conceal",
     }
 }
@@ -23,9 +23,9 @@ tag! {
 /// How a [`VideoFile`](super::VideoFile) or a [`Video`](super::Video) is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FileOptions {
-    /// By default it is an error.
+    /// What to do at a damaged or missing frame. By default that is an error.
     pub damage: Damage,
-    /// By default the GPU, and the CPU for what the GPU refuses.
+    /// The only backend to decode on. By default the GPU is used, and the CPU for what the GPU refuses.
     pub backend: Option<Backend>,
     /// Tags that override the file's.
     pub tags: Tags,
@@ -46,10 +46,10 @@ pub struct ReaderOptions {
     /// The bytes of GPU memory for its decoders and for frames that it has read ahead, half for each. By default that
     /// is an eighth of the GPU's, or half of what is free if that is less.
     ///
-    /// Each call and each iterator gets one decoder, even beyond it. Frames that you hold do not count.
+    /// Each call and each iterator gets one decoder, even beyond this budget. Frames that you hold do not count.
     pub memory: Option<usize>,
-    /// How many CPU cores decode H.264, HEVC, VP8 and VP9 beside the GPU's engines, to the same bits. None do by
-    /// default, and any need the `ffmpeg` feature. At most three quarters of the machine's are taken.
+    /// How many CPU cores decode H.264, HEVC, VP8 and VP9 beside the GPU's engines, to the same bits. The default is
+    /// zero, and more needs the `ffmpeg` feature. At most three quarters of the machine's cores are taken.
     pub cpu_cores: usize,
 }
 

@@ -12,17 +12,14 @@ use crate::Result;
 
 pub(super) struct Pipeline {
     job: Job,
-    /// By their IDs.
+    /// The runs, by their IDs.
     runs: BTreeMap<u64, Underway>,
 }
 
 enum Underway {
-    Away {
-        steps: VecDeque<Step>,
-        room: Grant,
-        frame_bytes: u64,
-    },
-    /// It has a decoder from when its turn comes.
+    /// Decoded by the workers. `steps` holds what they have posted, and `room` is the budget for the run's frames.
+    Away { steps: VecDeque<Step>, room: Grant, frame_bytes: u64 },
+    /// Decoded by the iterator's own thread. The run gets its decoder when its turn comes.
     Here(Box<(Task, Option<Decoding>)>),
 }
 
@@ -98,7 +95,7 @@ impl Pipeline {
         }
     }
 
-    /// One of the run's frames is the caller's now.
+    /// Gives one frame's room back to the budget, as the caller now owns that frame.
     pub(super) fn release_frame(&mut self, id: u64) {
         if let Some(Underway::Away { room, frame_bytes, .. }) = self.runs.get_mut(&id) {
             drop(room.split_off(*frame_bytes));

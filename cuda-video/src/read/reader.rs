@@ -33,6 +33,10 @@ pub struct Reader {
 
 impl Reader {
     /// The context's own reader, which [`VideoFile`](super::VideoFile) uses too. It has the default options.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn new(context: &Context) -> Result<Self> {
         let (workers, context) =
             context.resident(|| Workers::new(context, ReaderOptions::default()))?;
@@ -40,6 +44,11 @@ impl Reader {
     }
 
     /// A reader with decoders and a budget of its own.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if [`cpu_cores`](ReaderOptions::cpu_cores) is above zero without
+    /// the `ffmpeg` feature.
     pub fn with_options(context: &Context, options: ReaderOptions) -> Result<Self> {
         Ok(Self { workers: Arc::new(Workers::new(context, options)?), context: context.clone() })
     }
@@ -49,8 +58,11 @@ impl Reader {
         &self.context
     }
 
-    /// The frames with these `indices`, in that order. They may go back, and may repeat. An index past the end is an
-    /// error here, before any work.
+    /// The frames with these `indices`, in that order. They may go back, and may repeat.
+    ///
+    /// # Errors
+    ///
+    /// As [`Request::new`], before any work. Errors of reading and decoding come from the iterator.
     pub fn frames(
         &self,
         video: &Video,
@@ -63,6 +75,13 @@ impl Reader {
     /// one conversion, and `options` apply to the upright frame. Returns each picture's mapping from that frame.
     ///
     /// It returns once the last conversion is queued.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if an index is past the end, the tensor is too small, or
+    /// `options` do not fit a frame. [`InvalidData`](crate::ErrorKind::InvalidData) for a damaged or missing frame,
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) for a stream that cannot be decoded or converted, and
+    /// [`Io`](crate::ErrorKind::Io) if the file cannot be read.
     pub fn read_into(
         &self,
         video: &Video,
@@ -76,7 +95,7 @@ impl Reader {
     }
 
     /// As [`read_into`](Self::read_into), for any places of the tensor and any number of files. Returns each request's
-    /// outcome. One that fails spoils no other, though some of its own places may have been written.
+    /// outcome. A request that fails spoils no other, though some of its own places may have been written.
     ///
     /// Requests are taken one at a time while earlier ones are decoded. So open the files in the iterator: that costs
     /// no time then, and few are open at once.

@@ -1,7 +1,7 @@
 //! Cuts a file into runs as it is read, with no index.
 //!
-//! A cut is at a key frame. Pictures that follow it and need earlier ones, as in an open group or a gradual refresh, are
-//! shown by the run before, which so overlaps the next.
+//! A cut is at a key frame. Pictures that follow it and need earlier ones, as in an open group or a gradual refresh,
+//! are shown by the run before, which therefore overlaps the next.
 
 use std::collections::VecDeque;
 
@@ -11,7 +11,7 @@ use crate::decode::{Demuxer, Packet};
 use crate::demux::survey::{Findings, Footprint, Survey};
 use crate::{Error, Result};
 
-/// A cut stands once so many packets in a row have needed nothing before it.
+/// A cut is confirmed once this many packets in a row have needed no picture from before it.
 const CONFIRMING_PACKETS: usize = 32;
 /// The search for a cut gives up at this many bytes of packets.
 const MOST_BYTES_AHEAD: usize = 256 << 20;
@@ -19,7 +19,7 @@ const MOST_BYTES_AHEAD: usize = 256 << 20;
 /// A packet that owns its bytes.
 #[derive(Clone)]
 struct Stored {
-    /// All but the bytes.
+    /// The packet's fields, with its `data` and `palette` left empty.
     packet: Packet<'static>,
     data: Vec<u8>,
     palette: Vec<u8>,
@@ -63,10 +63,10 @@ impl Packets for Buffered {
 /// A key frame at which a cut may come.
 struct Candidate {
     packet: u32,
-    /// Those that are in force there.
+    /// The headers and the palette that are in force at the key frame.
     headers: Vec<u8>,
     palette: Vec<u8>,
-    /// The last packet so far that the run before must show, and the highest display order of any such.
+    /// The last packet so far that the run before must show, and the highest display order among such packets.
     overlap: Option<(u32, i64)>,
 }
 
@@ -113,7 +113,7 @@ impl Splitter {
         self.has_ended && self.window.len() == 0 && self.window.failure.is_none()
     }
 
-    /// Takes the packets up to the next cut or the end, unless those are more than `most`.
+    /// Takes the packets up to the next cut or the end, or returns None if no cut is found within about `most` packets.
     pub(super) fn cut(&mut self, most: usize) -> Option<Buffered> {
         while self.can_cut && !self.is_finished() {
             let settled =
@@ -179,7 +179,7 @@ impl Splitter {
         self.count = self.count.wrapping_add(1);
     }
 
-    /// Follows the candidate through the latest packet.
+    /// Updates the candidate for the latest packet: extends its overlap, drops it, or starts a new one.
     fn note(&mut self, packet: &Packet<'_>) {
         let found = &self.findings;
         self.can_cut &= !found.is_order_unknown && packet.number < u32::MAX;
@@ -196,7 +196,7 @@ impl Splitter {
             {
                 *last = packet.number;
             }
-            // Times of decoding pass from picture to picture, which they cannot do from run to run.
+            // A decoder swaps decoding times between reordered pictures, which it cannot do across two runs.
             let is_unsure = found.follows_break || packet.is_damaged;
             if (candidate.overlap.is_some() && packet.decoding_time.is_some()) || is_unsure {
                 self.candidate = None;
@@ -220,7 +220,7 @@ impl Splitter {
     }
 }
 
-/// For the run that is being decoded, while its end is not known.
+/// Feeds the run that is being decoded, while that run's end is not known.
 impl Packets for Splitter {
     fn next_packet(&mut self) -> Result<Option<Packet<'_>>> {
         if self.window.len() == 0 && !self.has_ended {

@@ -8,7 +8,7 @@ pub(super) struct Turner {
     reader: Reader,
     /// None if frames stay as they are stored.
     track: Option<Track>,
-    /// Made when it is first needed.
+    /// The stream for copies and conversions, made when it is first needed.
     stream: Option<Stream>,
 }
 

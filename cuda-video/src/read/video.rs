@@ -14,7 +14,7 @@ use crate::decode::{Demuxer, Output, Packet, Recipe, Track};
 use crate::demux::index::{Fetcher, Index};
 use crate::{Error, Frame, Ratio, Result};
 
-/// So that an endless iterator is an error, and does not fill the memory.
+/// The most indices in one call, so that an endless iterator is an error and does not fill the memory.
 const LONGEST_SELECTION: usize = 1 << 26;
 
 /// One of a file's video tracks with its index, from which a [`Reader`](super::Reader) fetches any frames. It needs no
@@ -42,13 +42,21 @@ pub struct Video {
 
 impl Video {
     /// Opens a file as [`Demuxer::open`] does, and indexes it.
+    ///
+    /// # Errors
+    ///
+    /// As [`Demuxer::open`] and [`new`](Self::new).
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::new(&Demuxer::open(path)?, FileOptions::default())
     }
 
     /// Indexes the track of `demuxer`, whose [`Input`](crate::decode::Input) may be anything but a stream.
     ///
-    /// A file that is cut off is an error, unless the options say to skip or conceal [damage](Damage).
+    /// # Errors
+    ///
+    /// [`InvalidData`](crate::ErrorKind::InvalidData) if the track has no frames, or is cut off and the options do not
+    /// skip or conceal [damage](Damage). [`Unsupported`](crate::ErrorKind::Unsupported) for a pipe or a URL, an unknown
+    /// display order, or 2²⁶ packets or more. [`Io`](crate::ErrorKind::Io) if reading fails.
     pub fn new(demuxer: &Demuxer, options: FileOptions) -> Result<Self> {
         let (FileOptions { damage, backend, tags, upright }, index) =
             (options, Index::new(demuxer)?);
@@ -99,7 +107,11 @@ impl Video {
         self.index.timeline.times()
     }
 
-    /// The index of the frame that is on show at `time`. Fails if the video is over by then.
+    /// The index of the frame that is on show at `time`.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the video is over by then.
     pub fn index_at(&self, time: Duration) -> Result<usize> {
         self.index.timeline.frame_at(time).ok_or_else(|| {
             let [time, end] = [time, self.duration()].map(|it| it.as_secs_f64());
@@ -126,7 +138,7 @@ impl Video {
         })
     }
 
-    /// Fails at the first index that is past the end.
+    /// Collects `indices`. Fails at the first that is past the end, or beyond [`LONGEST_SELECTION`] of them.
     pub(super) fn select(&self, indices: impl IntoIterator<Item = usize>) -> Result<Vec<usize>> {
         let check = |(position, index)| match self.len() {
             _ if position == LONGEST_SELECTION => {
@@ -168,7 +180,7 @@ impl Video {
         }
     }
 
-    /// Frame `index` `is` damaged or missing.
+    /// The error that says frame `index` `is` damaged or missing.
     pub(super) fn fault(&self, index: usize, is: &str) -> Error {
         damage_error(format_args!("the frame with index {index}"), self.times().nth(index), is)
     }
@@ -190,7 +202,7 @@ impl Packets for RunPackets {
     fn next_packet(&mut self) -> Result<Option<Packet<'_>>> {
         let Some(packet) = self.fetcher.next_packet()? else { return Ok(None) };
         let is_hidden = packet.is_hidden || !self.run.wants_packet(packet.number);
-        // A loss before the key frame spoils nothing, and concerns only those who want that frame.
+        // A loss before the key frame spoils nothing, so it is reported only if the key frame itself is wanted.
         let follows_loss =
             packet.follows_loss && !(is_hidden && packet.number == self.run.packets.start);
         Ok(Some(Packet { is_hidden, follows_loss, ..packet }))

@@ -5,14 +5,14 @@ use crate::{ConvertOptions, Error, Fit, Rect, Result, VideoInfo};
 /// A part of a frame that has the shape of the picture which it becomes, so that nothing is stretched.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Zoom {
-    /// Its share of the largest such part, by area: above 0, and up to 1.
+    /// The part's area, as a share of the largest part of that shape: above 0, and up to 1.
     pub area: f64,
-    /// Where it lies across and down, from 0 at the left or the top to 1 at the right or the bottom.
+    /// Where the part lies across and down, from 0 at the left or the top to 1 at the right or the bottom.
     pub place: [f64; 2],
 }
 
 impl Zoom {
-    /// `options`, with the part that this takes of their crop or of the whole `frame`.
+    /// Returns `options` with this zoom as their crop. The zoom lies within their own crop, or else the whole `frame`.
     pub(super) fn applied(
         self,
         options: &ConvertOptions,

@@ -16,7 +16,7 @@ use crate::{ConvertOptions, Error, Mapping, ReadOnlyFrame, Result, Stream, Tenso
 
 type Thread = (Arc<Switch>, thread::JoinHandle<()>);
 
-/// Names a source in its set. They count from 0 in the order of adding, and none is used again.
+/// Names a source in its set. IDs count from 0 in the order of adding, and are never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SourceId(pub u64);
 
@@ -24,13 +24,13 @@ pub struct SourceId(pub u64);
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LiveFrame {
-    /// Whose it is.
+    /// The source that the frame came from.
     pub source: SourceId,
-    /// Its [timestamp](crate::Frame::timestamp) is the stream's, which may start again with each connection.
+    /// The frame. Its [timestamp](crate::Frame::timestamp) is the stream's, which may start again with each connection.
     pub frame: ReadOnlyFrame,
-    /// When its whole packet had been read.
+    /// When the last byte of the frame's packet was read.
     pub arrival: Instant,
-    /// Whether no earlier call has given it.
+    /// Whether no earlier call has returned this frame.
     pub is_new: bool,
 }
 
@@ -44,9 +44,9 @@ impl LiveFrame {
 /// Which sources' newest frames a call gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Which {
-    /// Every source that has ever given one. That of a source which has failed grows old.
+    /// Every source that has ever given a frame. A failed source keeps its last frame, which grows old.
     All,
-    /// Those that no earlier call has given.
+    /// Only the sources whose newest frame no earlier call has returned.
     New,
 }
 
@@ -73,7 +73,7 @@ pub enum Which {
 pub struct Cameras {
     reader: Reader,
     board: Arc<Board>,
-    /// Also those of removed sources whose threads have yet to end.
+    /// Each source's thread, including the threads of removed sources that have yet to end.
     threads: Mutex<BTreeMap<SourceId, Thread>>,
     added: AtomicU64,
     reads: AtomicU64,
@@ -87,7 +87,13 @@ impl Cameras {
         Self { reader: reader.clone(), board, threads, added, reads }
     }
 
-    /// Starts a source, and returns at once. Fails only if its thread cannot be started, or its time limit is zero.
+    /// Starts a source, and returns at once.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the source's `timeout` or `longest_pause` is zero, and
+    /// [`Io`](crate::ErrorKind::Io) if its thread cannot be started. A failure to connect shows in
+    /// [`status`](Self::status) instead.
     pub fn add(&self, source: LiveSource) -> Result<SourceId> {
         if source.options.timeout.is_zero() || source.options.longest_pause.is_zero() {
             return Err(Error::invalid(
@@ -112,11 +118,11 @@ impl Cameras {
         Ok(id)
     }
 
-    /// Stops a source without waiting for it, and returns whether it was in the set. Its frames that you hold stay whole.
+    /// Stops a source without waiting for it, and returns whether it was in the set. Frames that you hold stay valid.
     pub fn remove(&self, id: SourceId) -> bool {
         let switch =
             self.threads.lock().get(&id).inspect(|it| stop(it)).map(|it| Arc::clone(&it.0));
-        // The caller's own reader may never return, and must not keep a decoder.
+        // The thread may block for ever in the caller's own reader, so its decoder is freed here.
         if let Some(mut gpu) = switch.as_ref().and_then(|it| it.gpu.try_lock()) {
             *gpu = None;
         }
@@ -143,9 +149,12 @@ impl Cameras {
         self.take(which, usize::MAX)
     }
 
-    /// Queues the conversion of those frames into the first pictures of `tensor`, and returns each with its mapping.
-    /// If they are more than it holds, the sources take turns. Fails as
-    /// [`Converter::convert_to_tensor`](crate::Converter::convert_to_tensor) does.
+    /// Queues the conversion of the [`newest`](Self::newest) frames into the first pictures of `tensor`, and returns
+    /// each frame with its mapping. If there are more frames than the tensor holds, the sources take turns.
+    ///
+    /// # Errors
+    ///
+    /// As [`Converter::convert_to_tensor`](crate::Converter::convert_to_tensor).
     pub fn newest_into(
         &self,
         which: Which,
@@ -160,7 +169,7 @@ impl Cameras {
         Ok(frames.into_iter().zip(mappings).collect())
     }
 
-    /// Of up to `most` sources: those that were read the longest ago.
+    /// The newest frames of up to `most` sources, preferring the sources that were read the longest ago.
     fn take(&self, which: Which, most: usize) -> Vec<LiveFrame> {
         let (mut places, now) = (self.board.places.lock(), self.reads.fetch_add(1, Relaxed) + 1);
         let mut wanted: Vec<_> = places.iter_mut().filter(|it| is_wanted(it.1, which)).collect();
@@ -185,7 +194,7 @@ fn stop((switch, thread): &Thread) {
     thread.thread().unpark();
 }
 
-/// It waits for pictures that are being decoded, and for no source.
+/// Dropping the set waits for pictures that are being decoded, but never for a source's connection.
 impl Drop for Cameras {
     fn drop(&mut self) {
         let threads = self.threads.get_mut();

@@ -18,9 +18,9 @@ pub(super) struct Feed {
     recipe: Recipe,
     survey: Survey,
     turner: Option<Turner>,
-    /// From the first key frame on, a decoder and what it was taken for.
+    /// From the first key frame on, a decoder and the footprint that it was leased for.
     lease: Option<(Lease, Footprint)>,
-    /// When the latest packets came, the newest first, and that one's number.
+    /// When the latest packets came, the newest first. `number` is the newest packet's.
     arrivals: VecDeque<Instant>,
     number: u32,
 }
@@ -71,7 +71,7 @@ impl Feed {
         }
         let Some((lease, _)) = &mut self.lease else { return Ok(()) };
         match lease.decoder().send(packet) {
-            // The decoder goes on from the next key frame, and marks what comes before that.
+            // The decoder goes on from the next key frame, and marks the frames before that as damaged.
             Err(error) if error.kind() == ErrorKind::InvalidData => {}
             sent => sent?,
         }

@@ -15,16 +15,16 @@ use crate::{Error, Result, Tags};
 /// How a live source is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LiveOptions {
-    /// How long opening may take, and then each packet. Five seconds by default. It is also opened again if its
+    /// How long opening may take, and then each packet. Five seconds by default. The source is also opened again if its
     /// frames stop for that long, or if none that is undamaged comes for six times as long.
     pub timeout: Duration,
     /// The pause after a failure starts at a tenth of a second, and doubles up to this. Ten seconds by default.
     pub longest_pause: Duration,
-    /// RTSP's, which is TCP by default.
+    /// How RTSP carries the pictures. TCP by default.
     pub transport: Transport,
-    /// By default damaged frames are skipped. With [`Damage::Fail`], the source is opened again.
+    /// What to do with damaged frames. By default they are skipped. With [`Damage::Fail`], the source is opened again.
     pub damage: Damage,
-    /// By default the GPU, and the CPU for what the GPU refuses.
+    /// The only backend to decode on. By default the GPU is used, and the CPU for what the GPU refuses.
     pub backend: Option<Backend>,
     /// Tags that override the stream's.
     pub tags: Tags,
@@ -44,14 +44,24 @@ impl Default for LiveOptions {
 }
 
 /// A stream that can be opened again and again, for [`Cameras`](super::Cameras).
+///
+/// ```no_run
+/// use std::time::Duration;
+///
+/// use cuda_video::decode::{LiveOptions, LiveSource};
+///
+/// let options = LiveOptions { timeout: Duration::from_secs(2), ..Default::default() };
+/// let camera = LiveSource::url("rtsp://admin:secret@10.0.0.5/stream")?.with_options(options);
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 pub struct LiveSource {
-    /// None for the caller's own.
+    /// None if the caller's own function opens the source.
     url: Option<Url>,
     open: Open,
     pub(super) options: LiveOptions,
 }
 
-/// The flag is set once the source has been removed.
+/// Opens a connection. The flag is set once the source has been removed.
 type Open = Box<dyn FnMut(&LiveOptions, &Arc<AtomicBool>) -> Result<Connection> + Send>;
 
 /// A picture's data, and when it is to be shown.
@@ -68,7 +78,12 @@ pub(super) enum Connection {
 }
 
 impl LiveSource {
-    /// The stream at a [`Url`]. Nothing is opened yet. Fails if that does not parse, or without the `ffmpeg` feature.
+    /// The stream at a [`Url`]. Nothing is opened yet.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `url` does not parse, and
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) without the `ffmpeg` feature.
     pub fn url(url: &str) -> Result<Self> {
         let url: Url = url.parse()?;
         Url::require_support()?;
@@ -108,8 +123,9 @@ impl LiveSource {
         })
     }
 
-    /// As [`bytes`](Self::bytes), for a transport that gives whole pictures. Each has its [data](Packet::data), and
-    /// perhaps a timestamp. None then waits for the next to show where it ends.
+    /// As [`bytes`](Self::bytes), for a transport that gives whole pictures. Each item is a picture's
+    /// [data](Packet::data), and perhaps its timestamp. That saves latency, as no picture waits for the next one to
+    /// show where it ends.
     pub fn packets<P: Iterator<Item = io::Result<(Vec<u8>, Option<Duration>)>> + 'static>(
         mut open: impl FnMut(Duration) -> io::Result<(Codec, P)> + Send + 'static,
     ) -> Self {
@@ -119,7 +135,7 @@ impl LiveSource {
         })
     }
 
-    /// With other options than the default ones.
+    /// Replaces the source's options.
     #[must_use]
     pub fn with_options(self, options: LiveOptions) -> Self {
         Self { options, ..self }
@@ -150,7 +166,7 @@ impl Connection {
         Demuxer::new(input.live(), None).map(|demuxer| Self::Demuxed(Box::new(demuxer)))
     }
 
-    /// How its packets are decoded and followed, and what any container says.
+    /// The recipe for this connection's decoder, a survey for its packets, and its track if it has a container.
     pub(super) fn describe(
         &self,
         options: &LiveOptions,

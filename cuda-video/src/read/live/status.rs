@@ -23,16 +23,16 @@ tag! {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct SourceStatus {
-    /// What it is doing.
+    /// What the source is doing.
     pub state: SourceState,
-    /// Why it last failed. That stays once it has recovered.
+    /// Why the source last failed. The error stays after the source has recovered.
     pub error: Option<Error>,
-    /// All its frames.
+    /// How many frames were decoded, including the dropped and the damaged.
     pub decoded: u64,
-    /// Those that a newer one replaced before they were read.
+    /// How many frames a newer one replaced before they were read.
     pub dropped: u64,
-    /// Those that were made from data which was wrong or missing.
+    /// How many frames were decoded from wrong or missing data.
     pub damaged: u64,
-    /// How often it has played again after failing.
+    /// How often the source has played again after failing.
     pub reconnected: u64,
 }

@@ -17,14 +17,15 @@ use crate::sync::Mutex;
 use crate::{Error, ErrorKind, Frame, Result};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
-/// A connection may yield no sound frame for so many of its time limits, as its key frames may be far apart.
+/// A connection is given up after this many time limits with no undamaged frame. It gets several, as its key frames may
+/// be far apart.
 const FRAMELESS_TIMEOUTS: u32 = 6;
 
 /// What the threads leave for the reader.
 #[derive(Default)]
 pub(super) struct Board {
     pub(super) places: Mutex<BTreeMap<SourceId, Place>>,
-    /// Tells of a new frame.
+    /// Notified when a source has a new frame.
     pub(super) changed: Condvar,
 }
 
@@ -32,15 +33,16 @@ pub(super) struct Board {
 pub(super) struct Place {
     pub(super) newest: Option<LiveFrame>,
     pub(super) status: SourceStatus,
-    /// When its last frame was read, counted in calls.
+    /// The number of the call that last read this source, so that sources can take turns.
     pub(super) last_read: u64,
 }
 
 /// What a thread shares with the set, by which the set stops it.
 pub(super) struct Switch {
     pub(super) is_removed: Arc<AtomicBool>,
-    /// All that the thread has of the GPU, which it uses only under this lock. A read may block for ever, so the thread is
-    /// never joined; taking this keeps it out of the driver, as the process's exit needs.
+    /// The thread's GPU resources, which it uses only under this lock. A read may block for ever, so the thread is
+    /// never joined. Emptying this slot keeps the thread out of the driver, where it must not be when the process
+    /// exits.
     pub(super) gpu: Mutex<Option<(Reader, Option<Feed>)>>,
 }
 
@@ -56,11 +58,11 @@ impl Watch {
         let error = panic::catch_unwind(AssertUnwindSafe(|| self.keep_playing()))
             .unwrap_or_else(|_| Error::new(ErrorKind::Other, "the source's thread panicked"));
         self.report(SourceState::Ended, Some(error));
-        // It is dropped under the lock.
+        // The decoder is freed under the lock, so that dropping the set waits for that.
         *self.switch.gpu.lock() = None;
     }
 
-    /// Returns why it cannot go on.
+    /// Plays the source, reopening it after each failure. Returns the error that ends it for good.
     fn keep_playing(&mut self) -> Error {
         let (options, mut pause) = (self.source.options, Duration::ZERO);
         loop {
@@ -78,7 +80,7 @@ impl Watch {
             pause = match error.io_kind() {
                 // Cameras lock an account that is tried too often.
                 Some(io::ErrorKind::PermissionDenied) => options.longest_pause,
-                // One that fails as soon as it plays has not recovered.
+                // A source that fails as soon as it plays has not recovered, so it must outlast the pause.
                 _ if played.is_some_and(|(first, last)| last - first > pause) => FIRST_PAUSE,
                 _ => pause.saturating_mul(2).max(FIRST_PAUSE),
             }
@@ -133,10 +135,10 @@ impl Watch {
         }
     }
 
-    /// Fails once the source has been removed.
+    /// Runs `work` with the GPU resources locked. Fails once the source has been removed.
     fn with_gpu(&self, work: impl FnOnce(&Reader, &mut Option<Feed>) -> Result<()>) -> Result<()> {
         let outcome = self.switch.gpu.lock().as_mut().map(|(reader, feed)| work(reader, feed));
-        // The set could not take the decoder while it was at work.
+        // `Cameras::remove` cannot free the decoder while `work` holds the lock, so it is freed here.
         if self.switch.is_removed.load(SeqCst) {
             *self.switch.gpu.lock() = None;
         }

@@ -9,17 +9,17 @@ use crate::demux::index::{IndexedFrame, Marks};
 /// Starting a run costs about as much as a picture, so a run of fewer packets is joined to the next if they touch.
 pub(super) const SHORTEST_RUN: usize = 24;
 
-/// Packets from a key frame to the last that is wanted. Of those that are not wanted, the decoder leaves out the ones
-/// that nothing refers to; it must read their headers in any case, to see losses.
+/// Packets from a key frame to the last that is wanted. The decoder skips unwanted pictures that nothing refers to; it
+/// must read their headers in any case, to see losses.
 #[derive(Debug, PartialEq)]
 pub(super) struct Run {
     pub(super) packets: Range<u32>,
-    /// In decoding order, each with its frame's index.
+    /// The wanted pictures in decoding order, each with its frame's index.
     pub(super) wanted: Vec<(PictureId, usize)>,
 }
 
 impl Run {
-    /// The index of the frame, if it is wanted.
+    /// The index of `picture`'s frame, if that frame is wanted.
     pub(super) fn frame_of(&self, picture: PictureId) -> Option<usize> {
         self.wanted.binary_search_by_key(&picture, |it| it.0).ok().map(|found| self.wanted[found].1)
     }
@@ -60,9 +60,9 @@ pub(super) fn plan(frames: &[IndexedFrame], marks: &[Marks], wanted: &[usize]) -
 /// The start of a selection that is planned at once, so that its frames can be given in order.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Window {
-    /// How much of the selection it takes.
+    /// How many of the selection's indices the window covers.
     pub(super) len: usize,
-    /// How many frames need room. One that comes in several stretches is counted in each.
+    /// How many frames need room. A frame that comes in several stretches is counted in each.
     pub(super) frames: usize,
 }
 
@@ -74,7 +74,8 @@ pub(super) fn stretches<'a>(
     selection.chunk_by(|&a, &b| a <= b && frames[a].key == frames[b].key)
 }
 
-/// As many whole stretches as share their groups, with no more than `most` frames. It is empty if the first has more.
+/// The first whole stretches of `selection`, with no more than `most` frames. Once it has [`SHORTEST_RUN`] frames, it
+/// enters no new group. The window is empty if the first stretch alone has more than `most`.
 pub(super) fn window(frames: &[IndexedFrame], selection: &[usize], most: usize) -> Window {
     let (mut window, mut keys) = (Window::default(), BTreeSet::new());
     for stretch in stretches(frames, selection) {

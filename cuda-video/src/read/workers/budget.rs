@@ -6,15 +6,15 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::{Context, Result};
 
-/// By default a reader takes at most this part of the GPU's memory.
+/// By default a reader takes at most the GPU's memory divided by this.
 const DEFAULT_DIVISOR: u64 = 8;
 
 pub(super) struct Budget {
     stated: u64,
-    /// Whether it shrinks when the GPU is nearly full.
+    /// Whether the caller stated no budget, in which case the budget shrinks when the GPU is nearly full.
     is_default: bool,
     bytes: AtomicU64,
-    /// Of the half for frames.
+    /// How many bytes of the half for frames have been granted.
     granted: AtomicU64,
 }
 
@@ -33,7 +33,8 @@ impl Budget {
         Ok(Self { stated, is_default: bytes.is_none(), bytes: stated.into(), granted: 0.into() })
     }
 
-    /// Fits the default to what others have left. The reader itself has `used` bytes.
+    /// Fits a default budget to the memory that the GPU's other users have left free. The reader itself has `used`
+    /// bytes.
     pub(super) fn refresh(&self, context: &Context, used: u64) -> Result<()> {
         if self.is_default {
             self.bytes.store(self.stated.min((context.free_memory()? as u64 + used) / 2), Relaxed);
@@ -63,7 +64,7 @@ impl Grant {
         self.bytes
     }
 
-    /// Takes up to so many bytes out of it.
+    /// Moves up to `bytes` of this grant into a new one.
     pub(in crate::read) fn split_off(&mut self, bytes: u64) -> Self {
         let bytes = bytes.min(self.bytes);
         self.bytes -= bytes;

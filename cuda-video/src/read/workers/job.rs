@@ -9,9 +9,9 @@ use super::{Grant, Lease, Shared, Workers};
 use crate::Result;
 use crate::read::decoding::{Packets, Source};
 
-/// A call that converts frames as they come may hold this part of the budget for frames.
+/// A call that converts frames as they come may hold the budget for frames divided by this.
 const MAIL_DIVISOR: u64 = 4;
-/// An H200's engine takes about so long for each picture, and so long for each pixel of H.264.
+/// The cost of H.264 on an H200's engine: a fixed time for each picture, and a time for each pixel.
 const SECONDS_PER_PICTURE: f64 = 150e-6;
 const SECONDS_PER_PIXEL: f64 = 0.6e-9;
 
@@ -20,19 +20,19 @@ pub(in crate::read) struct Task {
     pub(in crate::read) source: Source,
     pub(in crate::read) packets: Box<dyn Packets>,
     frames: usize,
-    /// A guess at an engine's time for it.
+    /// An estimate of an engine's time for the run.
     pub(super) seconds: f64,
 }
 
 impl Task {
-    /// It has `count` packets, which yield so many wanted `frames`.
+    /// A run of `count` packets, which yield this many wanted `frames`.
     pub(in crate::read) fn new(
         source: Source,
         packets: impl Packets + 'static,
         count: usize,
         frames: usize,
     ) -> Self {
-        // Usually nothing refers to half of the others.
+        // Usually nothing refers to half of the unwanted pictures, so those are not decoded.
         let pictures = (count + frames) as f64 / 2.0;
         let seconds =
             pictures * (SECONDS_PER_PICTURE + SECONDS_PER_PIXEL * source.footprint.pixels() as f64);
@@ -45,7 +45,8 @@ impl Task {
     }
 }
 
-/// Dropping it cancels its runs. It does not wait for them, and each worker stops at its next packet.
+/// The runs of one call or iterator. Dropping the job cancels them. That does not wait for them, and each worker stops
+/// at its next packet.
 pub(in crate::read) struct Job {
     shared: Arc<Shared>,
     mailbox: Arc<Mailbox>,
@@ -54,13 +55,14 @@ pub(in crate::read) struct Job {
 }
 
 impl Job {
-    /// Its user gets room for each run's frames before submitting it.
+    /// A job whose mailbox has no limit. The caller must get a [`Grant`] for each run's frames before submitting the
+    /// run.
     pub(in crate::read) fn new(workers: &Workers) -> Result<Self> {
         workers.shared.refresh_budget()?;
         Ok(Self::with_mailbox(workers, u64::MAX, None))
     }
 
-    /// Its workers wait if its user falls behind with the mail.
+    /// A job whose workers wait if the caller falls behind in taking their frames.
     pub(in crate::read) fn with_bounded_mail(workers: &Workers) -> Result<Self> {
         workers.shared.refresh_budget()?;
         let room =

@@ -11,7 +11,7 @@ use crate::sync::Mutex;
 pub(in crate::read) type Mail = Vec<(u64, Step)>;
 
 pub(super) struct Mailbox {
-    /// A worker waits while the frames here take more.
+    /// A worker waits if its frame would take the mailbox over this many bytes.
     pub(super) most_bytes: u64,
     state: Mutex<State>,
     posted: Condvar,
@@ -21,9 +21,9 @@ pub(super) struct Mailbox {
 #[derive(Default)]
 struct State {
     mail: Mail,
-    /// Of the frames in `mail`, and of those that were taken last.
+    /// The bytes of the frames in `mail`, and of the frames that the receiver is still working on.
     bytes: u64,
-    /// Such as one in the caller's own reader, which goes on in the caller's thread.
+    /// A worker's panic, such as one in the caller's own reader. It is resumed on the caller's thread.
     panic: Option<Box<dyn Any + Send>>,
     is_closed: bool,
 }
@@ -63,7 +63,8 @@ impl Mailbox {
         self.posted.notify_one();
     }
 
-    /// Gives `receive` all that is there, after waiting for some if `wait`. Its frames count until that returns.
+    /// Gives `receive` all the mail, after waiting for some if `wait`. The frames count against the limit until
+    /// `receive` returns.
     pub(super) fn take(&self, wait: bool, receive: impl FnOnce(Mail)) {
         let is_awaited = |state: &mut State| wait && state.mail.is_empty() && state.panic.is_none();
         let mut state = self
@@ -80,7 +81,7 @@ impl Mailbox {
         self.emptied.notify_all();
     }
 
-    /// Drops what is there, and all that is posted later.
+    /// Drops the mail, and all that is posted later.
     pub(super) fn close(&self) {
         let mut state = self.state.lock();
         let _mail = mem::take(&mut state.mail);

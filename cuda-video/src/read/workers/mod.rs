@@ -24,18 +24,18 @@ use crate::frame::Supply;
 use crate::sync::Mutex;
 use crate::{Context, Converter, Error, Result};
 
-/// Dropping it ends its threads.
+/// A reader's threads, decoders and budget. Dropping it ends the threads.
 pub(super) struct Workers {
     shared: Arc<Shared>,
     pub(super) converter: Converter,
 }
 
 struct Shared {
-    /// Detached, so that the caller's context can own all this.
+    /// A detached handle, so that the caller's context can own the workers with no cycle of references.
     context: Context,
     supply: Supply,
     budget: Arc<Budget>,
-    /// For each of several decoders that have fallen back on libavcodec.
+    /// How many threads a decoder gets if it falls back on libavcodec while other decoders are at work.
     fallback_threads: usize,
     useful_runs: usize,
     state: Mutex<threads::State>,
@@ -43,7 +43,7 @@ struct Shared {
     changed: Condvar,
 }
 
-/// A decoder, which goes back to the others when this is dropped.
+/// A decoder, which goes back to the idle decoders when this is dropped.
 pub(super) struct Lease {
     shared: Arc<Shared>,
     /// Taken only by `drop`.
@@ -86,12 +86,12 @@ impl Workers {
         self.shared.budget.half()
     }
 
-    /// Those of them that have not been granted.
+    /// The bytes of [`frame_budget`](Self::frame_budget) that have not been granted.
     pub(super) fn free_frame_bytes(&self) -> u64 {
         self.shared.budget.ungranted()
     }
 
-    /// Room for so many bytes of frames, if there is that much.
+    /// Reserves `bytes` of the budget for frames, if that much is free.
     pub(super) fn grant(&self, bytes: u64) -> Option<Grant> {
         self.shared.budget.grant(bytes)
     }
@@ -104,7 +104,7 @@ impl Drop for Workers {
 }
 
 impl Lease {
-    /// Readies the decoder of `slot` for `source`, or makes one. `is_alone` says that no other is at work.
+    /// Readies the decoder of `slot` for `source`, or makes one. `is_alone` says that no other decoder is at work.
     fn new(shared: &Arc<Shared>, slot: Slot, source: &Source, is_alone: bool) -> Result<Self> {
         let mut lease = Self { shared: Arc::clone(shared), slot: None, since: Instant::now() };
         let (slot, mut recipe) = (lease.slot.insert(slot), source.recipe.clone());
@@ -131,7 +131,8 @@ impl Lease {
             .expect("a lease is made with its decoder")
     }
 
-    /// Comes after each packet. A new decoder is whole once it has had a picture, and the next may then be made.
+    /// Call this after each packet. Decoders are made one at a time, and a new one is complete once it has had a
+    /// picture.
     pub(super) fn note_progress(&mut self) {
         let is_made = |slot: &&mut Slot| {
             slot.is_new && slot.decoder.as_ref().is_some_and(Decoder::has_started)

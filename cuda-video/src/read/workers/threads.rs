@@ -11,7 +11,7 @@ use super::{Lease, Shared};
 use crate::read::decoding::{Decoding, Step};
 use crate::{Error, Result};
 
-/// Decoders and frames that have not been used for so long are freed.
+/// Decoders and frames that have not been used for this long are freed.
 const LINGER: Duration = Duration::from_secs(10);
 
 pub(super) struct State {
@@ -75,7 +75,7 @@ impl Shared {
         let threads = std::mem::take(&mut state.threads);
         drop(state);
         self.changed.notify_all();
-        // A worker may hold the last of the caller's things, and so be the one that gets here.
+        // A worker may drop the last handle to the reader and so get here, and must not join itself.
         for thread in threads.into_iter().filter(|it| it.thread().id() != thread::current().id()) {
             let _ = thread.join();
         }

@@ -9,14 +9,15 @@ use super::mailbox::Mailbox;
 use crate::decode::Decoder;
 use crate::demux::survey::Footprint;
 
-/// What NVDEC takes to make a decoder. It makes one at a time.
+/// How long NVDEC takes to make a decoder. It makes one at a time.
 const MAKING_SECONDS: f64 = 0.06;
 /// Short jobs that keep coming get another decoder once their waits add up to this many times `MAKING_SECONDS`.
 const PATIENCE: f64 = 4.0;
-/// A decoder is counted as so many frames, for its surfaces and the few on their way out, and so many bytes more.
+/// A decoder's memory is estimated as this many frames, for its surfaces and the few frames on their way out, plus
+/// `BYTES_PER_DECODER`.
 const FRAMES_PER_DECODER: u64 = 24;
 const BYTES_PER_DECODER: u64 = 16 << 20;
-/// Runs that wait for a decoder of their kind are overtaken by so many others at most.
+/// How many queued runs are searched for one that suits a free decoder.
 const QUEUE_SEARCHED: usize = 64;
 /// How much slower than an engine a core is taken to be, until it has been timed.
 const CORE_SLOWNESS: f64 = 5.0;
@@ -41,7 +42,7 @@ pub(super) enum Lane {
 /// A place for a decoder.
 pub(super) struct Slot {
     pub(super) decoder: Option<Decoder>,
-    /// The pictures that it takes with no need to be made again.
+    /// The kind and the largest size of picture that the decoder takes without being made again.
     pub(super) room: Footprint,
     pub(super) lane: Lane,
     /// Whether its decoder is still to be made.
@@ -50,15 +51,15 @@ pub(super) struct Slot {
     last_used: Instant,
 }
 
-/// What is known of a slot that is out.
+/// What is known of a slot that is in use.
 struct Busy {
     number: u64,
     room: Footprint,
     lane: Lane,
     is_new: bool,
-    /// The guess at its run's time.
+    /// The estimated time of the slot's run.
     seconds: f64,
-    /// Whether the real time will say anything of later runs, as it does not while a decoder is being made.
+    /// Whether the run's real time should correct later estimates. It should not if it includes making the decoder.
     is_typical: bool,
 }
 
@@ -85,7 +86,7 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    /// Without `engines`, the CPU's `cores` do all the work.
+    /// With zero `engines`, the CPU's `cores` do all the work.
     pub(super) fn new(engines: usize, cores: usize, lent_cores: usize) -> Self {
         Self {
             engines,
@@ -193,7 +194,7 @@ impl Schedule {
         }
     }
 
-    /// Evicts the decoders that have not been used for so long.
+    /// Evicts the decoders that have been idle for `time`.
     pub(super) fn evict_unused(&mut self, time: Duration) {
         self.evicted.extend(self.idle.extract_if(.., |slot| slot.last_used.elapsed() >= time));
     }
@@ -238,7 +239,7 @@ impl Schedule {
         ))
     }
 
-    /// The smallest that fits. A core's decoder is quickly made again, so any will do.
+    /// Takes the smallest idle slot that fits. A core's decoder is quickly made again, so any will do.
     fn take_idle(&mut self, footprint: Footprint, for_core: bool) -> Option<Slot> {
         let suits = |slot: &Slot| match slot.lane {
             Lane::LentCore => for_core,
@@ -262,7 +263,7 @@ impl Schedule {
         if self.engines > 0 && (!pays || working().any(|it| it.is_new)) {
             return None;
         }
-        // One that holds all the sizes so far is seldom outgrown.
+        // A decoder that holds all the sizes so far is seldom outgrown.
         let largest =
             self.rooms().filter(|&it| is_kin(it, footprint)).fold(footprint, Footprint::union);
         let room = if bytes_for(largest) * self.most_active as u64 <= budget {

@@ -16,7 +16,7 @@ fn full_hd() -> Footprint {
     }
 }
 
-/// With so many runs of so many frames waiting.
+/// A schedule whose queue has `runs` runs, each of `frames` frames.
 fn schedule_of(runs: u64, frames: usize) -> Schedule {
     let ivf = [&b"DKIF\0\0\x20\0VP90"[..], &[1; 20]].concat();
     let recipe = Recipe::for_track(

@@ -18,16 +18,16 @@ struct AnnexB {
     /// What has been read, of which the packets so far took the first `taken` bytes.
     buffer: Vec<u8>,
     taken: usize,
-    /// Of the packet that ends at `taken`.
+    /// The length of the packet that ends at `taken`.
     length: usize,
 }
 
-/// The stream may start anywhere, even inside a unit. Only its parameter sets say which codec it is: neither's
-/// is valid in the other.
+/// The stream may start anywhere, even inside a unit. Only its parameter sets say which codec it is: an H.264 set is
+/// not valid HEVC, nor the reverse.
 pub(super) fn open(mut reader: Reader, track: Option<usize>) -> Parsed<Opened> {
     let mut buffer = Vec::new();
     loop {
-        // Doubling it keeps the searches linear.
+        // Doubling the buffer keeps the searches linear.
         let wanted = (2 * buffer.len()).max(1);
         let mut has_ended = false;
         while buffer.len() < wanted && !has_ended {
@@ -45,8 +45,8 @@ pub(super) fn open(mut reader: Reader, track: Option<usize>) -> Parsed<Opened> {
     }
 }
 
-/// None if `start` does not reach past a sequence parameter set. Other containers hold such streams too, but
-/// have bytes of their own before it that no stream may.
+/// The codec and the visible part, or None if `start` does not reach past a sequence parameter set. Other containers
+/// hold such streams too, and are told apart by bytes that no bare stream may have.
 fn recognise(start: &[u8], has_ended: bool) -> Result<Option<(Codec, Rect)>, ForFfmpeg> {
     let first = memmem::find(start, &START_CODE).unwrap_or(start.len());
     if !nal::is_escaped(&start[..first]) {
@@ -67,8 +67,8 @@ fn recognise(start: &[u8], has_ended: bool) -> Result<Option<(Codec, Rect)>, For
 }
 
 impl AnnexB {
-    /// Finds the next start code, and reads at least the head of its unit. Both places count from the
-    /// start of the next packet.
+    /// Finds the next start code, and reads at least the head of its unit. `from` and the result count from the start
+    /// of the next packet.
     fn find_unit(&mut self, mut from: usize) -> Parsed<Option<usize>> {
         loop {
             let unread = &self.buffer[self.taken..];

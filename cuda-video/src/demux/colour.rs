@@ -3,15 +3,15 @@
 use crate::error::{Error, Result};
 use crate::video::{Cicp, Component, Format, Range, Ratio, Tags};
 
-/// A missing matrix or siting is guessed, so one that is stated and that we lack must not look missing.
-/// Primaries and transfer are never guessed, and need no such care.
+/// Colour tags, with any stated values that we have no tag for. A missing matrix or siting is guessed, so a stated one
+/// that we do not support must not look missing. Primaries and transfer are never guessed, and need no such care.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Colour {
     pub(crate) tags: Tags,
     pub(crate) unknown: Unknown,
 }
 
-/// As ITU-T H.273 numbers them.
+/// A stated matrix and siting that we have no tag for, as ITU-T H.273 numbers them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Unknown {
     matrix: Option<u8>,
@@ -38,7 +38,7 @@ fn name_in(names: &[(u8, &'static str)], code: u8) -> Option<&'static str> {
 }
 
 impl Colour {
-    /// From H.273's numbers.
+    /// The colour that H.273's code points describe.
     pub(crate) fn from_codes<Code: TryInto<u8>>(
         primaries: Code,
         transfer: Code,
@@ -61,7 +61,7 @@ impl Colour {
         self
     }
 
-    /// From H.273's number.
+    /// Sets the chroma siting from H.273's code point.
     pub(crate) fn with_siting(mut self, code: Option<u32>) -> Self {
         let code = code.and_then(|code| u8::try_from(code).ok());
         self.tags.siting = code.and_then(Cicp::from_code);
@@ -69,20 +69,20 @@ impl Colour {
         self
     }
 
-    /// From a pixel's width and height.
+    /// Sets the pixel aspect ratio from a pixel's width and height.
     pub(crate) fn with_aspect(mut self, shape: Option<(u32, u32)>) -> Self {
         self.tags.pixel_aspect = shape.and_then(|(wide, tall)| Ratio::new(wide, tall));
         self
     }
 
-    /// From the mastering display's peak and MaxCLL, in nits. Zero means unknown.
+    /// Sets the mastering display's peak and MaxCLL, in nits. Zero means unknown.
     pub(crate) fn with_peaks(mut self, mastering: Option<f64>, max_cll: Option<f64>) -> Self {
         [self.tags.mastering_peak, self.tags.max_cll] =
             [mastering, max_cll].map(|nits| Some(nits?.round() as u16).filter(|&nits| nits > 0));
         self
     }
 
-    /// What this states, and for the rest what `other` does.
+    /// Takes each value from `self` if that states it, and otherwise from `other`.
     pub(crate) fn or(self, other: Self) -> Self {
         let mut both = Self { tags: self.tags.or(other.tags), unknown: other.unknown };
         if self.tags.matrix.is_some() || self.unknown.matrix.is_some() {
@@ -94,7 +94,7 @@ impl Colour {
         both
     }
 
-    /// The tags of a frame in `format`. Fails if one that it needs is unknown.
+    /// The tags of a frame in `format`. Fails if the format needs a matrix or siting that we do not support.
     pub(crate) fn tags_for(self, format: Format) -> Result<Tags> {
         let matrix = self.unknown.matrix.filter(|_| format.has(Component::Cb));
         let siting = self.unknown.siting.filter(|_| format.subsampling().1 > 1);

@@ -16,14 +16,26 @@ use crate::video::{Ratio, Rotation};
 
 /// Opening reads this many packets, for the first frame's time, the rate, and a turn in the stream.
 const PACKETS_AHEAD: usize = 2 * MOST_REORDERED;
-/// Large pictures are seldom reordered, and their containers state the rate.
+/// Opening stops reading ahead at this many bytes. Large pictures are seldom reordered, and their containers state the
+/// rate.
 const MOST_BYTES_AHEAD: usize = 16 << 20;
 
-/// A URL's packets come in real time, which may be one a second.
+/// Opening a URL stops reading ahead after this long. Its packets come in real time, which may be one a second.
 const LONGEST_AHEAD: Duration = Duration::from_secs(2);
 
 /// The packets of one of a file's video tracks, in decoding order. It needs no GPU, and its memory does
 /// not grow with the file's length.
+///
+/// ```no_run
+/// use cuda_video::decode::Demuxer;
+///
+/// let mut demuxer = Demuxer::open("clip.mp4")?;
+/// println!("{}", demuxer.track().codec);
+/// while let Some(packet) = demuxer.next_packet()? {
+///     println!("{} bytes at {:?}", packet.data.len(), packet.timestamp);
+/// }
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 pub struct Demuxer {
     input: Input,
     tracks: Vec<Track>,
@@ -42,13 +54,24 @@ pub struct Demuxer {
 }
 
 impl Demuxer {
-    /// Opens a file at its default track. The contents say what it is, and not the name.
+    /// Opens a file at its default track. The contents decide the format, not the name.
+    ///
+    /// # Errors
+    ///
+    /// As [`Input::open`] and [`new`](Self::new).
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::new(Input::open(path)?, None)
     }
 
-    /// Opens `input` at the video track with this [index](Track::index). With `None`, that is the track that
-    /// is marked to be played, or else the first; but a still is taken only if there is nothing else.
+    /// Opens `input` at the video track with this [index](Track::index). With `None`, that is the track that is marked
+    /// to be played, or else the first; but a still is taken only if there is nothing else.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidData`](crate::ErrorKind::InvalidData) if the input is not a known container, is malformed or has no
+    /// video. [`Unsupported`](crate::ErrorKind::Unsupported) for a feature that cannot be read, such as encryption.
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if there is no such `track`. [`Io`](crate::ErrorKind::Io)
+    /// or [`TimedOut`](crate::ErrorKind::TimedOut) if reading fails.
     pub fn new(input: Input, track: Option<usize>) -> Result<Self> {
         let (mut opened, ahead) = open(&input, track).map_err(explain)?;
         input.note_opened();
@@ -120,6 +143,12 @@ impl Demuxer {
     }
 
     /// Reads the next packet. There is none after an error.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidData`](crate::ErrorKind::InvalidData) if the file is malformed or cut off,
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) at a feature that cannot be read, and
+    /// [`Io`](crate::ErrorKind::Io) or [`TimedOut`](crate::ErrorKind::TimedOut) if reading fails.
     pub fn next_packet(&mut self) -> Result<Option<Packet<'_>>> {
         match self.ahead.pop_front() {
             Some(packet) => self.current = packet?,
@@ -164,7 +193,7 @@ impl Demuxer {
         self.stated_rate
     }
 
-    /// What the container says in `entry`, with the packet's `data`.
+    /// Makes a packet of its `data` and the container's `entry` for it.
     pub(super) fn packet<'a>(&self, entry: &'a Entry, data: &'a [u8]) -> Parsed<Packet<'a>> {
         let Entry { showing, is_key, is_damaged, follows_loss, has_decoding_time, .. } = *entry;
         let timestamp = match showing {
@@ -202,11 +231,11 @@ impl fmt::Debug for Demuxer {
 struct Ahead {
     packets: VecDeque<Result<(Entry, Vec<u8>)>>,
     has_ended: bool,
-    /// Whether they took [`LONGEST_AHEAD`].
+    /// Whether reading them took [`LONGEST_AHEAD`].
     was_slow: bool,
 }
 
-/// With one of our own demuxers if it will do, and otherwise with libavformat.
+/// Opens `input` with one of our own demuxers if it will do, and otherwise with libavformat.
 fn open(input: &Input, track: Option<usize>) -> Parsed<(Opened, Ahead)> {
     let read_ahead = |opened| read_ahead(opened, input);
     let ours = match input.address {
@@ -262,7 +291,7 @@ fn read(container: &mut dyn Container, data: &mut Vec<u8>) -> Parsed<Option<Entr
     container.load(&mut entry, data).map(|()| Some(entry))
 }
 
-/// Times before zero are zero.
+/// Converts a time in nanoseconds. A negative time becomes zero.
 fn duration_of(nanoseconds: i128) -> Parsed<Duration> {
     const SECOND: i128 = 1_000_000_000;
     let nanoseconds = nanoseconds.max(0);

@@ -1,5 +1,5 @@
-//! Containers keep a stream's headers apart, and give units lengths. Decoders want the headers in
-//! the stream, and start codes.
+//! Containers keep a stream's headers apart, and put a length before each NAL unit. Decoders want the headers in the
+//! stream, and start codes.
 
 use mp4_atom::{Atom, Hvcc};
 
@@ -8,7 +8,7 @@ use super::{Codec, Parsed};
 
 const LONG_START_CODE: [u8; 4] = [0, 0, 0, 1];
 
-/// Some containers leave this off VC-1's pictures.
+/// Some containers leave this start code off VC-1's pictures.
 const VC1_FRAME_CODE: [u8; 4] = [0, 0, 1, 0x0d];
 
 #[derive(Clone)]
@@ -44,7 +44,7 @@ impl Framing {
         Ok(Self { codec, headers: headers.to_vec(), length_bytes: None, is_outdated: false })
     }
 
-    /// Writers often get the end of an `avcC` box wrong.
+    /// Reads an `avcC` box only as far as its parameter sets, as writers often get the end of it wrong.
     fn h264(config: &[u8]) -> Parsed<Self> {
         let read = || {
             let (&[.., lengths], mut rest) = config.split_first_chunk::<5>()?;
@@ -85,7 +85,8 @@ impl Framing {
         self.length_bytes
     }
 
-    /// Key frames get the headers no more. After a seek, the stream may have brought newer ones that were not seen.
+    /// Stops putting the container's headers before key frames. After a seek, the stream may have brought newer ones
+    /// that were not seen.
     pub(super) fn withhold_headers(&mut self) {
         self.is_outdated = true;
     }

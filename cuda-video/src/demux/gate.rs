@@ -13,9 +13,9 @@ pub(crate) const MOST_OVERTAKEN: usize = 48;
 pub(crate) struct Gate<T> {
     /// The serial of the latest start from which all that is to come can be decoded.
     settled: Option<u64>,
-    /// A later one, from which only some of it can.
+    /// A later start, from which only some of the pictures to come can be decoded.
     recovery: Option<Recovery>,
-    /// The latest references of a gradual refresh, each with its serial and order. Those that are shown after the
+    /// The latest references of a gradual refresh, each with its serial and order. References that are shown after the
     /// picture which completes it are right too.
     refreshing: Vec<(u64, i64, T)>,
 }
@@ -29,7 +29,7 @@ impl<T> Default for Gate<T> {
 struct Recovery {
     serial: u64,
     frames_left: u32,
-    /// That of the first picture that is right.
+    /// The order of the first picture that decodes correctly.
     order: i64,
 }
 
@@ -37,12 +37,12 @@ struct Recovery {
 pub(crate) enum Verdict {
     /// Decoding has not started.
     Closed,
-    /// It has, but this picture needs some from before that.
+    /// Decoding has started, but this picture needs pictures from before the start.
     Incomplete,
-    /// Likewise, but it must be decoded: H.264 numbers its references, and a gradual refresh builds on them, right
-    /// or not.
+    /// Incomplete, but the picture must still be decoded: H.264 numbers its references, and a gradual refresh builds on
+    /// them, right or not.
     Refreshing,
-    /// It needs no picture with a lower serial than `since`.
+    /// The picture can be decoded, and needs no picture with a lower serial than `since`.
     Complete { since: u64 },
 }
 
@@ -51,8 +51,8 @@ impl<T> Gate<T> {
         self.settled.is_some() || self.recovery.is_some()
     }
 
-    /// If the picture just admitted is shown before the latest start but decoded after it, that start's serial. Pictures
-    /// that are shown later do not refer to it.
+    /// If the picture just admitted is shown before the latest start but decoded after it, that start's serial.
+    /// Pictures that are shown later do not refer to such a leading picture.
     pub(crate) fn start_led_by(&self, picture: &Picture) -> Option<u64> {
         self.recovery
             .as_ref()

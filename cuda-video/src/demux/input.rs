@@ -12,20 +12,29 @@ use super::{Address, Transport, Url};
 use crate::error::{Error, Result};
 use crate::sync::Mutex;
 
-/// A stream's first bytes are kept, as they hold the index and are read again by each demuxer that is tried.
+/// This many of a stream's first bytes are kept, as they hold the index and are read again by each demuxer that is
+/// tried.
 pub(super) const KEPT_AT_START: usize = 40 << 20;
-/// So are its latest, as a demuxer steps back within a fragment's header.
+/// This many of a stream's latest bytes are kept, as a demuxer steps back within a fragment's header.
 const KEPT_AT_END: usize = 4 << 20;
 
 /// The bytes of a video: a file, memory, any reader, or a URL. Clones share it, and each is read from the start, which
 /// a stream can do only while it [keeps those bytes](Self::stream).
+///
+/// ```no_run
+/// use cuda_video::decode::{Demuxer, Input};
+///
+/// let piped = Demuxer::new(Input::stream(std::io::stdin()), None)?;
+/// let in_memory = Demuxer::new(Input::bytes(std::fs::read("clip.mp4")?), None)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Input {
     source: Arc<Mutex<Box<dyn Source>>>,
     is_seekable: bool,
-    /// Whether it is opened from as few packets as will do, and never read again.
+    /// Whether the input is live: opening reads as few packets as it can, and nothing is read twice.
     pub(super) is_live: bool,
-    /// If there is one, libavformat fetches the bytes itself.
+    /// The URL, if the input is one. libavformat then fetches the bytes itself.
     pub(super) address: Option<Arc<Address>>,
 }
 
@@ -34,12 +43,16 @@ trait Source: Send {
 
     fn len(&mut self) -> io::Result<u64>;
 
-    /// No more of its start need be kept than is already.
+    /// Stops adding to the bytes that are kept from a stream's start.
     fn stop_keeping(&mut self) {}
 }
 
 impl Input {
     /// The file of that name, which may be a pipe. A name is never taken for a URL.
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](crate::ErrorKind::Io) if the file cannot be opened.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let opened = File::open(path).and_then(|file| Ok((file.metadata()?.is_file(), file)));
         match opened.map_err(Error::of_input)? {
@@ -74,10 +87,13 @@ impl Input {
         Self::of(Box::new(stream), false)
     }
 
-    /// The live stream at `url`, to which each [`Demuxer`](crate::decode::Demuxer) makes a connection of its own. Opening
-    /// that, and then each packet, may take `timeout`. A failure ends it; [`Cameras`](crate::decode::Cameras) goes on.
+    /// The live stream at `url`, to which each [`Demuxer`](crate::decode::Demuxer) makes a connection of its own.
+    /// Opening the connection, and then each packet, may take `timeout`. A failure ends the connection; use
+    /// [`Cameras`](crate::decode::Cameras) to reconnect.
     ///
-    /// Fails without the `ffmpeg` feature.
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) without the `ffmpeg` feature.
     pub fn url(url: &Url, transport: Transport, timeout: Duration) -> Result<Self> {
         let address =
             Address { url: url.clone(), transport, timeout, is_cancelled: Arc::default() };
@@ -96,7 +112,7 @@ impl Input {
         Self { source: Arc::new(Mutex::new(source)), is_seekable, is_live: false, address: None }
     }
 
-    /// Comes once a demuxer has been opened.
+    /// Call this once a demuxer has been opened: a live input then stops keeping its first bytes.
     pub(super) fn note_opened(&self) {
         if self.is_live {
             self.source.lock().stop_keeping();
@@ -124,7 +140,7 @@ impl fmt::Debug for Input {
     }
 }
 
-/// A position in an [`Input`]. Seeking only moves that, so it is a read that finds a stream cannot go back.
+/// A position in an [`Input`]. Seeking only moves the position, so if a stream cannot go back, the next read fails.
 pub(super) struct InputCursor {
     input: Input,
     position: u64,
@@ -155,7 +171,7 @@ impl Seek for InputCursor {
     }
 }
 
-/// Indexing reads a little here and there, which so takes one system call and not two.
+/// Positioned reads take one system call and not two, which helps indexing, as that reads a little here and there.
 #[cfg(unix)]
 impl Source for File {
     fn read_at(&mut self, position: u64, bytes: &mut [u8]) -> io::Result<usize> {
@@ -177,7 +193,7 @@ fn is_out_of_reach(error: &io::Error) -> bool {
 
 struct Seekable<R> {
     reader: R,
-    /// The reader's, if it is known.
+    /// The reader's position, if it is known.
     position: Option<u64>,
 }
 

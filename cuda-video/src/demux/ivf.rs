@@ -8,9 +8,9 @@ use super::{
 struct Ivf {
     reader: Reader,
     codec: Codec,
-    /// So many ticks in so many seconds.
+    /// The clock's rate, as (ticks, seconds).
     clock: (u32, u32),
-    /// Of the packet whose header was read last.
+    /// The offset at which the current packet ends, and the next one's header starts.
     end: u64,
 }
 

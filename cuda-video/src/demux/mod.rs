@@ -44,7 +44,7 @@ trait Container: Send + Sync {
     /// Moves to the next packet.
     fn next(&mut self) -> Parsed<Option<Entry>>;
 
-    /// Puts that packet's bytes in `data`, which is empty, and notes in `entry` what they show. It need
+    /// Puts the current packet's bytes in `data`, which is empty, and notes any damage or palette in `entry`. It need
     /// not be called.
     fn load(&mut self, entry: &mut Entry, data: &mut Vec<u8>) -> Parsed<()>;
 
@@ -65,7 +65,7 @@ struct Opened {
 }
 
 impl Opened {
-    /// For a kind of file that has one track.
+    /// Opens a kind of file that has one track.
     fn single(
         track: Track,
         wanted: Option<usize>,
@@ -86,12 +86,12 @@ struct Entry {
     is_damaged: bool,
     follows_loss: bool,
     palette: Vec<u8>,
-    /// Whether `showing` has the time of decoding, for want of the other.
+    /// Whether `showing` has the time of decoding, because the container has no time of display.
     has_decoding_time: bool,
     place: Place,
     /// Its order of display, from a table that lists one frame for each packet and marks the key frames.
     listed_order: Option<i64>,
-    /// By which libavformat finds it again, in the track's ticks.
+    /// The time by which libavformat seeks to the packet, in the track's ticks.
     #[cfg(feature = "ffmpeg")]
     seek_time: i64,
 }
@@ -99,7 +99,7 @@ struct Entry {
 /// Whether and when a packet's picture is shown.
 #[derive(Clone, Copy, Default)]
 enum Showing {
-    /// In nanoseconds, which may be negative.
+    /// Shown at this time in nanoseconds, which may be negative.
     At(i128),
     #[default]
     Untimed,
@@ -107,7 +107,7 @@ enum Showing {
 }
 
 impl Showing {
-    /// After `ticks`, of which `per_second` make a second.
+    /// Shown after `ticks`, of which `per_second` make a second.
     fn after(ticks: i128, per_second: u32) -> Parsed<Self> {
         let nanoseconds =
             ticks.checked_mul(1_000_000_000).filter(|it| it.unsigned_abs() < 1 << 120);
@@ -167,7 +167,7 @@ fn explain(error: Box<dyn std::error::Error>) -> Error {
     }
 }
 
-/// In lowest terms. None if a term is zero, as files say "unknown", or is too large.
+/// `top / bottom` in lowest terms. None if a term is zero, as files say "unknown", or is too large.
 pub(crate) fn ratio(top: u64, bottom: u64) -> Option<(u32, u32)> {
     let (mut divisor, mut rest) = (top, bottom);
     while rest != 0 {

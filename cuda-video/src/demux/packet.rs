@@ -27,7 +27,7 @@ pub enum Codec {
     Vc1,
     /// Motion JPEG.
     Mjpeg,
-    /// One that no GPU decodes, by FFmpeg's name for it, such as `prores`.
+    /// A codec that no GPU decodes, by FFmpeg's name for it, such as `prores`.
     Other(&'static str),
 }
 
@@ -61,7 +61,7 @@ impl fmt::Display for Codec {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct PictureId {
     pub(crate) packet: u32,
-    /// Among the packet's pictures that yield frames, of which there is usually one.
+    /// The picture's position among the packet's pictures that yield frames, of which there is usually one.
     pub(crate) part: u32,
 }
 
@@ -69,7 +69,7 @@ pub(crate) struct PictureId {
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Packet<'a> {
-    /// H.264 and HEVC have start codes, as in Annex B, and their parameter sets in the stream.
+    /// The compressed bytes. H.264 and HEVC have start codes, as in Annex B, and their parameter sets in the stream.
     pub data: &'a [u8],
     /// When its picture is to be shown.
     pub timestamp: Option<Duration>,
@@ -84,12 +84,12 @@ pub struct Packet<'a> {
     pub follows_loss: bool,
     /// Whether the container may only be guessing that it is a key frame.
     pub(crate) is_key_doubtful: bool,
-    /// The new colours of a codec whose pixels are indices.
+    /// A new palette, for a codec whose pixels are indices. Empty if the palette has not changed.
     pub(crate) palette: &'a [u8],
-    /// In place of a timestamp, from a container that has only these, as AVI does. Frames take them in
-    /// rising order.
+    /// The decoding time, in place of a timestamp, from a container such as AVI that has no other. Frames take these
+    /// times in rising order.
     pub(crate) decoding_time: Option<Duration>,
-    /// Its place in its file, by which an index knows its frames.
+    /// The packet's number in its track, by which an index knows its frames.
     pub(crate) number: u32,
 }
 

@@ -4,12 +4,13 @@
 pub(crate) const ST_2086_UNIT: f64 = 0.0001;
 pub(crate) const AOM_UNIT: f64 = 1.0 / 256.0;
 
-/// In nits. It follows the x and y of three primaries and of white, in two bytes each.
+/// The mastering display's peak, in nits. In the record it follows the x and y of three primaries and of white, in two
+/// bytes each.
 pub(crate) fn mastering_peak(record: &[u8], unit: f64) -> Option<f64> {
     Some(f64::from(u32::from_be_bytes(*record.get(16..)?.first_chunk()?)) * unit)
 }
 
-/// In nits, from a record of the content's light levels.
+/// MaxCLL in nits, from a record of the content's light levels.
 pub(crate) fn max_cll(record: &[u8]) -> Option<f64> {
     Some(u16::from_be_bytes(*record.first_chunk()?).into())
 }

@@ -14,7 +14,7 @@ pub(super) const MOST_REORDERED: usize = 16;
 const TOLERANCE_SECONDS: f64 = 0.001_001;
 const WHOLE_RATES: [u32; 19] =
     [1, 2, 5, 6, 8, 10, 12, 15, 20, 24, 25, 30, 48, 50, 60, 90, 100, 120, 240];
-/// These are also used a thousandth slower.
+/// The rates that also have an NTSC form, slower by 1000/1001.
 const NTSC_RATES: [u32; 6] = [15, 24, 30, 48, 60, 120];
 
 /// Takes the times in decoding order, and needs no more memory for more of them.
@@ -22,7 +22,7 @@ pub(super) struct RateMeter {
     stated: Option<(u32, u32)>,
     /// The stated rate and then the usual ones, while they fit. Each has its worst error so far, in seconds.
     candidates: Vec<((u32, u32), f64)>,
-    /// In nanoseconds, as are the next two.
+    /// The times that have yet to be put in display order. These, `first` and `last_two` are in nanoseconds.
     unsorted: BinaryHeap<Reverse<i128>>,
     first: i128,
     last_two: [i128; 2],

@@ -10,13 +10,14 @@ pub(crate) struct Survey {
     pub(super) scanner: Scanner,
     may_reorder: bool,
     footprint: Footprint,
-    /// As a decoder's, which has every packet.
+    /// The same gate as that of a decoder which is sent every packet.
     gate: Gate<Option<Sighting>>,
-    /// One that opens only where the pixels will be the same. Its serials are packets' numbers.
+    /// A gate that opens only where starting gives the same pixels as decoding through. Its serials are packets'
+    /// numbers.
     exact_gate: Gate<()>,
     /// The packet at which `gate` opened.
     origin: u32,
-    /// For the orders that containers give.
+    /// Keeps the display orders that containers give rising.
     order: Rising,
 }
 
@@ -26,7 +27,7 @@ pub(crate) struct Sighting {
     pub(crate) picture: PictureId,
     /// The latest packet from which decoding gives it.
     pub(crate) key: u32,
-    /// Frames are shown in the rising order of this, and equals in the order of decoding.
+    /// The sort key for display. Frames with equal keys are shown in decoding order.
     pub(crate) order: i64,
     /// Whether the container hides it.
     pub(crate) is_hidden: bool,
@@ -35,7 +36,7 @@ pub(crate) struct Sighting {
 /// What one packet showed.
 #[derive(Default)]
 pub(crate) struct Findings {
-    /// Those that are now known of, which may be earlier packets'.
+    /// The pictures that are now known to yield frames. They may belong to earlier packets.
     pub(crate) sightings: Vec<Sighting>,
     /// Whether decoding can start here.
     pub(crate) is_key: bool,
@@ -67,7 +68,7 @@ impl Footprint {
         u64::from(self.width) * u64::from(self.height)
     }
 
-    /// At least the GPU memory of one frame.
+    /// An upper bound on the GPU memory of one frame.
     pub(crate) fn frame_bytes(self) -> u64 {
         const ROW_ALIGNMENT: u64 = 128;
         let half_samples = [2, 3, 4, 6][self.sampling.chroma_format.min(3) as usize];
@@ -76,7 +77,7 @@ impl Footprint {
         row.saturating_mul(u64::from(self.height).div_ceil(2) * half_samples).clamp(1, 1 << 40)
     }
 
-    /// One that holds both.
+    /// The smallest footprint that holds both.
     pub(crate) fn union(self, other: Self) -> Self {
         let sampling = Sampling {
             chroma_format: self.sampling.chroma_format.max(other.sampling.chroma_format),
@@ -99,7 +100,7 @@ impl Survey {
         Self { may_reorder: demuxer.may_reorder(), footprint, ..plain }
     }
 
-    /// For packets that have no container.
+    /// A survey for packets that have no container.
     pub(crate) fn of_codec(codec: Codec) -> Self {
         let scanner = Scanner::new(codec);
         let sampling = scanner.sequence().sampling;
@@ -114,17 +115,17 @@ impl Survey {
         }
     }
 
-    /// Of the pictures so far.
+    /// The footprint of the pictures so far.
     pub(crate) fn footprint(&self) -> Footprint {
         self.footprint
     }
 
-    /// Those that are in force.
+    /// The headers that are in force.
     pub(crate) fn stored_headers(&self) -> impl Iterator<Item = &u8> {
         self.scanner.stored_headers()
     }
 
-    /// Reads the next packet, which has its number. A `listed_order` stands in for the headers' order.
+    /// Reads the next packet, whose `number` must be set. A `listed_order` stands in for the headers' order.
     pub(crate) fn scan(
         &mut self,
         packet: &Packet<'_>,

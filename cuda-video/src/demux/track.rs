@@ -16,17 +16,17 @@ pub struct Track {
     pub codec: Codec,
     /// The pixels across, before any crop or turn. The stream itself may say otherwise.
     pub width: u32,
-    /// The pixels down, likewise.
+    /// The pixels down, before any crop or turn.
     pub height: u32,
-    /// Those that override the stream's.
+    /// The container's tags, which override the stream's.
     pub tags: Tags,
-    /// The part that is shown, of frames that have this size.
+    /// The part that is shown. It applies only to frames of the track's `width` and `height`.
     pub crop: Option<Rect>,
     /// The turn that puts the frames the right way up.
     pub rotation: Rotation,
-    /// The mirroring that follows it.
+    /// The mirroring that follows the rotation.
     pub flip: Option<Flip>,
-    /// So many frames in so many seconds, at the start.
+    /// The rate at the track's start, as (frames, seconds).
     pub frame_rate: Option<(u32, u32)>,
     /// The width and height of a pixel, before any turn.
     pub pixel_aspect: Option<(u32, u32)>,
@@ -59,8 +59,13 @@ impl Track {
         }
     }
 
-    /// The options that do to a `stored` frame what `then` would do to the upright one, so that the track's
-    /// crop and turn are a part of that one conversion.
+    /// The options that do to a `stored` frame what `then` would do to the upright one, so that the track's crop and
+    /// turn are a part of that one conversion.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the crop of `then` is empty or reaches outside the
+    /// upright frame, or the track's own crop does not fit `stored`.
     pub fn upright(&self, stored: VideoInfo, then: &ConvertOptions) -> Result<ConvertOptions> {
         self.geometry(stored).followed_by(stored, then)
     }
@@ -79,7 +84,7 @@ impl Track {
         Self { tags, unknown_colour: unknown, ..self }
     }
 
-    /// Takes so many pixels off its left, top, right and bottom. A crop that leaves nothing is ignored.
+    /// Crops these margins, in pixels, off the left, top, right and bottom. A crop that leaves nothing is ignored.
     pub(super) fn with_margins(self, [left, top, right, bottom]: [u64; 4]) -> Self {
         let span = |side: u32, before: u64, after: u64| {
             let len =
@@ -91,7 +96,7 @@ impl Track {
         Self { crop: crop.filter(|it| (it.width, it.height) != (self.width, self.height)), ..self }
     }
 
-    /// From MP4's matrix, which takes (x, y) to (ax + cy, bx + dy).
+    /// Sets the rotation and the flip from MP4's matrix, which takes (x, y) to (ax + cy, bx + dy).
     pub(super) fn with_matrix(self, matrix: [i32; 4]) -> Parsed<Self> {
         let [a, b, c, d] = matrix.map(i32::signum);
         let is_mirrored = a * d < b * c;

@@ -11,7 +11,7 @@ use super::{Codec, Parsed, Reader};
 pub(super) struct Place {
     pub(super) offset: u64,
     pub(super) size: u32,
-    /// Which of an MP4 track's descriptions it has, from 0. From libavformat, a hash of some of its bytes.
+    /// In MP4, the index of the packet's sample description, from 0. From libavformat, a hash of some of its bytes.
     pub(super) detail: u16,
 }
 
@@ -23,10 +23,10 @@ impl Place {
 
 #[derive(Clone)]
 pub(super) struct Unpacker {
-    /// One for each description.
+    /// A framing for each sample description.
     framings: Vec<Framing>,
     encoding: Encoding,
-    /// That of the last packet.
+    /// The sample description of the last packet.
     description: Option<u16>,
     sample: Vec<u8>,
 }
@@ -36,7 +36,7 @@ impl Unpacker {
         Self { framings, encoding, description: None, sample: Vec::new() }
     }
 
-    /// For a container that stores packets as they are.
+    /// An unpacker for a container that stores packets as they are.
     pub(super) fn verbatim(codec: Codec) -> Option<Self> {
         Framing::new(codec, &[]).ok().map(|framing| Self::new(vec![framing], Encoding::Plain))
     }
@@ -47,7 +47,7 @@ impl Unpacker {
         self.withhold_headers();
     }
 
-    /// From now on a description's headers come only where it takes over.
+    /// From now on the container's headers are added only where the sample description changes, not at key frames.
     pub(super) fn withhold_headers(&mut self) {
         self.framings.iter_mut().for_each(Framing::withhold_headers);
     }

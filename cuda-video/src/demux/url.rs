@@ -24,7 +24,7 @@ tag! {
     /// How RTSP's pictures travel.
     #[derive(Default)]
     Transport, "transport" {
-        /// In RTSP's own connection, which loses none and passes firewalls.
+        /// In RTSP's own connection, which loses no packets and passes firewalls.
         #[default]
         Tcp = "tcp",
         /// In datagrams, so that a lost one holds up no others. Only the decoder can see a loss, and in HEVC it
@@ -47,7 +47,7 @@ tag! {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Url {
     pub(super) scheme: Scheme,
-    /// The scheme's, in lower case.
+    /// The scheme's name, in lower case.
     name: &'static str,
     /// What follows `://`.
     rest: String,
@@ -62,7 +62,7 @@ impl Url {
         text.split_once("://").is_some_and(|(scheme, _)| is_scheme(scheme))
     }
 
-    /// Fails unless this build can open one.
+    /// Fails unless this build can open a URL.
     pub(crate) fn require_support() -> Result<()> {
         match cfg!(feature = "ffmpeg") {
             true => Ok(()),
@@ -78,7 +78,7 @@ impl Url {
         if host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_multicast()) { "" } else { host }
     }
 
-    /// With its password.
+    /// The whole URL, with its password and parameters.
     #[cfg(feature = "ffmpeg")]
     pub(super) fn revealed(&self) -> String {
         format!("{}://{}", self.name, self.rest)
@@ -91,13 +91,13 @@ impl Url {
 pub(crate) struct Address {
     pub(crate) url: Url,
     pub(crate) transport: Transport,
-    /// For opening, and then for each packet.
+    /// The time limit for opening, and then for each packet.
     pub(crate) timeout: Duration,
-    /// Setting it ends any wait.
+    /// Setting this flag ends any wait.
     pub(crate) is_cancelled: Arc<AtomicBool>,
 }
 
-/// The user, the host and the port, and what follows those.
+/// Splits a URL's `rest` into its authority (user, host and port) and what follows.
 fn split_authority(rest: &str) -> (&str, &str) {
     rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()))
 }

@@ -48,7 +48,7 @@ impl Stream {
                 );
             }
             if matches!(kind, FRAME_HEADER | FRAME) {
-                // It is no repeat of an earlier frame, its type is "key", and it is shown.
+                // `show_existing_frame` is 0, `frame_type` is KEY_FRAME, and `show_frame` is 1.
                 let is_shown_key = body.first().is_some_and(|bits| bits >> 4 == 0b0001);
                 return Some(Picture::key_if(
                     self.is_still.is_some_and(|is_still| is_still || is_shown_key),
@@ -65,7 +65,7 @@ fn take_unit<'a>(data: &mut &'a [u8]) -> Option<(u8, &'a [u8])> {
     data.split_off(..usize::from(header & HAS_EXTENSION != 0))?;
     let mut size = data.len();
     if header & HAS_SIZE != 0 {
-        // Seven bits a byte, the lowest first.
+        // The size is in LEB128: seven bits a byte, the lowest first.
         let length = data.iter().take(8).position(|byte| byte >> 7 == 0)? + 1;
         let bytes = data.split_off(..length)?.iter();
         size = bytes.rfold(0u64, |sum, byte| sum << 7 | u64::from(byte & 0x7f)).try_into().ok()?;
@@ -73,7 +73,7 @@ fn take_unit<'a>(data: &mut &'a [u8]) -> Option<(u8, &'a [u8])> {
     Some((header >> 3 & 0xf, data.split_off(..size)?))
 }
 
-/// Also says whether frames have reduced headers.
+/// Reads a sequence header (5.5). The flag says whether frames have reduced headers.
 fn read_sequence(bits: &mut Bits<'_>) -> Option<(bool, Sequence)> {
     let profile = bits.number(3)?;
     bits.skip(1)?;
@@ -160,7 +160,7 @@ fn read_colour(bits: &mut Bits<'_>, profile: u32, is_twelve_bit: bool) -> Option
     }
     let colour = colour.with_range(Some(bits.flag()?));
     let is_420 = !is_grey && (profile == 0 || is_twelve_bit && bits.flag()? && bits.flag()?);
-    // As H.273 numbers them: left, and top-left.
+    // `chroma_sample_position` names two sitings, left and top-left, which are 0 and 2 in H.273.
     let siting =
         if is_420 { [None, Some(0), Some(2), None][bits.number(2)? as usize] } else { None };
     Some(colour.with_siting(siting))

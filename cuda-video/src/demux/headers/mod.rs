@@ -31,14 +31,14 @@ use crate::video::{Matrix, Rect, Siting, Tags};
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Sequence {
     pub(crate) visible: Option<Rect>,
-    /// This overrides what the decoder says.
+    /// The colour that the headers state, which overrides the decoder's.
     pub(crate) colour: Colour,
     /// The size to which pictures may grow without new headers.
     pub(crate) largest: Option<(u32, u32)>,
     /// What kind of stream it is, if NVDEC would take it and not decode it rightly.
     pub(crate) beyond_nvdec: Option<&'static str>,
     pub(crate) sampling: Sampling,
-    /// So many frames in so many seconds.
+    /// The rate as (frames, seconds).
     pub(crate) frame_rate: Option<(u32, u32)>,
     /// Whether the headers promise that pictures are shown in the order in which they are decoded.
     pub(crate) is_in_order: bool,
@@ -49,7 +49,7 @@ pub(crate) struct Sequence {
 /// How a picture's samples are stored.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Sampling {
-    /// As H.264 numbers them: grey, 4:2:0, 4:2:2 and 4:4:4.
+    /// H.264's `chroma_format_idc`, from 0 to 3: grey, 4:2:0, 4:2:2 and 4:4:4.
     pub(crate) chroma_format: u32,
     pub(crate) depth: u32,
 }
@@ -66,18 +66,18 @@ pub(crate) struct Picture {
     pub(crate) start: Start,
     /// Whether the stream promises that decoding from this start gives the same pixels as decoding through it.
     pub(crate) is_exact_start: bool,
-    /// Frames are shown in the rising order of this, and equals in the order of decoding. None if the header does
-    /// not tell.
+    /// The sort key for display. Pictures with equal keys are shown in decoding order. None if the header does not
+    /// tell.
     pub(crate) display_order: Option<i64>,
     pub(crate) is_field: bool,
     /// Whether its order of display starts again, as the key frame before it was lost.
     pub(crate) lacks_key: bool,
     /// If it begins a new stream, how many of the old one's last frames the standard leaves unshown.
     pub(crate) restart: Option<u32>,
-    /// Pictures that follow a [`Start::Recovery`] with a lower order than that one's may refer to what came
-    /// before it.
+    /// The order relative to a [`Start::Recovery`]. A picture that follows one, and has a lower order, may refer to
+    /// pictures from before it.
     pub(crate) order: i64,
-    /// How far it advances a [`Start::Recovery`].
+    /// How many frames this picture takes off the count of a [`Start::Recovery`].
     pub(crate) frames_on: u32,
     /// Whether later pictures may refer to it.
     pub(crate) is_reference: bool,
@@ -93,12 +93,12 @@ pub(crate) enum Start {
     No,
     /// Nothing after it refers to anything before it.
     Clean,
-    /// Pictures are right from so many frames on: none in an open group, and some in a gradual refresh.
+    /// Pictures decode correctly after this many frames: zero in an open group, and more in a gradual refresh.
     Recovery(u32),
 }
 
 impl Picture {
-    /// One that is shown, that may be referred to, and of which nothing else is known.
+    /// A picture that is shown, that may be referred to, and of which nothing else is known.
     pub(super) const PLAIN: Self = Self {
         start: Start::No,
         is_exact_start: true,
@@ -123,7 +123,7 @@ impl Picture {
     }
 }
 
-/// Further than the display order of any picture lies from that of the one before.
+/// A step in display order that is larger than any real step between two pictures.
 const ORDER_GAP: i64 = 1 << 20;
 
 /// What outlasts a picture, in every codec.
@@ -139,7 +139,7 @@ struct Headers {
 }
 
 impl Headers {
-    /// No real one is longer, and a stream may have hundreds.
+    /// No real header is longer, and a stream may have hundreds.
     const MAX_BYTES: usize = 1 << 16;
 
     /// The kind under which the records of `peaks` are stored, after all others.
@@ -188,7 +188,7 @@ impl Scanner {
             Codec::Mjpeg => Tags { matrix: Some(Matrix::Bt601), ..sited(Siting::Center) },
             _ => Tags::default(),
         };
-        // Where the headers are not read for it, this is the most that is usual.
+        // Where the sampling is not read from the headers, assume the largest that is usual.
         let sampling = match codec {
             Codec::Mjpeg => Sampling { chroma_format: 3, depth: 8 },
             Codec::Other(_) => Sampling { chroma_format: 3, depth: 16 },
@@ -212,7 +212,7 @@ impl Scanner {
         }
     }
 
-    /// Reads the next part. None if it has no picture. `is_key` is the container's word.
+    /// Reads the next part from [`split`](Self::split). None if it has no picture. `is_key` is the container's flag.
     pub(crate) fn scan(&mut self, data: &[u8], is_key: bool) -> Option<Picture> {
         let mut picture = self.read_picture(data, is_key)?;
         if let Some(order) = &mut picture.display_order {
@@ -235,7 +235,7 @@ impl Scanner {
             (State::None, Codec::Vp8) => Some(vp8::scan(headers, data)),
             (State::None, Codec::Vp9) => Some(vp9::scan(headers, data)),
             (State::None, Codec::Mjpeg) => Some(jpeg::scan(headers, data)),
-            // Its groups may be open or closed, and it may have packets that change nothing.
+            // An unknown codec's groups may be open or closed, and it may have packets that change nothing.
             (State::None, _) => {
                 Some(Picture { yields_frame: None, display_order: None, ..Picture::key_if(is_key) })
             }

@@ -13,7 +13,7 @@ enum Type {
     Intra,
     Predicted,
     Bidirectional,
-    /// MPEG-4's, which only moves the clock on.
+    /// An MPEG-4 picture with `vop_coded` 0, which only moves the clock on.
     NotCoded,
 }
 
@@ -96,7 +96,7 @@ impl Stream {
         })
     }
 
-    /// ISO/IEC 14496-2, 6.2.5. None in the other codecs.
+    /// Reads an MPEG-4 picture's `vop_coded` (ISO/IEC 14496-2, 6.2.5). None in the other codecs.
     fn is_coded(&self, picture: &[u8]) -> Option<bool> {
         let (time_bits, mut bits) = (self.time_bits?, Bits::new(picture));
         bits.skip(2)?;
@@ -134,7 +134,7 @@ fn part_of(codec: Codec, after: &[u8], is_key: bool) -> Part {
     }
 }
 
-/// ISO/IEC 14496-2, 6.2.2. None if it says nothing of colour.
+/// The colour in MPEG-4's visual object (ISO/IEC 14496-2, 6.2.2), or None if it states none.
 fn visual_colour(object: &[u8]) -> Option<Colour> {
     let mut bits = Bits::new(object);
     let has_version = bits.flag()?;
@@ -150,7 +150,7 @@ fn visual_colour(object: &[u8]) -> Option<Colour> {
     Some(colour.with_range(Some(is_full)))
 }
 
-/// From MPEG-4's video object layer (6.2.3), whose shape must be a rectangle.
+/// The width of `vop_time_increment`, from MPEG-4's video object layer (6.2.3), whose shape must be a rectangle.
 fn time_bits(layer: &[u8]) -> Option<u32> {
     const EXPLICIT_ASPECT: u32 = 15;
     let mut bits = Bits::new(layer);

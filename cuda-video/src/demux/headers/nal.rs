@@ -1,4 +1,4 @@
-//! The units that H.264 and HEVC are made of.
+//! The NAL units that H.264 and HEVC are made of.
 
 use std::borrow::Cow;
 
@@ -19,15 +19,15 @@ pub(crate) enum Kind {
         is_first: bool,
         is_key: bool,
     },
-    /// Only HEVC has these.
+    /// A video parameter set, which only HEVC has.
     VideoParameters,
     SequenceParameters,
     PictureParameters,
     /// Supplemental enhancement information, which comes before a picture's slices.
     Sei,
-    /// Anything else that comes before them.
+    /// Any other unit that comes before a picture's slices.
     Prefix,
-    /// Of HEVC.
+    /// HEVC's end of sequence, or end of bitstream.
     EndOfSequence,
     Other,
 }
@@ -64,7 +64,7 @@ impl Kind {
         }
     }
 
-    /// Whether, after some slices, it belongs to the next picture.
+    /// Whether a unit of this kind, coming after some slices, belongs to the next picture.
     pub(crate) fn opens_picture(self) -> bool {
         !matches!(self, Self::Slice { is_first: false, .. } | Self::EndOfSequence | Self::Other)
     }
@@ -103,7 +103,7 @@ pub(crate) fn with_zero(data: &[u8], start: usize) -> usize {
     start - usize::from(data[..start].ends_with(&[0]))
 }
 
-/// Whether it could be a unit, or the end of one: two zeros are never followed by a byte under 3.
+/// Whether `data` could be a unit, or the end of one: two zeros are never followed by a byte under 3.
 pub(crate) fn is_escaped(data: &[u8]) -> bool {
     [[0, 0, 0], [0, 0, 2]].iter().all(|bytes| memmem::find(unpadded(data), bytes).is_none())
 }

@@ -4,7 +4,7 @@ use super::ORDER_GAP;
 
 pub(crate) struct Rising {
     shift: i64,
-    /// The highest order so far, and the highest before that came. Pictures are shown between the two, or after both.
+    /// The highest order so far, and the previous highest. A new picture is shown between the two, or after both.
     highest: [i64; 2],
 }
 

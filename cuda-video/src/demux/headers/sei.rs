@@ -44,7 +44,7 @@ pub(crate) fn orientation(codec: Codec, packet: &[u8]) -> Option<[i32; 4]> {
     messages.find_map(|unit| find(codec, unit, HeaderType::DisplayOrientation, read_orientation))
 }
 
-/// The picture is mirrored, and then turned anticlockwise.
+/// Reads a display orientation message, which mirrors the picture and then turns it anticlockwise.
 fn read_orientation(bits: &mut Bits<'_>) -> Option<[i32; 4]> {
     const QUARTER: u32 = 1 << 14;
     let (is_cancelled, mut sign) = (bits.flag()?, || Some(if bits.flag()? { -1 } else { 1 }));

@@ -16,7 +16,7 @@ pub(super) fn subsampling(chroma_format: u32) -> Option<(u32, u32)> {
     }
 }
 
-/// Reads the crop, if there is one, which counts in steps of so many pixels.
+/// Reads the crop, if there is one, which counts in steps of `across` and `down` pixels.
 pub(super) fn cropped(
     bits: &mut Bits<'_>,
     (width, height): (u32, u32),
@@ -52,20 +52,20 @@ pub(super) fn colour(bits: &mut Bits<'_>) -> Option<(Colour, bool)> {
             }
         }
         if bits.flag()? {
-            // The second is the bottom field's.
+            // The second chroma location is the bottom field's.
             (location, _) = bits.code().zip(bits.code())?;
         }
     }
     Some((colour.with_range(Some(is_full)).with_siting(Some(location)), is_present))
 }
 
-/// Reads the stream's clock, as so many frames in so many seconds.
+/// Reads the stream's clock, as a rate of (frames, seconds).
 pub(super) fn frame_rate(bits: &mut Bits<'_>, ticks_per_frame: u64) -> Option<(u32, u32)> {
     let (units_per_tick, units_per_second) = (bits.number(32)?, bits.number(32)?);
     ratio(units_per_second.into(), u64::from(units_per_tick) * ticks_per_frame)
 }
 
-/// How far `now` lies from `before`, for a counter that wraps at so many `bits`.
+/// How far `now` lies from `before`, for a wrapping counter that is `bits` wide.
 pub(super) fn wrapped_distance(before: u32, now: u32, bits: u32) -> i64 {
     i64::from((now.wrapping_sub(before) << (32 - bits)).cast_signed() >> (32 - bits))
 }

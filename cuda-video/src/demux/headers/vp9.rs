@@ -16,7 +16,7 @@ pub(crate) enum Header {
     Shows(usize),
     /// The picture goes into every slot.
     Key { is_shown: bool, sequence: Sequence },
-    /// It goes into those whose bit is set.
+    /// The picture goes into the slots whose bit is set in `slots`.
     Replaces { is_shown: bool, slots: u32 },
 }
 

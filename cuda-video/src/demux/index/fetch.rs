@@ -17,7 +17,7 @@ pub(super) struct Source {
     unpacker: Option<Unpacker>,
     #[cfg(feature = "ffmpeg")]
     track: usize,
-    /// Opening a file with libavformat takes milliseconds, so those that are not in use are kept.
+    /// Opening a file with libavformat takes milliseconds, so idle seekers are kept for reuse.
     #[cfg(feature = "ffmpeg")]
     seekers: Mutex<Vec<Seeker>>,
 }
@@ -39,7 +39,7 @@ impl Source {
 /// Gives the headers that are in force at a key frame, and then the packets from that on. They have no times.
 pub(crate) struct Fetcher {
     index: Arc<Index>,
-    /// Its place among the index's keys.
+    /// The position, in the index's keys, of the key frame that the run starts at.
     key: usize,
     packets: Range<u32>,
     /// None until the headers have been given.

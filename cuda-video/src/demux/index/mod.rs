@@ -17,13 +17,13 @@ use crate::error::{Error, Result};
 use walk::Walk;
 
 pub(crate) struct Index {
-    /// In display order.
+    /// The frames, in display order.
     pub(crate) frames: Vec<IndexedFrame>,
     pub(crate) timeline: Timeline,
     pub(crate) footprint: Footprint,
     /// Why the file ends early, if it does.
     pub(crate) fault: Option<Error>,
-    /// In decoding order, as are the next two.
+    /// Where each packet is stored. This, `marks` and `keys` are in decoding order.
     places: Vec<Place>,
     pub(crate) marks: Vec<Marks>,
     keys: Vec<Key>,
@@ -41,11 +41,11 @@ bitflags::bitflags! {
     /// What is known of a packet.
     #[derive(Clone, Copy, Default)]
     pub(crate) struct Marks: u8 {
-        /// These three are the container's word.
+        /// `KEY`, `DAMAGED` and `FOLLOWS_LOSS` are as the container reports them.
         const KEY = 1;
         const DAMAGED = 2;
         const FOLLOWS_LOSS = 4;
-        /// It starts with the second field of the packet before.
+        /// The packet starts with the second field of the packet before.
         const CONTINUES = 8;
     }
 }
@@ -53,7 +53,7 @@ bitflags::bitflags! {
 /// A packet at which decoding can start.
 struct Key {
     packet: u32,
-    /// Shared with the key before, unless it differs.
+    /// The headers and palette in force here. They are shared with the key before if they have not changed.
     preamble: Arc<Preamble>,
     #[cfg(feature = "ffmpeg")]
     seek_time: i64,

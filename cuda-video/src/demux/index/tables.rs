@@ -1,15 +1,15 @@
 //! Makes an index from MP4's tables, and reads only enough packets to see that they are the whole truth: the first
 //! few, and the key frames, which may bring headers.
 //!
-//! They are not if a sample may hold no frame or several, if the times are not in the order of display, or if a key frame
-//! is not one.
+//! The tables are not enough if a sample may hold no frame or several, if the times are not in the order of display, or
+//! if a key frame is not one.
 
 use super::Index;
 use super::walk::Walk;
 use crate::demux::survey::{Findings, Sighting, Survey};
 use crate::demux::{Codec, Entry, Parsed, Showing};
 
-/// So many packets at the start are read, and their order by their headers must be that of the tables.
+/// This many packets at the start are read, to check that their headers give the same order as the tables.
 const PACKETS_CHECKED: u32 = 32;
 /// In a shorter group nothing can be reordered.
 const SHORTEST_REORDERED: usize = 3;
@@ -84,7 +84,7 @@ pub(super) fn index(mut walk: Walk<'_>, mut next: Parsed<Option<Entry>>) -> Pars
 
 /// Where FFmpeg joins clips whose times overlap, it puts the frames a tick apart in the order of decoding.
 fn has_squeezed_times(sightings: &[Sighting]) -> bool {
-    /// Frames that are so many times closer than the mean are taken for that.
+    /// A gap between frames that is this many times shorter than the mean marks such a join.
     const SQUEEZE: u64 = 16;
     let gaps = || sightings.windows(2).map(|pair| pair[1].order.abs_diff(pair[0].order));
     let mean = gaps().fold(0, u64::saturating_add) / sightings.len().max(1) as u64;

@@ -6,22 +6,22 @@ use std::time::Duration;
 use super::nanoseconds;
 use crate::demux::rate::{MOST_REORDERED, RateMeter};
 
-/// For a stream that has neither times nor a rate.
+/// The rate assumed for a stream that has neither times nor a rate.
 const DEFAULT_RATE: (u32, u32) = (25, 1);
 /// Containers round times to milliseconds, so a frame counts as on show from this long before its time.
 const ROUNDING: Duration = Duration::from_micros(500);
-/// In place of a timestamp.
+/// Stands for the timestamp of a frame that has none.
 pub(super) const UNTIMED: u64 = u64::MAX;
 
 pub(crate) struct Timeline {
-    /// The file's own, in nanoseconds.
+    /// The file's own timestamps, in nanoseconds.
     timestamps: Vec<u64>,
     /// The key frames at which the clock goes back, as streams were joined.
     joints: Vec<usize>,
-    /// The container's rate, and any that is known for frames with no timestamps.
+    /// The rate that the container states. `usual_rate` spaces the frames that have no timestamps.
     stated_rate: Option<(u32, u32)>,
     usual_rate: (u32, u32),
-    /// The frames' times and their rate. Fetching by index needs neither, so they are worked out when they are first wanted.
+    /// The frames' times and their rate. Fetching by index needs neither, so they are worked out on first use.
     times_and_rate: OnceLock<(Vec<u64>, (u32, u32))>,
 }
 
@@ -37,7 +37,7 @@ impl Timeline {
         Self { timestamps, joints, stated_rate, usual_rate, times_and_rate: OnceLock::new() }
     }
 
-    /// So many frames in so many seconds.
+    /// The rate as (frames, seconds).
     pub(crate) fn rate(&self) -> (u32, u32) {
         self.times_and_rate.get_or_init(|| self.work_out()).1
     }
@@ -90,7 +90,7 @@ impl Timeline {
         self.nanoseconds().iter().copied().map(Duration::from_nanos)
     }
 
-    /// To the end of the last frame.
+    /// The time from the first frame to the end of the last.
     pub(crate) fn duration(&self) -> Duration {
         let last = self.times().next_back().unwrap_or_default();
         length_of(self.timestamps.len() as u64, self.rate()).max(last + Duration::from_nanos(1))

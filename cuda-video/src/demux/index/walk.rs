@@ -14,7 +14,7 @@ use crate::demux::{
 };
 use crate::error::{Error, ErrorKind};
 
-/// 25 days at 30 frames a second.
+/// The limit on an index's packets: 25 days at 30 frames a second.
 const MOST_PACKETS: u64 = 1 << 26;
 /// Enough for the headers of a packet with one slice.
 const OUTLINE_BYTES: usize = 2048;
@@ -30,10 +30,11 @@ pub(super) struct Walk<'a> {
     data: Vec<u8>,
     pub(super) survey: Survey,
     pub(super) findings: Findings,
-    /// In display order, and whether that has differed from the order of decoding since this was last cleared.
+    /// The frames so far, in display order. `is_reordered` says whether that has differed from decoding order since the
+    /// flag was last cleared.
     pub(super) sightings: Vec<Sighting>,
     pub(super) is_reordered: bool,
-    /// In decoding order, as are the next three.
+    /// Each packet's timestamp. This, `places`, `marks` and `keys` are in decoding order.
     timestamps: Vec<u64>,
     pub(super) places: Vec<Place>,
     marks: Vec<Marks>,
@@ -110,7 +111,7 @@ impl<'a> Walk<'a> {
         Ok(true)
     }
 
-    /// HEVC marks the end of a sequence after its last picture.
+    /// Scans the latest packet's headers, as HEVC marks the end of a sequence after its last picture.
     pub(super) fn scan_last_packet(&mut self) -> Parsed<()> {
         if let (Some((reader, unpacker)), Some(&place)) = (&mut self.outliner, self.places.last()) {
             self.data.clear();
@@ -129,7 +130,7 @@ impl<'a> Walk<'a> {
         self.check_place(entry.place)
     }
 
-    /// For a packet that is not read to its end.
+    /// Fails if a packet runs past the file's end. It is the check for a packet that is not read in full.
     pub(super) fn check_place(&self, place: Place) -> Parsed<()> {
         if place.offset.saturating_add(place.size.into()) > self.file_bytes {
             Err(CUT_OFF.into())
@@ -257,7 +258,8 @@ fn check_count(packets: u64) -> Parsed<()> {
     Ok(())
 }
 
-/// Puts `item` after those that are no higher, going back only as far as a decoder would. Returns whether it went back.
+/// Puts `item` after the items whose key is no higher, going back only as far as a decoder would. Returns whether it
+/// went back.
 fn push_in_order<T, K: Ord>(items: &mut Vec<T>, item: T, key: impl Fn(&T) -> K) -> bool {
     let overtaken =
         items.iter().rev().take(MOST_OVERTAKEN).take_while(|it| key(it) > key(&item)).count();

@@ -11,13 +11,13 @@ pub(super) fn parameters(stream: &av::AVStream) -> &av::AVCodecParameters {
     unsafe { &*stream.codecpar }
 }
 
-/// Cover art is not.
+/// Whether the stream is video, and not cover art.
 pub(super) fn is_video(stream: &av::AVStream) -> bool {
     parameters(stream).codec_type == av::AVMediaType::AVMEDIA_TYPE_VIDEO
         && stream.disposition & av::AV_DISPOSITION_ATTACHED_PIC == 0
 }
 
-/// Whether it is video of a codec that needs nothing from its container but its packets and its extra data.
+/// Whether the stream is video of a codec that needs nothing from its container but its packets and its extra data.
 pub(super) fn is_self_described(stream: &av::AVStream) -> bool {
     use av::AVCodecID::{AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_MJPEG};
     matches!(parameters(stream).codec_id, AV_CODEC_ID_H264 | AV_CODEC_ID_HEVC | AV_CODEC_ID_MJPEG)
@@ -33,14 +33,14 @@ pub(super) fn colour(stream: &av::AVStream) -> Colour {
     .with_peaks(mastering_peak(stream), max_cll(stream))
 }
 
-/// From an `AVMasteringDisplayMetadata`, which is ten ratios that end with this one, and two flags.
+/// The peak in nits, from an `AVMasteringDisplayMetadata`: ten ratios, of which the peak is the last, and two flags.
 fn mastering_peak(stream: &av::AVStream) -> Option<f64> {
     let words = side_data(stream, SideData::AV_PKT_DATA_MASTERING_DISPLAY_METADATA).as_chunks().0;
     let [.., top, bottom, _, has_luminance] = words.first_chunk::<22>()?.map(i32::from_ne_bytes);
     (has_luminance != 0).then(|| f64::from(top) / f64::from(bottom))
 }
 
-/// From an `AVContentLightMetadata`, which starts with it.
+/// MaxCLL in nits, which is the first field of an `AVContentLightMetadata`.
 fn max_cll(stream: &av::AVStream) -> Option<f64> {
     let record = side_data(stream, SideData::AV_PKT_DATA_CONTENT_LIGHT_LEVEL).first_chunk()?;
     Some(u32::from_ne_bytes(*record).into())
@@ -48,7 +48,7 @@ fn max_cll(stream: &av::AVStream) -> Option<f64> {
 
 pub(super) fn track(stream: &av::AVStream) -> Track {
     let parameters = parameters(stream);
-    // SAFETY: it gives a constant for any ID.
+    // SAFETY: `avcodec_get_name` gives a constant for any ID.
     let codec = libav::codec_named(unsafe {
         libav::static_name(av::avcodec_get_name(parameters.codec_id))
     });

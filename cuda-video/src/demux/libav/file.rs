@@ -22,7 +22,7 @@ const DEMUXERS: &CStr = c"apng,asf,av1,avi,bink,cavsvideo,dhav,dirac,dnxhd,dv,fl
 const BUFFER_BYTES: c_int = 1 << 16;
 const FAILED: c_int = av::AVERROR(av::EIO);
 
-/// The fields are dropped in this order, as each uses the next.
+/// An open libavformat context. The fields are dropped in this order, as `format` uses `origin`.
 pub(super) struct File {
     pub(super) format: Owned<av::AVFormatContext>,
     origin: Origin,
@@ -50,8 +50,8 @@ impl File {
         let source =
             Arc::new(Mutex::new(Source { cursor: input.cursor(), scratch, failure: None }));
         let opaque = Arc::as_ptr(&source).cast_mut().cast();
-        // SAFETY: the source outlives the I/O context, and that the format context, which is freed by a failed
-        // `avformat_open_input`. The lists are copied.
+        // SAFETY: the source outlives the I/O context, which outlives the format context. A failed
+        // `avformat_open_input` frees the format context. The whitelists are copied.
         unsafe {
             let buffer = av::av_malloc(BUFFER_BYTES as usize).cast::<u8>();
             let io = av::avio_alloc_context(
@@ -112,7 +112,7 @@ impl File {
         }
     }
 
-    /// Gives the next calls, together, the whole of any time limit.
+    /// Restarts a URL's time limit, which the following calls share.
     pub(super) fn restart_limit(&self) {
         if let Origin::Network(limit) = &self.origin {
             limit.restart();
@@ -154,7 +154,7 @@ impl Source {
 ///
 /// # Safety
 ///
-/// `source` is that of a live [`File`].
+/// `source` points to the `Mutex<Source>` of a live [`File`].
 unsafe fn answer(source: *mut c_void, work: impl FnOnce(&mut Source) -> io::Result<i64>) -> i64 {
     // SAFETY: by this function's contract.
     let mut source = unsafe { &*source.cast::<Mutex<Source>>() }.lock();

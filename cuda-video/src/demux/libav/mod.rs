@@ -24,7 +24,7 @@ pub(super) use seek::Seeker;
 const CANNOT_READ: &str = "libavformat cannot read it";
 /// The microseconds of a live stream that libavformat may look at to describe it.
 const LIVE_ANALYSIS: i64 = 500_000;
-/// How many packets before the place of a break in a transport stream the mark for it may come.
+/// In a transport stream, libavformat may mark a packet as corrupt up to this many packets before the actual break.
 const MARK_LEAD: usize = 2;
 
 struct Libav {
@@ -38,13 +38,13 @@ struct Libav {
     needs_headers: bool,
     /// Whether the first packet had only a time of decoding.
     has_decoding_times: Option<bool>,
-    /// libavformat passes over damage in Matroska without a word.
+    /// Finds damage in Matroska, which libavformat passes over without reporting.
     watch: Option<Watch>,
     last_dts: Option<i64>,
-    /// Whether key frames are known only by libavformat's mark, and whether the last packet had that.
+    /// Whether key frames are known only by libavformat's mark, and (`was_key`) whether the last packet had the mark.
     relies_on_marks: bool,
     was_key: bool,
-    /// Met while looking ahead, and reported in its turn.
+    /// An error that was met while looking ahead, to be reported in its turn.
     failure: Option<Error>,
     /// The current packet, and any that were looked at after it.
     packets: VecDeque<Owned<av::AVPacket>>,
@@ -57,12 +57,12 @@ pub(super) fn open(input: &Input, wanted: Option<usize>) -> Parsed<Opened> {
 
 fn open_tracks(input: &Input, wanted: Option<usize>) -> Parsed<(Vec<Track>, usize, Libav)> {
     let mut file = File::open(input)?;
-    // The next call mixes in the first frame's colours, which must not override those of later frames.
+    // `avformat_find_stream_info` mixes in the first frame's colours, which must not override those of later frames.
     let colours: Vec<_> = file.streams().map(|stream| description::colour(stream)).collect();
-    // That takes seconds of a live stream, whose pictures describe themselves.
+    // That call also reads seconds of a live stream, so it is skipped if the pictures describe themselves.
     let is_timely = input.is_live || input.address.is_some();
     if is_timely {
-        // Otherwise it outwaits the time limit for a track of sound that is declared and never sent.
+        // Otherwise libavformat waits past the time limit for an audio track that is declared and never sent.
         (file.format.max_analyze_duration, file.format.fps_probe_size) = (LIVE_ANALYSIS, 0);
     }
     if !(is_timely && file.streams().any(|stream| description::is_self_described(stream))) {
@@ -98,12 +98,12 @@ fn open_tracks(input: &Input, wanted: Option<usize>) -> Parsed<(Vec<Track>, usiz
     let framing = Framing::new(codec, unsafe {
         libav::bytes(parameters.extradata, parameters.extradata_size)
     })?;
-    // SAFETY: it gives a constant or null.
+    // SAFETY: the call gives a constant or null.
     let descriptor = unsafe { av::avcodec_descriptor_get(parameters.codec_id).as_ref() };
     let is_intra_only = descriptor.is_some_and(|it| it.props & av::AV_CODEC_PROP_INTRA_ONLY != 0);
     let needs_key_marks = matches!(codec, Codec::Other(_) | Codec::Vc1) && !is_intra_only;
     let (filter, time_base, stream) = (filter(codec, parameters)?, stream.time_base, stream.index);
-    // libavformat infers missing times by a rule that does not hold for these two.
+    // libavformat infers missing times by a rule that does not hold for H.264 and HEVC.
     if !matches!(codec, Codec::H264 | Codec::Hevc) {
         file.format.flags |= av::AVFMT_FLAG_GENPTS;
     }
@@ -141,8 +141,8 @@ fn filter(codec: Codec, parameters: &av::AVCodecParameters) -> Parsed<Owned<av::
 }
 
 impl Libav {
-    /// Where two transport streams were joined, a packet is marked as corrupt and nothing is lost. A key frame
-    /// follows, and the times do not leap ahead.
+    /// Whether the current packet is marked as corrupt only because two transport streams were joined there, with
+    /// nothing lost. A key frame then follows, and the times do not leap ahead.
     fn is_at_joint(&mut self) -> Parsed<bool> {
         if self.file.kind() != "mpegts" {
             return Ok(false);
@@ -159,10 +159,11 @@ impl Libav {
         Ok(has_key && (longest as f64) < 1.75 * shortest as f64)
     }
 
-    /// Where libavformat cannot tell, as in an AVI that lacks its index, it marks every packet as a key frame. So a mark
-    /// is doubted if a neighbour has one too, unless the packet bears it out.
+    /// Where libavformat cannot tell key frames apart, as in an AVI that lacks its index, it marks every packet as a
+    /// key frame. So a mark is doubted if a neighbour has one too, unless the packet bears it out.
     fn is_key_doubtful(&mut self, is_key: bool) -> bool {
-        /// FFV1's first range-coded bit is set from this value on.
+        /// FFV1's first range-coded bit marks a key frame. It is set if the packet's first two bytes are at least
+        /// these.
         const FFV1_KEY: [u8; 2] = [0x7f, 0x80];
         let was_key = std::mem::replace(&mut self.was_key, is_key);
         if !is_key || !self.relies_on_marks {
@@ -284,7 +285,7 @@ impl Container for Libav {
     }
 
     fn parameters(&self) -> Option<&libav::Parameters> {
-        // SAFETY: the filter owns them.
+        // SAFETY: the filter owns its parameters.
         Some(unsafe { &*self.filter.par_out })
     }
 }

@@ -16,10 +16,10 @@ use crate::sync::Mutex;
 
 /// How long closing may take to tell an RTSP server, which otherwise keeps the session for a minute.
 const FAREWELL: Duration = Duration::from_millis(200);
-/// For each UDP socket, so that a key frame's burst is not lost. The system may allow less.
+/// The receive buffer of each UDP socket, so that a key frame's burst is not lost. The system may allow less.
 const DATAGRAM_BYTES: &CStr = c"4194304";
 
-/// What libavformat asks, whenever it waits, whether to give up.
+/// A connection's time limit. Whenever libavformat waits, it asks this whether to give up.
 pub(super) struct Limit {
     address: Address,
     state: Mutex<State>,
@@ -32,7 +32,7 @@ struct State {
     failure: Option<io::ErrorKind>,
 }
 
-/// The limit must outlive the format context.
+/// Connects to `address`. The returned limit must outlive the format context.
 pub(super) fn open(address: &Address) -> Parsed<(Owned<av::AVFormatContext>, Arc<Limit>)> {
     let state = State { since: Instant::now(), is_closing: false, failure: None };
     let limit = Arc::new(Limit { address: address.clone(), state: Mutex::new(state) });
@@ -79,7 +79,7 @@ pub(super) fn open(address: &Address) -> Parsed<(Owned<av::AVFormatContext>, Arc
             .chain(own.iter().copied())
             .map(|(key, value)| av::av_dict_set(&mut options, key.as_ptr(), value.as_ptr(), 0));
         let status = match set.find(|&status| status < 0) {
-            // A list of several names finds none, and then the contents decide.
+            // `av_find_input_format` finds no demuxer for a list of several names, and then the contents decide.
             None => av::avformat_open_input(
                 &mut format,
                 url.as_ptr(),
@@ -96,12 +96,12 @@ pub(super) fn open(address: &Address) -> Parsed<(Owned<av::AVFormatContext>, Arc
 }
 
 impl Limit {
-    /// The time allowed starts again.
+    /// Restarts the time limit.
     pub(super) fn restart(&self) {
         self.state.lock().since = Instant::now();
     }
 
-    /// The next wait is that of closing.
+    /// Switches to the short time limit for closing, [`FAREWELL`].
     pub(super) fn close(&self) {
         *self.state.lock() = State { since: Instant::now(), is_closing: true, failure: None };
     }

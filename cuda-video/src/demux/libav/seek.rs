@@ -11,10 +11,10 @@ use crate::libav;
 
 /// The offset of a packet that shares a container's unit with the one before.
 const UNKNOWN_OFFSET: u64 = u64::MAX;
-/// So many bytes from each end of a packet are hashed.
+/// This many bytes from each end of a packet are hashed.
 const HASHED_BYTES: usize = 64;
 
-/// What tells a packet from the others.
+/// Identifies a packet by its offset, its size and a hash of its two ends.
 pub(super) fn place_of(packet: &av::AVPacket) -> Place {
     // SAFETY: the packet owns its data.
     let data = unsafe { libav::bytes(packet.data, packet.size) };
@@ -42,8 +42,8 @@ impl Seeker {
         Ok(Self { input: input.clone(), track, file, upcoming: Some(0) })
     }
 
-    /// Appends the last of the packets that `places` lists from the file's first on. If it must seek, it tries the
-    /// `targets` in turn, each a packet's number and its [`Entry::seek_time`].
+    /// `places` lists the file's packets from the first to the wanted one, which this appends to `data`. If it must
+    /// seek, it tries the `targets` in turn, each a packet's number and its [`Entry::seek_time`].
     pub(in crate::demux) fn load(
         &mut self,
         places: &[Place],
@@ -71,7 +71,7 @@ impl Seeker {
         Ok(entry)
     }
 
-    /// Returns whether libavformat could.
+    /// Seeks to `time`, or to the offset of `place` if times are unreliable. Returns whether libavformat could.
     fn seek(&mut self, place: Place, time: i64) -> Parsed<bool> {
         // SAFETY: an open file has a demuxer, which is a constant.
         let flags = unsafe { (*self.file.file.format.iformat).flags };
@@ -96,7 +96,7 @@ impl Seeker {
         Ok(status >= 0)
     }
 
-    /// The container's may be out of date, and the index has those that are in force.
+    /// Stops adding the container's headers. They may be out of date, and the index has the ones in force.
     fn forget_headers(&mut self) {
         self.file.needs_headers = false;
         self.file.framing.withhold_headers();
@@ -122,7 +122,7 @@ impl Seeker {
         Ok(None)
     }
 
-    /// Reads a packet for each of `places`. None unless they are those.
+    /// Reads a packet for each of `places`. Returns the last, or None if any differs from its place.
     fn skip_to_last(&mut self, places: &[Place]) -> Parsed<Option<Entry>> {
         let mut last = None;
         for place in places {

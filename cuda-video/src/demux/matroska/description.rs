@@ -23,7 +23,7 @@ pub(super) fn codec(entry: &TrackEntry) -> Codec {
     }
 }
 
-/// `private` is the entry's own, unpacked.
+/// `private` is the entry's `CodecPrivate`, with any compression undone.
 pub(super) fn framing(entry: &TrackEntry, private: &[u8]) -> Parsed<Framing> {
     match codec(entry) {
         Codec::Other(_) => {
@@ -33,7 +33,7 @@ pub(super) fn framing(entry: &TrackEntry, private: &[u8]) -> Parsed<Framing> {
     }
 }
 
-/// All but its orientation.
+/// Describes the entry's track, except for its [`orientation`].
 pub(super) fn track(entry: &TrackEntry) -> Parsed<Track> {
     let video = entry.video.as_ref().ok_or(NO_VIDEO)?;
     let (width, height) = ((*video.pixel_width).try_into()?, (*video.pixel_height).try_into()?);
@@ -51,7 +51,7 @@ pub(super) fn track(entry: &TrackEntry) -> Parsed<Track> {
 }
 
 fn colour(colour: &mkv::Colour) -> Colour {
-    // Each is 1 on a pixel, and 2 between two.
+    // On each axis, 1 means that chroma is sited on a luma sample, and 2 that it is between two.
     let siting = match (*colour.chroma_siting_horz, *colour.chroma_siting_vert) {
         (1, 2) => Some(0),
         (2, 2) => Some(1),
@@ -95,7 +95,7 @@ pub(super) fn orientation(entry: &TrackEntry) -> Parsed<(Rotation, Option<Flip>)
     }
 }
 
-/// A frame's duration is rounded to nanoseconds, which hides the usual rates.
+/// The rate for a frame's duration. That is rounded to nanoseconds, so whole and NTSC rates are tried first.
 fn frame_rate(nanoseconds: u64) -> Option<(u32, u32)> {
     let exact = |seconds: u64| {
         let span = seconds * u64::from(NANOSECONDS);

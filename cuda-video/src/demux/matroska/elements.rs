@@ -10,17 +10,17 @@ use mkv_element::prelude::{
 
 use crate::demux::{CUT_OFF, Parsed, Reader};
 
-/// `is_unknown` recognises only the one-byte form.
+/// The eight-byte form of an unknown size. `VInt64::is_unknown` recognises only the one-byte form.
 const LONG_UNKNOWN_SIZE: u64 = (1 << 56) - 1;
 const CLUSTER_ID: [u8; 4] = [0x1f, 0x43, 0xb6, 0x75];
 /// An element of clusters that the standard has since dropped.
 const SILENT_TRACKS: VInt64 = VInt64::from_encoded(0x5854);
 
-/// Those that hold what we want.
+/// The master elements that are entered, as they hold what we want.
 const ENTERED: [VInt64; 5] = [Segment::ID, Info::ID, Tracks::ID, Cluster::ID, BlockGroup::ID];
-/// Those of a cluster that hold one number.
+/// The elements of a cluster that hold one number.
 const NUMBERS: [VInt64; 4] = [Timestamp::ID, Position::ID, PrevSize::ID, Crc32::ID];
-/// The others that a segment or a cluster may hold. Anything else there is damage.
+/// The other elements that a segment or a cluster may hold. Anything else there is damage.
 const EXPECTED: [VInt64; 10] = [
     Ebml::ID,
     SeekHead::ID,
@@ -39,10 +39,10 @@ pub(super) struct Elements {
     /// Where the last element starts, with its header, and where it ends.
     start: u64,
     end: u64,
-    /// These two are zero if the file does not say.
+    /// Where the current segment and cluster end. Each is zero if the file does not say.
     segment_end: u64,
     cluster_end: u64,
-    /// Of the last `Info`, `Tracks` or `BlockGroup`, in which any element may stand.
+    /// The end of the last `Info`, `Tracks` or `BlockGroup`, in which any element may stand.
     group_end: u64,
     pub(super) tick_nanoseconds: u64,
     pub(super) cluster_ticks: u64,
@@ -95,7 +95,7 @@ impl Elements {
         self.start
     }
 
-    /// Goes back to the element that starts there.
+    /// Goes back to the element that starts at `start`.
     pub(super) fn resume_at(&mut self, start: u64) {
         (self.end, self.cluster_end, self.group_end) = (start, 0, 0);
     }
@@ -105,7 +105,7 @@ impl Elements {
         self.end = self.end.max(self.cluster_end);
     }
 
-    /// Of the element.
+    /// How many bytes of the current element are unread.
     pub(super) fn bytes_left(&self) -> Parsed<u64> {
         Ok(self.end.checked_sub(self.reader.position()).ok_or("a block is too short")?)
     }
@@ -116,7 +116,7 @@ impl Elements {
         Ok(T::decode_body(&mut &body[..])?)
     }
 
-    /// None if no such element can be here.
+    /// Reads an element's header, and returns its ID. None means damage: no such element can be here.
     fn read_header(&mut self) -> Parsed<Option<VInt64>> {
         let Header { id, size } = match Header::read_from(&mut self.reader) {
             Err(mkv_element::Error::InvalidVInt) => return Ok(None),

@@ -18,7 +18,7 @@ pub(in crate::demux) enum Encoding {
 }
 
 impl Encoding {
-    /// That of the parts of the track in `scope`.
+    /// The encoding of the parts of the track that `scope` names.
     pub(super) fn of(entry: &TrackEntry, scope: u64) -> Parsed<Self> {
         let all = entry.content_encodings.iter().flat_map(|it| &it.content_encoding);
         let mut encodings = all.filter(|it| *it.content_encoding_scope & scope != 0);

@@ -4,7 +4,7 @@ use super::DAMAGED_END;
 use super::elements::Elements;
 use crate::demux::{Parsed, Reader};
 
-/// An element's ID and size take no more.
+/// The most bytes that an element's ID and size take.
 const MOST_HEADER_BYTES: u64 = 12;
 
 pub(in crate::demux) struct Watch(Elements);
@@ -14,7 +14,8 @@ impl Watch {
         Self(Elements::new(reader))
     }
 
-    /// Moves to the block whose body is at `position`. An error is left for [`finish`](Self::finish) to meet again.
+    /// Moves to the block whose body is at `position`, and returns whether damage was passed over on the way. An error
+    /// is left for [`finish`](Self::finish) to meet again.
     pub(in crate::demux) fn skips_before(&mut self, position: u64) -> bool {
         while self.0.start() + MOST_HEADER_BYTES < position && matches!(self.0.next(), Ok(Some(_)))
         {

@@ -8,7 +8,7 @@ use crate::demux::framing::Framing;
 use crate::demux::peaks::{AOM_UNIT, ST_2086_UNIT, mastering_peak, max_cll};
 use crate::demux::{Codec, Parsed, Reader, Track, for_ffmpeg, ratio, unsupported};
 
-/// Of the fields that come before an entry's boxes.
+/// The size of the fixed fields that come before a visual sample entry's boxes.
 const FIELD_BYTES: u64 = 78;
 const UNSPECIFIED: u8 = 2;
 
@@ -21,7 +21,7 @@ pub(super) fn describe(
     let boxes = entry.after(FIELD_BYTES);
     let mut body = |kind: &[u8; 4]| boxes.require(reader, kind)?.bytes(reader);
     let (codec, config) = match kind.as_ref() {
-        // Those that start with `d` are Dolby Vision's, around an ordinary stream.
+        // The codes that start with `d` are Dolby Vision's, around an ordinary stream.
         b"avc1" | b"avc3" | b"dva1" | b"dvav" => (Codec::H264, body(b"avcC")),
         b"hvc1" | b"hev1" | b"dvh1" | b"dvhe" => (Codec::Hevc, body(b"hvcC")),
         b"av01" | b"dav1" => (Codec::Av1, Ok(body(b"av1C").unwrap_or_default())),
@@ -55,7 +55,7 @@ pub(super) fn describe(
 
 fn colour(reader: &mut Reader, boxes: Span) -> Parsed<Colour> {
     let mut colour = Colour::default();
-    // Its draft version does not parse, and the stream has the matrix and the range too.
+    // An error is ignored: the draft version of `vpcC` does not parse, and the stream has the matrix and the range too.
     if let Ok(Some(config)) = boxes.child::<VpcC>(reader) {
         let VpcC { color_primaries, transfer_characteristics, matrix_coefficients, .. } = config;
         colour = Colour::from_codes(color_primaries, transfer_characteristics, matrix_coefficients)
@@ -82,7 +82,8 @@ fn colour(reader: &mut Reader, boxes: Span) -> Parsed<Colour> {
         .with_peaks(mastering, max_cll(&record(b"clli", 0)?).or(max_cll(&record(b"CoLL", 4)?))))
 }
 
-/// From a `clap` box: a width, a height, and the offsets of their centre, each as a fraction.
+/// The left, top, right and bottom margins, from a `clap` box. The box has a width, a height, and the offsets of their
+/// centre, each as a fraction.
 fn margins(aperture: &[u8], track: &Track) -> Option<[u64; 4]> {
     let words: [_; 8] = *aperture.as_chunks().0.first_chunk()?;
     let [width, height, across, down] = [0, 2, 4, 6].map(|index| {
@@ -100,7 +101,7 @@ fn margins(aperture: &[u8], track: &Track) -> Option<[u64; 4]> {
     Some([left, top, right, bottom])
 }
 
-/// Which of MPEG's codecs an `esds` box names. It opens the second of two nested descriptors.
+/// Which of MPEG's codecs an `esds` box names. That byte opens the second of two nested descriptors.
 fn object_type(body: &[u8]) -> Option<u8> {
     // A descriptor has a tag, and then a length whose last byte is under 128.
     fn contents(descriptor: &[u8]) -> Option<&[u8]> {
@@ -109,7 +110,7 @@ fn object_type(body: &[u8]) -> Option<u8> {
     contents(contents(body.get(4..)?)?.get(3..)?)?.first().copied()
 }
 
-/// From a `colr` box. QuickTime's form has no range, and some phones leave it out of ISO's.
+/// The colour in a `colr` box. QuickTime's form has no range, and some phones leave it out of ISO's.
 fn colour_in(body: &[u8]) -> Colour {
     let &[b'n', b'c', b'l', form, 0, primaries, 0, transfer, 0, matrix, ref rest @ ..] = body
     else {

@@ -5,12 +5,12 @@ use mp4_atom::ElstEntry;
 use crate::demux::{Parsed, Showing, for_ffmpeg};
 
 pub(super) struct Edits {
-    /// In order, with no overlap.
+    /// The parts that are shown, in order and with no overlap.
     parts: Vec<Part>,
     ticks_per_second: u32,
 }
 
-/// In the track's ticks.
+/// A span of the track that is shown, and when it starts to be. All are in the track's ticks.
 struct Part {
     start: i128,
     end: i128,
@@ -18,8 +18,8 @@ struct Part {
 }
 
 impl Edits {
-    /// Entries last so many of the movie's ticks. A fragmented file `grows` after they are written, so
-    /// its last one has no end.
+    /// The entries' durations are in the movie's ticks. A fragmented file `grows` after they are written, so its last
+    /// entry has no end.
     pub(super) fn new(
         entries: &[ElstEntry],
         movie_rate: u32,

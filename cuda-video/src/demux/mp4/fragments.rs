@@ -8,9 +8,9 @@ use super::Sample;
 use super::boxes::Span;
 use crate::demux::{Parsed, Reader};
 
-/// A few bytes can announce billions.
+/// The limit on a fragment's samples, as a few bytes can announce billions.
 const MOST_SAMPLES: usize = 1 << 20;
-/// A bit of a sample's flags.
+/// `sample_is_non_sync_sample`, in a sample's flags.
 const NOT_KEY: u32 = 1 << 16;
 
 pub(super) struct Fragments {
@@ -27,7 +27,7 @@ impl Fragments {
         Ok(Self { track, defaults, unread: Span::FILE, samples: VecDeque::new() })
     }
 
-    /// `clock` is when the next fragment is decoded, unless it says.
+    /// `clock` is the next fragment's decoding time, unless the fragment states its own in a `tfdt` box.
     pub(super) fn next(&mut self, reader: &mut Reader, clock: &mut u64) -> Parsed<Option<Sample>> {
         while self.samples.is_empty() {
             let start = self.unread.start;
@@ -47,7 +47,7 @@ impl Fragments {
         Ok(self.samples.pop_front())
     }
 
-    /// Walks other tracks too, since ours may start where their data ends.
+    /// Queues a fragment's samples. It walks other tracks too, since ours may start where their data ends.
     fn index(
         &mut self,
         reader: &mut Reader,

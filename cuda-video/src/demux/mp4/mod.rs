@@ -21,17 +21,17 @@ use edits::Edits;
 use fragments::Fragments;
 use tables::Tables;
 
-/// What a file may start with.
+/// The boxes that a file may start with.
 pub(super) const FIRST_BOXES: [&[u8; 4]; 6] =
     [b"ftyp", b"moov", b"mdat", b"free", b"skip", b"wide"];
-/// The frame rate is that of the middle duration among so many, as the first is often odd.
+/// The frame rate comes from the median duration of this many samples, as the first duration is often odd.
 const SAMPLES_FOR_RATE: usize = 9;
 
 #[derive(Clone, Copy, Default)]
 struct Sample {
     offset: u64,
     size: u32,
-    /// From 1.
+    /// The number of the sample's entry in the `stsd` box, from 1.
     description: u32,
     /// When it is shown, before edits.
     ticks: i128,
@@ -43,7 +43,7 @@ struct Mp4 {
     reader: Reader,
     tables: Tables,
     fragments: Option<Fragments>,
-    /// Looked up early, for the frame rate. An error waits its turn.
+    /// Samples that were looked up early, for the frame rate. An error waits its turn.
     ahead: VecDeque<crate::Result<Sample>>,
     edits: Edits,
     unpacker: Unpacker,
@@ -55,7 +55,7 @@ struct Trak {
     media: Span,
     tables: Span,
     header: Tkhd,
-    /// For each of its descriptions.
+    /// A framing for each of the track's sample descriptions.
     framings: Parsed<Vec<Framing>>,
 }
 
@@ -125,7 +125,7 @@ fn video_tracks(
     Ok((tracks, traks))
 }
 
-/// The track is as its first description has it.
+/// Describes a `trak` box by its first sample description. None if the track is not video.
 fn video_track(reader: &mut Reader, whole: Span) -> Parsed<Option<(Track, Trak)>> {
     let media = whole.require(reader, b"mdia")?;
     if media.require(reader, b"hdlr")?.bytes(reader)?.get(8..12) != Some(b"vide") {

@@ -33,7 +33,7 @@ impl Table {
     }
 }
 
-/// A table of counts and the value that so many samples have.
+/// A run-length table: each entry is a count of samples, and the value that they share.
 struct Runs {
     table: Table,
     left: u32,
@@ -45,7 +45,7 @@ impl Runs {
         Self { table: Table::new(body), left: 0, value: 0 }
     }
 
-    /// The last value goes on, should the table end early.
+    /// The next sample's value. The last value repeats if the table ends early.
     fn next(&mut self, reader: &mut Reader) -> Parsed<u32> {
         while self.left == 0 {
             [self.left, self.value] = self.table.next(reader)?.unwrap_or([1, self.value]);
@@ -57,7 +57,7 @@ impl Runs {
 
 pub(super) struct Tables {
     pub(super) left: u32,
-    /// Zero if each sample has its own.
+    /// The size of every sample, or zero if each has its own in `sizes`.
     common_size: u32,
     sizes: Table,
     durations: Runs,
@@ -72,7 +72,7 @@ pub(super) struct Tables {
 /// The numbers of the key frames, from 1.
 struct Keys {
     table: Table,
-    /// The last that was read.
+    /// The last key frame's number that was read from the table.
     upcoming: u32,
     sample: u32,
 }
@@ -91,7 +91,7 @@ impl Keys {
 struct Chunks {
     offsets: Table,
     is_64_bit: bool,
-    /// Each is a first chunk, and the samples and the description of each chunk from it on.
+    /// The `stsc` table. Each entry is a first chunk, then the sample count and description of each chunk from that on.
     groups: Table,
     group: [u32; 3],
     next_group: Option<[u32; 3]>,

@@ -1,17 +1,17 @@
 //! A flat grey picture to put before a gradual refresh.
 //!
 //! Such a stream may never have an intra picture again. NVDEC's parser waits for one, and libavcodec drops the first
-//! picture if it can find nothing for that to refer to. What the reference holds does not matter.
+//! picture if that has no reference. What the reference holds does not matter.
 
 use super::sets::{OrderCount, Sps};
 use super::slice::Slice;
 use crate::demux::headers::nal::START_CODE;
 
-/// The most that the standard's highest level allows in a frame (table A-1).
+/// The most macroblocks that the standard's highest level allows in a frame (table A-1).
 const MOST_MACROBLOCKS: u64 = 139_264;
-/// A unit of SEI with one message: a recovery point that is no frames on, and exact.
+/// A unit of SEI with one message: a recovery point with `recovery_frame_cnt` 0 and `exact_match_flag` 1.
 const RECOVERY_POINT: [u8; 5] = [0x06, 0x06, 0x01, 0xc4, 0x80];
-/// The headers of a picture parameter set and of a slice, as references.
+/// The NAL headers of a picture parameter set and of a non-IDR slice, both marked as references.
 const PPS_UNIT: u32 = 0x68;
 const SLICE_UNIT: u32 = 0x61;
 const ALL_INTRA: u32 = 7;
@@ -26,7 +26,7 @@ pub(super) fn before(slice: &Slice) -> Option<Vec<u8>> {
         .then(|| units().into_iter().flat_map(|unit| START_CODE.into_iter().chain(unit)).collect())
 }
 
-/// 7.3.2.2, for CAVLC and with every choice at zero.
+/// A picture parameter set (7.3.2.2) for CAVLC, with every option at zero.
 fn parameter_set(sps: &Sps) -> Vec<u8> {
     let mut unit = Unit::default();
     unit.number(PPS_UNIT, 8)
@@ -39,7 +39,7 @@ fn parameter_set(sps: &Sps) -> Vec<u8> {
     unit.finish()
 }
 
-/// 7.3.3 and 7.3.4.
+/// One intra slice (7.3.3 and 7.3.4) that covers the frame, numbered to come just before `next`.
 fn picture(next: &Slice) -> Vec<u8> {
     let (sps, mut unit) = (&next.sps, Unit::default());
     unit.number(SLICE_UNIT, 8).codes(&[0, ALL_INTRA, 0]);
@@ -65,18 +65,18 @@ fn picture(next: &Slice) -> Vec<u8> {
 struct Unit(Vec<bool>);
 
 impl Unit {
-    /// The low `bits` of `value`.
+    /// Appends the low `bits` of `value`.
     fn number(&mut self, value: u32, bits: u32) -> &mut Self {
         self.0.extend((0..bits).rev().map(|bit| value >> bit & 1 == 1));
         self
     }
 
-    /// As Exp-Golomb codes.
+    /// Appends `values` as Exp-Golomb codes.
     fn codes(&mut self, values: &[u32]) -> &mut Self {
         values.iter().fold(self, |unit, value| unit.number(value + 1, 2 * (value + 1).ilog2() + 1))
     }
 
-    /// With the closing bit, and escaped.
+    /// The unit's bytes, with the stop bit and emulation prevention bytes added.
     fn finish(mut self) -> Vec<u8> {
         self.0.push(true);
         let mut bytes = Vec::new();

@@ -20,11 +20,13 @@ pub(super) struct Stream {
     sps: BTreeMap<u32, Sps>,
     pps: BTreeMap<u32, Option<Pps>>,
     last: Option<Slice>,
-    /// That of the last reference.
+    /// The `frame_num` of the last reference picture.
     frame_num: Option<u32>,
-    /// That of the last picture, which keeps rising where the stream's own wraps or starts again.
+    /// The display order of the last picture, which keeps rising where the stream's picture order count wraps or starts
+    /// again.
     order: i64,
-    /// That of the last reference, with the low bits from which the next picture's count.
+    /// The display order of the last reference picture, and its `pic_order_cnt_lsb`. The next picture's order counts
+    /// from these.
     anchor: Option<(i64, u32)>,
     is_field_unpaired: bool,
 }
@@ -81,7 +83,7 @@ impl Stream {
         None
     }
 
-    /// A picture for the latest one to refer to, if that needs one.
+    /// A made-up reference for the latest picture, unless that picture is intra and needs none.
     pub(super) fn lead_in(&self) -> Option<Vec<u8>> {
         self.last.as_ref().filter(|slice| !slice.is_intra).and_then(lead_in::before)
     }
@@ -115,7 +117,7 @@ impl Stream {
         if is_reference {
             self.anchor = slice.order.map(|low| (self.order, if slice.resets { 0 } else { low }));
         }
-        // An order that is coded as differences is not worked out, and without B slices it is that of decoding.
+        // An order that is coded as differences is not worked out, but without B slices it is the decoding order.
         let is_order_known =
             slice.order.is_some() || slice.sps.sequence.is_in_order || !slice.is_bidirectional;
         let is_second_field = self.is_field_unpaired

@@ -5,7 +5,7 @@ use crate::demux::headers::bits::Bits;
 use crate::demux::headers::shared::{colour, cropped, frame_rate, subsampling};
 use crate::demux::headers::{Sampling, Sequence, nal};
 
-/// Those that say how chroma is sampled.
+/// The profiles whose sequence parameter sets state the chroma format and the bit depth.
 const HIGH_PROFILES: [u32; 13] = [44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 244];
 const MACROBLOCK: u32 = 16;
 
@@ -22,7 +22,7 @@ pub(in crate::demux::headers) struct Sps {
     /// Whether each pair of macroblocks says if it is coded as fields.
     pub(super) has_adaptive_pairs: bool,
     pub(super) is_444: bool,
-    /// In a frame.
+    /// How many macroblocks a frame has.
     pub(super) macroblocks: u64,
 }
 
@@ -39,7 +39,7 @@ pub(super) enum OrderCount {
 pub(super) struct Pps {
     pub(super) sps: u32,
     pub(super) has_bottom_order: bool,
-    /// For each of the two lists, unless a slice says otherwise.
+    /// The length of each of the two reference lists, unless a slice overrides it.
     pub(super) references: [u32; 2],
     /// Whether P slices, and B slices, have a table of weights.
     pub(super) is_weighted: [bool; 2],
@@ -76,7 +76,7 @@ impl Sps {
         Some(sps)
     }
 
-    /// E.1.1.
+    /// Reads the video usability information (E.1.1).
     fn read_usability(&mut self, bits: &mut Bits<'_>) -> Option<()> {
         let is_present;
         (self.sequence.colour, is_present) = colour(bits)?;
@@ -95,7 +95,7 @@ impl Sps {
         Some(())
     }
 
-    /// Returns the subsampling.
+    /// Reads the fields that only [`HIGH_PROFILES`] have, and returns the chroma subsampling across and down.
     fn read_high_profile(&mut self, bits: &mut Bits<'_>) -> Option<(u32, u32)> {
         let chroma_format = bits.code()?;
         self.is_444 = chroma_format == 3;
@@ -116,7 +116,7 @@ impl Sps {
 }
 
 impl Pps {
-    /// Returns its ID, and then itself unless it is malformed or has groups of slices, which nothing uses.
+    /// Returns the set's ID, and the set itself unless it is malformed or has slice groups, which nothing uses.
     pub(super) fn parse(unit: &[u8]) -> Option<(u32, Option<Self>)> {
         let payload = nal::payload(Codec::H264, unit)?;
         let bits = &mut Bits::new(&payload);
@@ -142,7 +142,7 @@ impl Pps {
     }
 }
 
-/// A scale of zero ends it early.
+/// Skips a scaling list, which a scale of zero ends early.
 fn skip_scaling_list(bits: &mut Bits<'_>, length: u32) -> Option<()> {
     let mut scale = 8u8;
     for _ in 0..length {
@@ -156,7 +156,7 @@ fn skip_scaling_list(bits: &mut Bits<'_>, length: u32) -> Option<()> {
     Some(())
 }
 
-/// E.1.2. Returns whether there was one.
+/// Skips the hypothetical reference decoder's parameters (E.1.2). Returns whether they were present.
 fn skip_buffer_model(bits: &mut Bits<'_>) -> Option<bool> {
     if !bits.flag()? {
         return Some(false);

@@ -6,7 +6,7 @@ use crate::demux::headers::bits::Bits;
 const P: u32 = 0;
 const B: u32 = 1;
 const SWITCHING_P: u32 = 3;
-/// The operation that drops every reference, and starts the counts again.
+/// The memory management control operation that drops every reference, and starts the counts again.
 const RESET: u32 = 5;
 
 #[derive(Clone, Copy)]
@@ -67,7 +67,7 @@ impl Slice {
     }
 }
 
-/// The lengths of a slice's one or two lists of references, their changes, and their weights.
+/// Skips the lengths of a slice's one or two lists of references, their changes, and their weights.
 fn skip_prediction(bits: &mut Bits<'_>, lists: usize, sps: &Sps, pps: &Pps) -> Option<()> {
     let mut references = pps.references;
     bits.skip((lists == 2).into())?;

@@ -15,11 +15,11 @@ use references::ReferenceSet;
 pub(super) use sets::Sps;
 use sets::{Ordering, Pps};
 
-/// The kinds of slice. These are shown before their key frame, and refer to pictures before that.
+/// The NAL unit types of RASL pictures, which are shown before their key frame and refer to pictures before it.
 const SKIPPED_LEADING: RangeInclusive<u8> = 8..=9;
-/// Those, and the leading pictures that refer to nothing before their key frame.
+/// RASL pictures, and RADL pictures: the leading pictures that refer to nothing before their key frame.
 const LEADING: RangeInclusive<u8> = 6..=9;
-/// A key frame that follows a splice, so that its leading pictures cannot be decoded.
+/// BLA pictures: a key frame that follows a splice, so that its leading pictures cannot be decoded.
 const BROKEN_LINK: RangeInclusive<u8> = 16..=18;
 const IDR: RangeInclusive<u8> = 19..=20;
 
@@ -32,9 +32,10 @@ pub(super) struct Stream {
     has_ended: bool,
     /// How many pictures a decoder has yet to show.
     unshown: u32,
-    /// That of the last picture, which keeps rising where the stream's own wraps or starts again.
+    /// The display order of the last picture, which keeps rising where the stream's picture order count wraps or starts
+    /// again.
     display_order: i64,
-    /// That of the picture from which the next one's counts (8.3.1), with its low bits.
+    /// The display order of the picture from which the next picture's order counts (8.3.1), and its low bits.
     anchor: (i64, u32),
 }
 
@@ -72,7 +73,7 @@ impl Stream {
         picture
     }
 
-    /// From the header of its first slice (7.3.6.1).
+    /// Reads a picture from the header of its first slice (7.3.6.1).
     fn read_picture(
         &mut self,
         headers: &mut Headers,
@@ -93,7 +94,7 @@ impl Stream {
 
         let (is_idr, has_ended) = (IDR.contains(&kind), std::mem::take(&mut self.has_ended));
         let is_broken = BROKEN_LINK.contains(&kind);
-        // C.5.2.2.
+        // How many earlier pictures a new sequence discards unshown (C.5.2.2).
         let restart = match discards {
             true if is_idr || is_broken => Some(self.unshown),
             _ if is_key && has_ended && !is_idr && !is_broken => Some(self.unshown),
@@ -142,7 +143,7 @@ impl Stream {
             restart,
             order: -i64::from(SKIPPED_LEADING.contains(&kind)),
             frames_on: 0,
-            // An even kind is referred to only by higher temporal layers.
+            // A picture with an even NAL unit type is referred to only by higher temporal layers.
             is_reference: is_key || kind % 2 == 1 || layer < sps.layers,
             lacks_reference,
             yields_frame: Some(is_shown),
@@ -151,7 +152,8 @@ impl Stream {
     }
 }
 
-/// The low bits of the picture's order, and those of each picture that it keeps, with whether it uses that.
+/// Returns the low bits of the picture's order count. With them come the low bits of each reference that it keeps, and
+/// whether the picture itself uses that reference.
 fn read_references(bits: &mut Bits<'_>, ordering: &Ordering) -> Option<(u32, Vec<(u32, bool)>)> {
     let Ordering { count_bits, reference_sets, .. } = ordering;
     let own = bits.number(*count_bits)?;

@@ -11,7 +11,7 @@ pub(super) struct ReferenceSet(pub(super) Vec<Reference>);
 
 #[derive(Clone, Copy)]
 pub(super) struct Reference {
-    /// From the current picture, in display order.
+    /// The distance from the current picture, in display order.
     pub(super) distance: i32,
     /// Whether the current picture may refer to it, and does not only keep it for later ones.
     pub(super) is_used: bool,

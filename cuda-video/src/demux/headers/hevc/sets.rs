@@ -16,7 +16,7 @@ pub(in crate::demux::headers) struct Sps {
     /// How many temporal layers there are.
     pub(super) layers: u8,
     pub(super) has_separate_planes: bool,
-    /// None if the set is malformed from there on.
+    /// None if the set is malformed after its bit depth.
     pub(super) ordering: Option<Ordering>,
 }
 
@@ -70,7 +70,7 @@ impl Pps {
     }
 }
 
-/// E.2.1.
+/// Reads the video usability information (E.2.1).
 fn read_usability(bits: &mut Bits<'_>, sequence: &mut Sequence) -> Option<()> {
     let is_present;
     (sequence.colour, is_present) = colour(bits)?;

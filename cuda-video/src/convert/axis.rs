@@ -1,5 +1,5 @@
-//! Where the samples of one grid lie among those of another, along one axis. The kernel works out the
-//! weights from that.
+//! Where the destination's samples (outputs) lie among the source's (inputs), along one axis. The scaler works out its
+//! filter weights from these positions.
 
 use super::filter::{Descriptor, Support};
 use crate::program::abi;
@@ -8,14 +8,14 @@ use crate::video::{Siting, VideoInfo};
 /// The samples of a plane along one axis.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Grid {
-    /// The pixels for each sample.
+    /// The pixels per sample, a power of two.
     pub(super) step: u32,
     /// Whether a sample lies at the centre of several pixels, and not on the first.
     pub(super) centred: bool,
 }
 
 impl Grid {
-    /// Luma's and chroma's; across, and down.
+    /// A frame's grids, indexed first by luma (0) or chroma (1), and then by across (0) or down (1).
     pub(super) fn all(info: &VideoInfo) -> [[Self; 2]; 2] {
         let ((across, down), siting) = (info.format().subsampling(), info.tags().siting);
         let grid = |step, centred| Self { step, centred: centred && step > 1 };
@@ -28,12 +28,13 @@ impl Grid {
         ]
     }
 
-    /// The samples that cover so many pixels.
+    /// The number of samples that cover `pixels` pixels.
     pub(super) fn samples(self, pixels: u32) -> u32 {
         self.sample_of(pixels + self.step - 1)
     }
 
-    /// The sample whose cell holds a pixel. A shift is much the cheaper, and a batch of crops takes thousands.
+    /// The index of the sample that covers `pixel`. It shifts rather than divides, as a batch of crops calls it
+    /// thousands of times.
     pub(super) fn sample_of(self, pixel: u32) -> u32 {
         pixel >> self.step.trailing_zeros()
     }
@@ -47,9 +48,9 @@ impl Grid {
 /// How the rows of an interlaced source are taken.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fields {
-    /// Each output from its own field. The destination has so many rows above the first.
+    /// Each output row is made from its own field. `rows_above` counts the destination's rows above the first output.
     Both { rows_above: u32 },
-    /// All from the one field.
+    /// Every output row is made from one field: the odd rows or the even.
     One { is_odd: bool },
 }
 
@@ -58,9 +59,9 @@ pub(super) enum Fields {
 pub(super) struct Resampling {
     /// The first pixel and the number of pixels that are read.
     pub(super) from: (u32, u32),
-    /// Where they go: the first pixel, from the first that is written, and the number of pixels.
+    /// The first pixel and the number of pixels of the whole scaled picture, counted from the first that is written.
     pub(super) to: (i32, u32),
-    /// The two numbers of pixels, [`reduced`].
+    /// The lengths of `from` and `to`, [`reduced`].
     pub(super) ratio: [u32; 2],
     pub(super) reversed: bool,
     pub(super) fields: Option<Fields>,
@@ -69,7 +70,7 @@ pub(super) struct Resampling {
 }
 
 impl Resampling {
-    /// With `whole`, the kernel rounds its weights to whole numbers of 16 bits.
+    /// The kernel's parameters for resampling grid `from` to grid `to`. With `whole`, its weights are 16-bit integers.
     #[inline(always)]
     pub(super) fn axis(&self, from: Grid, to: Grid, whole: bool) -> abi::Axis {
         let (start, to_start, to_len) =
@@ -136,8 +137,8 @@ impl Resampling {
     }
 }
 
-/// Gives the lowest terms where one of them is a power of two. The weights are then binary fractions, and exact, and
-/// so are their ties.
+/// Cancels common factors of `ratio`, reaching its lowest terms whenever one of those is a power of two. The weights
+/// are then exact binary fractions, so ties in rounding are exact too.
 pub(super) fn reduced(ratio: [u32; 2]) -> [u32; 2] {
     let [a, b] = ratio.map(|it| it >> it.trailing_zeros());
     let twos = (ratio[0] | ratio[1]).trailing_zeros();
@@ -146,7 +147,7 @@ pub(super) fn reduced(ratio: [u32; 2]) -> [u32; 2] {
 }
 
 impl abi::Axis {
-    /// The inputs that may be taken for each output.
+    /// The number of inputs per output, counting only the fields that are read.
     pub(super) fn ratio(&self) -> f32 {
         self.advance.unsigned_abs() as f32
             / (self.spacing << (self.interlaced - self.alternates)) as f32
@@ -157,7 +158,7 @@ impl abi::Axis {
         self.highest.abs_diff(self.lowest) + 1
     }
 
-    /// The most inputs that an output would reach, if they had no end.
+    /// The most inputs that one output's filter covers, ignoring the picture's edges.
     pub(super) fn taps(&self) -> u32 {
         (2 * self.reach).div_ceil(self.spacing << self.interlaced)
     }

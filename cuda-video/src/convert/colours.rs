@@ -11,7 +11,7 @@ use crate::program::abi::{
 };
 use crate::video::{CodeMatrix, Component, Format, Recolouring, Tags, Transfer, VideoInfo};
 
-/// All that decides the colours. Both frames' tags have been filled in.
+/// Everything that a [`Colours`] depends on, and so its key in the cache. Both frames' tags have been filled in.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct ColourKey {
     pub(super) src: (Format, Tags),
@@ -29,23 +29,24 @@ impl ColourKey {
     }
 }
 
+/// The matrices and curves that take one format and set of tags to another.
 pub(super) struct Colours {
-    /// From the source's codes to the destination's, if that is linear.
+    /// The one matrix from the source's codes to the destination's. None if the primaries or the transfer change.
     pub(super) direct: Option<Linear>,
-    /// To linear light and back. Where one frame of a launch needs this, the others take it too, with light that
-    /// does not change.
+    /// The way to linear light and back. If one task of a launch changes light, all go this way, the others with a
+    /// recolouring that changes nothing.
     pub(super) recolouring: abi::Recolouring,
     /// The [terms](Linear::terms) of `recolouring.decode`.
     decode_terms: u16,
-    /// From there to the destination's codes.
+    /// The matrix from recoloured R, G, B and A to the destination's codes.
     encoding: Linear,
-    /// The direct matrix for samples that hold [`BIAS`], if they are short enough for that.
+    /// The direct matrix for samples that hold [`BIAS`]. Only for an 8-bit source and a destination of up to 10 bits.
     pub(super) biased: Option<abi::Matrix>,
     /// Whether each of the destination's channels is the same channel of the source, in the same whole codes.
     pub(super) keeps_codes: bool,
     pub(super) padding: [f32; 4],
     pub(super) black: [f32; 4],
-    /// The source's channel of alpha.
+    /// The index of the source's alpha channel.
     pub(super) alpha: Option<u8>,
 }
 
@@ -109,13 +110,14 @@ impl Colours {
         }
     }
 
-    /// Takes the source's alpha, as a kernel holds it just before the last matrix, to the range 0 to 1.
+    /// The factor that scales the source's alpha, as a kernel holds it just before the last matrix, to 0–1.
     pub(super) fn alpha_gain(&self) -> f32 {
         let channel = self.alpha.filter(|_| self.direct.is_some());
         channel.map_or(1.0, |channel| self.recolouring.decode[3][usize::from(channel)])
     }
 
-    /// The last matrix on the way, in a launch that changes light or not.
+    /// The matrix that yields the destination's codes. `is_recoloured` says whether any task of the launch changes
+    /// light.
     pub(super) fn last_matrix(&self, is_recoloured: bool) -> &Linear {
         self.direct.as_ref().filter(|_| !is_recoloured).unwrap_or(&self.encoding)
     }
@@ -125,7 +127,7 @@ fn alpha_of(format: Format) -> Option<u8> {
     format.channels().position(|channel| channel.component == Component::A).map(|it| it as u8)
 }
 
-/// What a kernel is compiled for, as far as the two formats decide it.
+/// The colour choices, a kernel's compile-time constants, that the source's and destination's formats alone decide.
 pub(super) fn of_formats(formats: [Format; 2]) -> abi::ColourChoices {
     static FORMATS: LazyLock<Vec<(abi::Format, i32)>> = LazyLock::new(|| {
         Format::ALL.iter().map(|&it| (describe(it), alpha_of(it).map_or(-1, i32::from))).collect()
@@ -135,7 +137,7 @@ pub(super) fn of_formats(formats: [Format; 2]) -> abi::ColourChoices {
     abi::ColourChoices { src, dst, src_alpha, dst_alpha, weighting_alpha: -1, ..Zeroable::zeroed() }
 }
 
-/// What a kernel is compiled for, to take the colours of these tasks, which are of one kind.
+/// The colour choices of a kernel that can do all of `tasks`, which are of one kind.
 pub(super) fn choices(tasks: &[Task<'_>]) -> abi::ColourChoices {
     let (kind, colours) = (tasks[0].kind, tasks.iter().map(|task| &*task.colours));
     let mut choices = of_formats(tasks[0].formats());
@@ -185,7 +187,7 @@ fn transfer(transfer: Transfer) -> abi::Transfer {
 }
 
 impl Linear {
-    /// For samples that the kernel holds as `code × unit + bias`.
+    /// Adapts `rows`, a matrix on codes, to samples that the kernel holds as `code × unit + bias`.
     fn new(rows: [[f64; 5]; 4], unit: f64, bias: f64) -> Self {
         let entries = rows.iter().flat_map(|row| &row[..4]).enumerate();
         let matrix = rows.map(|[a, b, c, d, offset]| {

@@ -9,17 +9,19 @@ use crate::error::{Error, Result};
 use crate::frame::{FrameRef, Storage};
 use crate::video::{ConvertOptions, Mapping, Rect, VideoInfo};
 
-/// Steps are searched for overlaps in runs of this length, and each run waits for the last. That keeps the time linear.
+/// Overlaps are sought only within a run of this many steps, and each run is drawn after the one before. That keeps
+/// planning linear in the number of layers.
 const RUN: usize = 512;
 
-/// A call's drawing. Each step has the number of its round, in which no task touches another step.
+/// The *steps*, tasks and shapes, that one call to `compose` draws. Each is stored with the number of its *round*.
+/// Rounds are drawn in order, and within a round no task overlaps another step.
 pub(super) struct Composition<'a> {
     canvas: Side<'a>,
     tasks: Vec<(usize, Task<'a>)>,
     shapes: Vec<(usize, Shape)>,
-    /// The pixels that the latest run's steps touch, with their rounds: the tasks', and the shapes'.
+    /// The area and round of each step in the current run: first the tasks, then the shapes.
     touched: [Vec<(Rect, usize)>; 2],
-    /// That run's first round, and how many rounds there are.
+    /// The current run's first round, and in `rounds` the number of rounds so far.
     first_round: usize,
     rounds: usize,
 }
@@ -50,7 +52,7 @@ impl<'a> Composition<'a> {
         }
     }
 
-    /// All the frames that it uses.
+    /// The storage of every source, and of the destination.
     pub(super) fn frames(&self) -> impl Iterator<Item = &'a Storage> {
         self.tasks.iter().map(|task| task.1.src.storage).chain([self.canvas.storage])
     }
@@ -84,7 +86,8 @@ impl<'a> Composition<'a> {
         Ok(mapping)
     }
 
-    /// Whether a conversion into the target draws it: it is opaque, and covers whole samples of the destination.
+    /// Whether a plain conversion can draw the layer: it hides what is below, is not clipped, and covers whole chroma
+    /// samples of the destination.
     fn is_direct(
         &self,
         source: VideoInfo,
@@ -112,7 +115,8 @@ impl<'a> Composition<'a> {
         }
     }
 
-    /// The first round in which a step can follow all that it overlaps. A launch draws its shapes in order.
+    /// Records a step on `area`, and returns the first round in which it follows all that it overlaps. Overlapping
+    /// shapes can share a round, as a launch draws them in order.
     fn round_for(&mut self, area: Rect, is_shape: bool) -> usize {
         let [tasks, shapes] = &mut self.touched;
         if tasks.len() + shapes.len() == RUN {
@@ -148,7 +152,7 @@ impl<'a> Composition<'a> {
     }
 }
 
-/// Takes a round's steps off the front of the sorted ones.
+/// Takes the steps of `round` off the front of `steps`, which are sorted by round.
 fn take_round<'s, T>(
     steps: &mut &'s [(usize, T)],
     round: usize,

@@ -1,4 +1,4 @@
-//! The converter: the ways to ask for conversions.
+//! The converter's public calls, and the choice of a kernel for each kind of task.
 
 use std::fmt;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::sync::Mutex;
 use crate::video::{ChannelOrder, ConvertOptions, Format, Layout, MAX_BATCH, Mapping, VideoInfo};
 
 const MAX_COLOURS: usize = 64;
-/// The most memory that is kept for copies of v210 frames, once they are of more than one size.
+/// The most memory that is kept for unpacked copies of v210 frames, once those copies have more than one size.
 const SCRATCH_BYTES: u64 = 128 << 20;
 
 /// Converts frames' format, geometry and colour in one pass, with one rounding.
@@ -194,7 +194,7 @@ impl Converter {
         self.convert_to_places(stream, pictures, tensor)
     }
 
-    /// Makes each source the picture of `tensor` that has its number. No number comes twice.
+    /// Converts each source into the picture of `tensor` at the index that comes with it. No index may repeat.
     pub(crate) fn convert_to_places<'a>(
         &self,
         stream: &Stream,
@@ -205,7 +205,7 @@ impl Converter {
         let (normalisation, is_swapped) = (info.normalisation(), info.order == ChannelOrder::Bgr);
         let normalisation = picture.format().is_float().then_some(&normalisation);
         let (layout, picture) = (Layout::packed(picture), picture.or_progressive());
-        // Most sources have the colours of the one before, and for small crops finding them is much of the time.
+        // Most sources have the same colours as the one before, and for small crops the lookup is much of the CPU time.
         let mut latest: Option<(_, VideoInfo, Arc<Colours>)> = None;
         let tasks = collect(sources, |source| {
             let (place, source, options) = source?;
@@ -233,7 +233,7 @@ impl Converter {
         self.run(stream, tasks)
     }
 
-    /// `bottom_first` says whether the source's rows, and the destination's, are stored in reverse.
+    /// Converts one frame. `bottom_first` says whether the source's rows, and the destination's, are stored bottom up.
     pub(crate) fn convert_rows(
         &self,
         stream: &Stream,
@@ -297,8 +297,8 @@ impl Converter {
         &self.launcher
     }
 
-    /// Queues each kind of task. No two write the same samples, and a public call has borrowed every destination
-    /// exclusively.
+    /// Sorts the tasks by kind, and queues each kind. No two tasks may write the same samples, and the public call must
+    /// have borrowed every destination exclusively.
     pub(super) fn launch(&self, queue: &Queue<'_>, tasks: &mut [Task<'_>]) -> Result<()> {
         if !tasks.is_sorted_by_key(|task| task.kind) {
             tasks.sort_by_key(|task| task.kind);
@@ -311,7 +311,7 @@ impl Converter {
         })
     }
 
-    /// With the first kernel that can do it.
+    /// Queues tasks of one kind: on the same-size kernel if it can do them all, and else on the scaler.
     fn launch_kind<'a>(&self, queue: &Queue<'_>, tasks: &[Task<'a>]) -> Result<()> {
         // Crops repeat their frame, and a tensor or a mosaic is every task's destination.
         let uses_of = |side: fn(&Task<'a>) -> &'a Storage, access| {
@@ -335,12 +335,14 @@ impl Converter {
         let may_overlap = gpu.can_overlap() && queue.may_overlap();
         scale::launches(&tasks[0]).iter().try_for_each(|passes| {
             let mut plan = scale::plan(tasks, passes, gpu, may_overlap);
-            // SAFETY: as for the other kernel.
+            // SAFETY: this plan too writes only its tasks' samples, which `launch` has exclusively, and reads no more
+            // around them than `Memory::wrap` allows.
             unsafe { self.launcher.launch(queue, &mut plan, uses.clone()) }
         })
     }
 
-    /// From a source to a destination. With `is_swapped`, that has blue for red and red for blue.
+    /// The cached colour conversion from `sides[0]` to `sides[1]`. `is_swapped` exchanges the destination's red and
+    /// blue, for a BGR tensor.
     pub(super) fn colours(
         &self,
         sides: [VideoInfo; 2],
@@ -357,13 +359,13 @@ impl Converter {
     }
 }
 
-/// What the destination holds after a task with these options.
+/// The destination's description after `task`, with its pixel aspect filled in.
 fn result_of(task: &Task<'_>, options: &ConvertOptions) -> VideoInfo {
     let source = task.src.info.tags().pixel_aspect.filter(|_| options.target.is_none());
     task.dst.info.or_aspect(|| source.map(|it| options.pixel_aspect(it, &task.mapping)))
 }
 
-/// An error says which source it is about.
+/// Maps `take` over at most [`MAX_BATCH`] sources, and adds the source's index to any error.
 fn collect<S, T>(
     sources: impl IntoIterator<Item = S>,
     mut take: impl FnMut(S) -> Result<T>,

@@ -1,9 +1,9 @@
-//! What each filter is.
+//! Each resampling filter's curve and support.
 
 use crate::program::abi::{self, Curve};
 use crate::video::Filter;
 
-/// What a kernel is compiled for.
+/// The part of a filter that is compiled into a kernel. Filters with one profile can share a launch.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Profile {
     pub(super) curve: Curve,
@@ -18,7 +18,7 @@ pub(super) enum Support {
     Point,
     /// As far as the input's cell and the output's overlap.
     Cells,
-    /// Over its lobes, each as wide as the wider of those cells.
+    /// Over the filter's lobes, each as wide as the input's cell or the output's, whichever is wider.
     Lobes,
 }
 

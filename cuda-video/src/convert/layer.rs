@@ -5,15 +5,15 @@ use crate::frame::FrameRef;
 use crate::video::{ConvertOptions, Rect, tag};
 
 tag! {
-    /// How a layer meets what is below it.
+    /// How a layer is combined with the pixels below it.
     #[derive(Default)]
     Blend, "blend" {
-        /// It is drawn over that by its alpha, which its colours have not been multiplied by.
+        /// Source-over, for colours that have not been multiplied by their alpha.
         #[default]
         Straight = "straight",
-        /// The same, for colours that have been, as those of Cairo and Skia are.
+        /// Source-over, for colours that have been multiplied by their alpha, as Cairo's and Skia's are.
         Premultiplied = "premultiplied",
-        /// It takes the place of that, alpha and all, as a conversion would.
+        /// The layer replaces the pixels below, alpha included, as a conversion would.
         Replace = "replace",
     }
 }
@@ -54,7 +54,7 @@ pub(super) enum Content<'a> {
     Colour { rect: Rect, thickness: u32, colour: [u8; 4] },
 }
 
-/// What a layer's frame takes in place of the call's options.
+/// Which options a layer's frame is converted with: the call's, the call's with another crop, or its own.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Geometry {
     Common,
@@ -63,7 +63,7 @@ pub(super) enum Geometry {
 }
 
 impl<'a> Layer<'a> {
-    /// The layer that `source` turns into, to be given a position, an opacity or a blend.
+    /// Makes a layer of `source`, so that it can be given a position, an opacity or a blend.
     pub fn new(source: impl Into<Self>) -> Self {
         source.into()
     }
@@ -79,18 +79,18 @@ impl<'a> Layer<'a> {
         Self::of(Content::Colour { rect, thickness, colour })
     }
 
-    /// Puts its top left corner at this pixel, which may be outside the destination. A frame that has no
+    /// Puts the layer's top left corner at this pixel, which may be outside the destination. A frame that has no
     /// [`target`](ConvertOptions::target) keeps its own size.
     pub fn at(self, x: i32, y: i32) -> Self {
         Self { corner: Some([x, y]), ..self }
     }
 
-    /// From 0, which draws nothing, to 1, which is the default.
+    /// Sets the opacity, from 0, which draws nothing, to 1, which is the default.
     pub fn opacity(self, opacity: f32) -> Self {
         Self { opacity, ..self }
     }
 
-    /// By straight alpha, unless this is called.
+    /// Sets how the layer is blended. The default is [`Blend::Straight`].
     pub fn blend(self, blend: Blend) -> Self {
         Self { blend, ..self }
     }
@@ -99,7 +99,8 @@ impl<'a> Layer<'a> {
         Self { content, corner: None, opacity: 1.0, blend: Blend::Straight }
     }
 
-    /// Its frame and options, for a call that has the `common` options and does not blend.
+    /// The layer's frame and options, for a call that has the `common` options and does not blend. Fails for a layer
+    /// that only a composition can draw.
     #[inline]
     pub(super) fn unblended(
         &self,
@@ -123,7 +124,7 @@ impl Geometry {
     pub(super) fn options(self, frame: FrameRef<'_>, common: &ConvertOptions) -> ConvertOptions {
         match self {
             Self::Common => *common,
-            // One that misses the frame stays as it is, to be named in the error.
+            // A crop that misses the frame is kept as given, so that the error can name it.
             Self::Crop(crop) => {
                 let kept = crop.within(Rect::all_of(frame.info())).unwrap_or(crop);
                 ConvertOptions { crop: Some(kept), ..*common }

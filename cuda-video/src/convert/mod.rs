@@ -1,4 +1,4 @@
-//! Conversion: each source and its destination make a task, and tasks of one kind share the plan of a launch.
+//! Conversion. Each source and its destination make a `Task`, and tasks of one `Kind` share a kernel launch.
 
 mod axis;
 mod colours;

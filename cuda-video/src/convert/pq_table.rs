@@ -1,4 +1,4 @@
-//! The PQ curve as a table of lines, with which the same-size kernel tone-maps to bytes.
+//! A piecewise linear table of the PQ curve, with which the same-size kernel tone-maps to 8 bits.
 
 use std::sync::OnceLock;
 
@@ -21,7 +21,7 @@ impl PqTable {
         let lines: Vec<_> = (0..PQ_SEGMENTS).map(line).collect();
         let mut table = Storage::linear(context, Self::BYTES)?;
         table.refill(Self::BYTES)?.copy_from_slice(bytemuck::cast_slice(&lines));
-        // On a caller's stream, the upload would make every other stream wait for that one's backlog.
+        // Uploading on the caller's stream would make every other stream wait for that stream's backlog.
         table.flush_unaided()?;
         Ok(self.0.get_or_init(|| table))
     }
@@ -39,7 +39,7 @@ fn line(segment: i32) -> [f32; 2] {
     [slope as f32, (lowered - slope * start) as f32]
 }
 
-/// By SMPTE ST 2084, with the white of SDR at 1.
+/// The EOTF of SMPTE ST 2084: from a PQ value to linear light, in which SDR's white is 1.
 pub(super) fn from_pq(value: f64) -> f64 {
     let [m1, m2, c1, c2, c3, top] = [PQ_M1, PQ_M2, PQ_C1, PQ_C2, PQ_C3, PQ_TOP].map(f64::from);
     let root = value.powf(m2.recip());

@@ -13,13 +13,14 @@ use crate::program::abi::{
 use crate::program::{Gpu, Jobs, Plan, SAME_SIZE};
 use crate::video::{Filter, Rect, VideoInfo};
 
-/// Changing light or blending, the compiler would take registers for only one or two blocks, which hide too little
-/// waiting.
+/// The blocks per multiprocessor to leave registers for, when the kernel changes light or blends. Left alone, the
+/// compiler would allow only one or two, too few to hide memory latency.
 const BLOCKS: u32 = 3;
-/// A blend of more than bytes, or on alpha, would spill with that many.
+/// Replaces [`BLOCKS`] for a blend without [`BIAS`] or onto a destination with alpha, which would spill registers.
 const WIDE_BLENDING_BLOCKS: u32 = 2;
 
-/// None unless the tasks are simple, and differ only in their addresses. The caller supplies any [`PqTable`].
+/// Plans one launch for the tasks. None unless all are [simple](is_simple), and have the same descriptions and opacity.
+/// The caller supplies any [`PqTable`].
 pub(super) fn plan(
     tasks: &[Task<'_>],
     gpu: Gpu,
@@ -49,7 +50,7 @@ pub(super) fn plan(
         && colours.recolouring.tone_mapping != 0.0
         && dst.depth() == 8;
     let table_bytes = usize::from(has_pq_table) * PqTable::BYTES;
-    // One plane is handed over at a time.
+    // To transpose, threads hand their tiles over through shared memory, one plane at a time.
     let pixel_bytes =
         (0..dst.planes().len()).map(|plane| dst.group_bytes(plane)).max().unwrap_or(0);
     let handover_bytes = usize::from(transposed)
@@ -104,7 +105,7 @@ fn blending(task: &Task<'_>, is_biased: bool) -> Blending {
     }
 }
 
-/// Whether the kernel, with its one short filter, can do it.
+/// Whether the same-size kernel can do `task`. It does not crop or scale, and its only chroma filter is bilinear.
 fn is_simple(task: &Task<'_>) -> bool {
     let (src, dst, mapping) = (task.src.info, task.dst.info, task.mapping);
     let whole = Rect::all_of(src);
@@ -132,7 +133,8 @@ fn is_simple(task: &Task<'_>) -> bool {
         && task.normalisation.is_none()
 }
 
-/// The kernel blends only a layer that covers whole samples, and weights only whole codes on luma's grid.
+/// Whether the kernel can do the task's blend, if it has one. The layer must cover whole chroma samples and not be
+/// transposed, and only an integer source with no subsampling can be weighted by alpha.
 fn can_blend(task: &Task<'_>) -> bool {
     let src = task.src.info.format();
     let can_weight =
@@ -141,19 +143,21 @@ fn can_blend(task: &Task<'_>) -> bool {
         || (can_weight && !task.mapping.transposed && task.mapping.picture() == task.area)
 }
 
-/// A blend also reads whole tiles, and so needs those of the area to be the frame's own.
+/// Whether the destination can be written in whole tiles. A blend reads them too, so its area must start on one of the
+/// frame's own tile columns.
 fn writes_whole_tiles(task: &Task<'_>) -> bool {
     task.canvas().takes_whole_tiles()
         && (!task.is_blended() || task.area.x.is_multiple_of(TILE as u32))
 }
 
-/// Whether chroma lies in the same places when so many rows are taken from the bottom up.
+/// Whether the chroma siting stays the same when `rows` rows are flipped vertically.
 fn is_symmetric(info: VideoInfo, rows: u32) -> bool {
     let grid = Grid::all(&info)[1][1];
     grid.step == 1 || grid.centred && rows.is_multiple_of(grid.step)
 }
 
-/// The kernel only transposes. Any quarter turn is that, with one frame or both upside down.
+/// The task's two surfaces. The kernel only transposes, so a quarter turn also flips one surface or both vertically, by
+/// a negative pitch.
 fn job(task: &Task<'_>) -> SameSizeJob {
     let flipped = |mut surface: Surface, info: VideoInfo, height: u32, is_flipped: bool| {
         for plane in (0..info.format().planes().len()).filter(|_| is_flipped) {

@@ -21,7 +21,7 @@ pub(super) struct Shape {
     pub(super) mixing: Mixing,
 }
 
-/// Draws them in order on a frame that the caller has borrowed exclusively.
+/// Draws `shapes` in order on `canvas`, which the caller has borrowed exclusively.
 pub(super) fn draw<'s>(
     launcher: &Launcher,
     queue: &Queue<'_>,
@@ -72,7 +72,7 @@ pub(super) fn draw<'s>(
     Ok(())
 }
 
-/// No side of a frame is too long for 16 bits.
+/// A rectangle's edges, as the kernel takes them. Every coordinate in a frame fits in 16 bits.
 fn bounds(Rect { x, y, width, height }: Rect) -> Bounds {
     let [left, top, right, bottom] = [x, y, x + width, y + height].map(|edge| edge as u16);
     Bounds { left, top, right, bottom }

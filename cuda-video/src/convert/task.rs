@@ -12,7 +12,7 @@ use crate::frame::{DevicePlane, FrameRef, Storage};
 use crate::program::abi::{self, TILE};
 use crate::video::{ConvertOptions, FieldOrder, Filter, Format, Mapping, Rect, VideoInfo};
 
-/// The pixels on one side of a conversion. Their tags have been filled in.
+/// The source or the destination of a conversion, with its tags filled in.
 #[derive(Clone, Copy)]
 pub(super) struct Side<'a> {
     pub(super) storage: &'a Storage,
@@ -52,7 +52,7 @@ impl<'a> Side<'a> {
         Self::new(frame.storage, frame.info().guessed(), frame.storage.planes(), bottom_first)
     }
 
-    /// With its surface moved to the corner of `part`, which starts a chroma sample.
+    /// This side with its surface starting at the top left of `part`, which must be on a chroma sample's boundary.
     #[inline]
     fn starting_at(mut self, part: Rect) -> Self {
         let format = self.info.format();
@@ -103,33 +103,35 @@ impl Mixing {
     }
 }
 
+/// The conversion of one source into one area of a destination.
 #[derive(Clone)]
 pub(super) struct Task<'a> {
     pub(super) src: Side<'a>,
     pub(super) dst: Side<'a>,
     pub(super) mapping: Mapping,
-    /// The pixels whose samples it writes. A blended layer's bars are not among them.
+    /// The pixels of the destination that the task writes. A blended layer's bars are not among them.
     pub(super) area: Rect,
     pub(super) kind: Kind,
     pub(super) filter: Filter,
     pub(super) antialias: bool,
     opacity: f32,
     pub(super) colours: Arc<Colours>,
-    /// A tensor's: for each stored channel, what is multiplied in and what is then added, after clamping.
+    /// For a tensor of floats, each stored channel's gain and offset, which are applied after clamping.
     pub(super) normalisation: Option<&'a [[f32; 4]; 2]>,
 }
 
-/// What the tasks of one launch have in common. With one size of area, they take similar grids.
+/// What the tasks of one launch have in common. That includes the area's size, so that they need similar CUDA grids.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Kind {
     formats: [u8; 2],
     size: [u32; 2],
     pub(super) filter: Profile,
     pub(super) transposed: bool,
-    /// The source's channel by which its colours are weighted.
+    /// The index of the source's alpha channel, if colours are weighted by alpha as they are resampled.
     pub(super) weighting_alpha: Option<u8>,
     pub(super) blend: abi::Blend,
-    /// A blend that changes light holds its alpha in another way.
+    /// Whether a blend also changes primaries or transfer. The kernel then holds alpha in another channel and scale, so
+    /// such blends cannot share a launch with others.
     blends_in_new_light: bool,
 }
 
@@ -170,7 +172,7 @@ impl<'a> Task<'a> {
         }
     }
 
-    /// Makes it draw one of its picture's [bands](Rect::bands) over what is there.
+    /// Makes the task blend one of its picture's [bands](Rect::bands) over the destination, instead of overwriting.
     pub(super) fn blended(mut self, mixing: Mixing, band: Rect) -> Self {
         self.area = band;
         self.opacity = mixing.opacity;
@@ -198,7 +200,7 @@ impl<'a> Task<'a> {
         Task { src, dst, kind: Kind { formats, ..self.kind }, ..self.clone() }
     }
 
-    /// The destination, from the corner of the area.
+    /// The destination, with its surface starting at the top left of the task's area.
     #[inline]
     pub(super) fn canvas(&self) -> Side<'a> {
         self.dst.starting_at(self.area)
@@ -243,14 +245,14 @@ impl<'a> Task<'a> {
         [self.src.info.format(), self.dst.info.format()]
     }
 
-    /// Whether the two take the same samples to the same places.
+    /// Whether both tasks resample alike, so that they can share the scaler's passes.
     #[inline]
     pub(super) fn has_geometry_of(&self, other: &Self) -> bool {
         let rest = |it: &Self| (it.src.info, it.dst.info, it.area, it.filter, it.antialias);
         self.mapping == other.mapping && rest(self) == rest(other)
     }
 
-    /// Along the source's axis: across (0) or down (1).
+    /// How the source's `axis` is resampled: 0 is across, and 1 is down.
     #[inline(always)]
     pub(super) fn resampling(&self, axis: usize) -> Resampling {
         let Mapping { whole_picture, frame, transposed, .. } = self.mapping;

@@ -1,19 +1,19 @@
-//! The tone curve of ITU-R BT.2390, as the polynomial that the kernels take. The curve itself goes to PQ and back, which
-//! would double their logarithms and powers.
+//! The tone curve of ITU-R BT.2390, as the polynomial that the kernels take. The exact curve converts to PQ and back,
+//! which would double the logarithms and powers that a kernel computes.
 
 use std::f64::consts::PI;
 
 use super::pq_table::{from_pq, to_pq};
 use crate::program::abi::{HEADROOM_STOPS, TONE_TERMS, ToneCurve, WHITE_NITS};
 
-/// With no peak above white, the curve would have no length. This one is too short to change a code.
+/// The lowest peak, with white at 1. The curve needs a peak above white, and this is too close to change a code.
 const LEAST_PEAK: f64 = 1.0001;
 
-/// From a peak of so many nits down to white, with that many `terms`. Seven are within 3 · 10⁻⁶ stops for any peak,
-/// and five within 7 · 10⁻⁴.
+/// Fits a polynomial of `terms` terms to the curve that maps `peak_nits` down to white. Seven terms are within 3 · 10⁻⁶
+/// stops for any peak, and five within 7 · 10⁻⁴.
 pub(super) fn fit(peak_nits: u16, terms: usize) -> ToneCurve {
     let peak = (f64::from(peak_nits) / f64::from(WHITE_NITS)).max(LEAST_PEAK);
-    // These are values of PQ, as shares of the peak's.
+    // `white` and `knee` are PQ values, as fractions of the peak's PQ value.
     let white = to_pq(1.0) / to_pq(peak);
     let knee = 1.5 * white - 0.5;
     let stops_of = |share: f64| from_pq(share * to_pq(peak)).log2();

@@ -15,7 +15,8 @@ use crate::video::{Format, Layout, VideoInfo};
 const GROUP_BYTES: usize = 16;
 
 impl Converter {
-    /// Launches tasks of one kind, of which a side is v210. Those with the same two frames share their copies.
+    /// Launches tasks of one kind whose source or destination is v210. Consecutive tasks with the same two frames share
+    /// their Y210 copies.
     pub(super) fn launch_unpacked(&self, queue: &Queue<'_>, tasks: &[Task<'_>]) -> Result<()> {
         let frames = |task: &Task<'_>| [task.src.storage, task.dst.storage].map(std::ptr::from_ref);
         tasks.chunk_by(|a, b| frames(a) == frames(b)).try_for_each(|tasks| {
@@ -38,8 +39,8 @@ impl Converter {
         })
     }
 
-    /// Has `work` write the frame, or a copy of it that the kernels can write. With `keeps_pixels`, the copy starts
-    /// with the frame's.
+    /// Calls `work` to write `frame`. For v210, `work` gets a Y210 copy instead, which is packed back afterwards. With
+    /// `keeps_pixels`, the copy starts with the frame's pixels.
     pub(super) fn on_unpacked(
         &self,
         queue: &Queue<'_>,
@@ -53,7 +54,7 @@ impl Converter {
         self.repack(queue, frame, copy, true)
     }
 
-    /// None unless the frame is v210.
+    /// A Y210 scratch frame to stand for `frame`, filled from it if `with_pixels`. None unless `frame` is v210.
     fn unpack(
         &self,
         queue: &Queue<'_>,
@@ -72,7 +73,7 @@ impl Converter {
         Ok(Some(copy))
     }
 
-    /// From `v210` to `y210`, or if it `packs` the other way.
+    /// Queues a copy from `v210` to `y210`, or with `packs` from `y210` to `v210`.
     fn repack(&self, queue: &Queue<'_>, v210: Side<'_>, y210: Side<'_>, packs: bool) -> Result<()> {
         let groups = (Layout::packed(v210.info).planes()[0].row_bytes / GROUP_BYTES) as u32;
         let mut plan = Plan {

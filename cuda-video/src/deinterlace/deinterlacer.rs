@@ -1,4 +1,4 @@
-//! The deinterlacer: the ways to ask for it.
+//! The deinterlacer's public calls, and the frames that it holds between them.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -15,19 +15,19 @@ tag! {
     /// How many pictures are made of each interlaced frame.
     #[derive(Default)]
     FieldRate, "rate" {
-        /// One, of its first field.
+        /// One picture, from the frame's first field.
         #[default]
         Frame = "frame",
-        /// Two, which keeps all the motion.
+        /// Two pictures, one from each field, which keeps all the motion.
         Field = "field",
     }
 }
 
-/// Makes progressive frames of a stream's interlaced ones. What is still keeps its full detail, and what moves is
-/// made from one field. `docs/deinterlacing.md` defines it.
+/// Turns a video's interlaced frames into progressive ones. Still areas keep their full detail, and moving areas are
+/// interpolated from one field. `docs/deinterlacing.md` defines the filter.
 ///
-/// [`send`](Self::send) and [`receive`](Self::receive) follow one stream. For many at once, or for frames of your
-/// own, there is [`deinterlace_batch`](Self::deinterlace_batch).
+/// [`send`](Self::send) and [`receive`](Self::receive) follow one video. For many videos at once, or to write into
+/// frames of your own, use [`deinterlace_batch`](Self::deinterlace_batch).
 ///
 /// ```
 /// use cuda_video::{Deinterlacer, FieldOrder, FieldRate, Format, Frame, Stream, Tags, VideoInfo};
@@ -64,8 +64,8 @@ impl Deinterlacer {
         Self { launcher, supply, rate, previous: None, current: None, ready: VecDeque::new() }
     }
 
-    /// Takes the stream's next frame. An interlaced one is made into pictures when the one after it comes. A
-    /// progressive one is passed on at once, and only once. The size and the format may change.
+    /// Takes the video's next frame. An interlaced frame is deinterlaced when the frame after it arrives. A progressive
+    /// frame is passed on at once, and is not doubled at field rate. The size and the format may change between frames.
     ///
     /// A second field's timestamp lies halfway to the next frame's. Fails for interlaced floats, and then takes no
     /// more notice of the frame.
@@ -87,25 +87,25 @@ impl Deinterlacer {
         made
     }
 
-    /// Takes the next progressive frame, if those so far have yielded one. Its memory is reused once it is dropped.
+    /// Returns the next progressive frame, if one is ready. Its memory is reused once it is dropped.
     pub fn receive(&mut self) -> Option<ReadOnlyFrame> {
         self.ready.pop_front()
     }
 
-    /// Ends the stream, so that its last frame's pictures can be received. Another stream may follow.
+    /// Ends the video, so that its last frame's pictures can be received. Another video may follow.
     pub fn flush(&mut self, stream: &Stream) -> Result<()> {
         let made = self.make_current(stream, None);
         self.previous = None;
         made
     }
 
-    /// As [`flush`](Self::flush), but drops all that has not been received, as for a seek.
+    /// Ends the video and drops every frame that has not been received, as for a seek.
     pub fn reset(&mut self) {
         (self.previous, self.current, self.ready) = Default::default();
     }
 
-    /// Makes each field into its destination, which has the same size and format, and takes the current frame's
-    /// tags and timestamp. Fields of one size and format share a launch.
+    /// Deinterlaces each field into its destination, which must have the same size and format. The destination takes
+    /// the current frame's tags and timestamp, but is progressive. Fields of one size and format share a launch.
     ///
     /// Fails before any work if a current frame is not interlaced, or holds floats, or if a destination was given a
     /// colour that it does not have.
@@ -145,7 +145,7 @@ impl Deinterlacer {
         Ok(())
     }
 
-    /// Makes the pictures of the frame that waits, if one does.
+    /// Deinterlaces `self.current`, if there is one, and adds its pictures to `self.ready`.
     fn make_current(&mut self, stream: &Stream, next: Option<&ReadOnlyFrame>) -> Result<()> {
         let Some(current) = self.current.take() else { return Ok(()) };
         let previous = self.previous.replace(current.clone());
@@ -175,7 +175,7 @@ impl Deinterlacer {
     }
 }
 
-/// How long the frame at `now` lasts. The last lasts as long as the one before it.
+/// How long the frame at `now` lasts, from its neighbours' timestamps. The last frame lasts as long as the one before.
 fn period(before: Option<Duration>, now: Duration, after: Option<Duration>) -> Duration {
     let since = || now.checked_sub(before?);
     after.and_then(|after| after.checked_sub(now)).or_else(since).unwrap_or_default()

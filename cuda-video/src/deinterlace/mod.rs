@@ -1,4 +1,4 @@
-//! Deinterlacing: a whole picture of each field, from that and the two fields on either side of it.
+//! Deinterlacing: makes a whole picture from each field and the two fields on either side of it.
 
 mod deinterlacer;
 mod plan;

@@ -12,24 +12,24 @@ use crate::program::{DEINTERLACE, Gpu, Jobs, Plan};
 use crate::video::{FieldOrder, Format, VideoInfo};
 
 const PATCH_BYTES: usize = PATCH_WORDS as usize * size_of::<u32>();
-/// The compiler would take registers for five, which is an eighth slower on Hopper.
+/// The blocks per multiprocessor to leave registers for. The compiler would allow five, an eighth slower on Hopper.
 const BLOCKS: u32 = 6;
 
-/// One field of an interlaced frame, with the frames on either side of that.
+/// One field of an interlaced frame, with the frames before and after that frame.
 #[derive(Clone, Copy, Debug)]
 pub struct Field<'a> {
-    /// The frame before, unless this is the first.
+    /// The frame before `current`. None at the start of the video.
     pub previous: Option<FrameRef<'a>>,
-    /// The frame that has the field. Its [tags](crate::Tags::field_order) say which is its first.
+    /// The frame that holds the field. Its [tags](crate::Tags::field_order) say which of its fields is first.
     pub current: FrameRef<'a>,
-    /// The frame after, unless this is the last.
+    /// The frame after `current`. None at the end of the video.
     pub next: Option<FrameRef<'a>>,
-    /// Whether it is the later of the frame's two.
+    /// Whether the field is the later of `current`'s two.
     pub is_second: bool,
 }
 
 impl<'a> Field<'a> {
-    /// Fails unless it can be made into such a frame.
+    /// Fails unless this field can be deinterlaced into a frame described by `destination`.
     pub(super) fn check(&self, destination: VideoInfo) -> Result<()> {
         let info = self.current.info();
         if !info.tags().is_interlaced() {
@@ -49,14 +49,14 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// The previous, current and next frames. One that is missing is mirrored from the other side.
+    /// The previous, current and next frames. A missing neighbour is replaced by the other, or else by the current one.
     pub(super) fn frames(&self) -> [FrameRef<'a>; 3] {
         let Self { previous, current, next, .. } = *self;
         [previous.or(next).unwrap_or(current), current, next.or(previous).unwrap_or(current)]
     }
 }
 
-/// The fields have been checked, and have one size and format.
+/// Plans one launch for fields and their destinations, which have been checked and have one size and format.
 pub(super) fn plan(
     jobs: &[(Field<'_>, &Storage)],
     gpu: Gpu,
@@ -85,7 +85,7 @@ pub(super) fn plan(
     }
 }
 
-/// What such jobs read and write.
+/// The frames that `jobs` read and write.
 pub(super) fn uses<'a>(
     jobs: &[(Field<'a>, &'a Storage)],
 ) -> impl Iterator<Item = (&'a Storage, Access)> + Clone {

@@ -9,6 +9,7 @@ use crate::driver::LaunchSize;
 use crate::frame::{Access, Storage, queue_for, submit};
 use crate::{FrameMut, FrameRef, Result, Stream, Tensor, Texture};
 
+/// Erases an argument's type, as the driver needs only its address.
 trait Parameter {}
 
 impl<T: Copy> Parameter for T {}

@@ -1,4 +1,4 @@
-//! Loaded code.
+//! Modules that are loaded in a context, and their kernels.
 
 use std::ffi::CString;
 use std::fmt;
@@ -18,7 +18,7 @@ use crate::{Context, Cubin, Error, Result};
 pub struct Module(Arc<Loaded>);
 
 struct Loaded {
-    // Dropped first: it waits for the launches.
+    // Declared before `raw`, so that dropping it waits for the launches before the module is unloaded.
     launches: Mutex<Fences>,
     raw: RawModule,
 }
@@ -29,7 +29,7 @@ impl Module {
         // The driver tells a binary by its first bytes, and then trusts the sizes in it.
         let text = CString::new(ptx).ok().filter(|_| ptx.trim_start().starts_with(['/', '.', '#']));
         let text = text.ok_or_else(|| Error::invalid("that is not PTX"))?;
-        // SAFETY: it is text, and ends in a zero.
+        // SAFETY: the image is text, and ends in a zero.
         unsafe { RawModule::load(context, text.as_bytes_with_nul()) }.map(Self::new)
     }
 
@@ -54,7 +54,7 @@ impl Module {
         Ok(Kernel { module: self.clone(), function })
     }
 
-    /// The context that it is loaded in.
+    /// The context that the module is loaded in.
     pub fn context(&self) -> &Context {
         self.0.raw.context()
     }
@@ -85,7 +85,7 @@ impl Kernel {
         Launch::new(self, grid, block)
     }
 
-    /// The most that [`Launch::shared_memory`] can give it: what this GPU has for a block, less the
+    /// The most bytes that [`Launch::shared_memory`] can give this kernel: what this GPU has for a block, less the
     /// kernel's own `__shared__` variables.
     pub fn max_shared_memory(&self) -> Result<u32> {
         self.module.0.raw.max_shared_memory(self.function)

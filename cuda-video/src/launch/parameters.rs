@@ -39,7 +39,8 @@ pub(super) struct TensorParameter {
     data: u64,
     batch: u32,
     size: [u32; 2],
-    /// In elements: from one picture, channel, row and column to the next. A picture is under 2 GiB.
+    /// The elements from one picture, channel, row and column to the next. They fit 32 bits, as a picture is under 2
+    /// GiB.
     strides: [u32; 4],
 }
 

@@ -9,7 +9,7 @@ impl<K, V: Clone, const CAPACITY: usize> Cache<K, V, CAPACITY> {
         self.0.last().map(|(_, value)| value.clone())
     }
 
-    /// Returns what had to make room, for the caller to drop once it has let go of its lock.
+    /// Adds an entry. Returns the evicted value, if any, for the caller to drop after releasing its lock.
     #[must_use]
     pub(crate) fn insert(&mut self, key: K, value: V) -> Option<V> {
         let evicted = (self.0.len() == CAPACITY).then(|| self.0.remove(0).1);

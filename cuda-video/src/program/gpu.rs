@@ -4,7 +4,7 @@ use super::abi;
 use crate::driver::Device;
 use crate::error::Result;
 
-/// The architecture of all the PTX that needs no later instruction.
+/// Turing, `sm_75`: the target for a GPU that has none of the later instructions that our kernels use.
 const OLDEST_ARCHITECTURE: i32 = 75;
 
 #[derive(Clone, Copy)]
@@ -14,7 +14,7 @@ pub(crate) struct Gpu {
     pub(crate) multiprocessors: u32,
     /// The shared memory of each multiprocessor.
     pub(crate) shared_bytes: u32,
-    /// The most of it that one block can have.
+    /// The most shared memory that one block can have.
     pub(crate) block_shared_bytes: u32,
 }
 
@@ -52,7 +52,8 @@ impl Gpu {
         self.architecture >= abi::OVERLAP_ARCHITECTURE
     }
 
-    /// For a kernel that must leave registers for so many blocks.
+    /// The GPU's part of a kernel's choices. The kernel must leave registers for `blocks` blocks per multiprocessor; 0
+    /// leaves that to the compiler.
     pub(crate) fn choices(self, blocks: u32) -> abi::GpuChoices {
         abi::GpuChoices { architecture: self.architecture, blocks: blocks.cast_signed() }
     }

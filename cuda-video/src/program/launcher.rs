@@ -1,4 +1,4 @@
-//! Launches plans, and keeps their kernels and lists.
+//! Launches plans, and caches their compiled kernels and their buffers of jobs.
 
 use std::sync::OnceLock;
 
@@ -17,26 +17,27 @@ use crate::sync::Mutex;
 
 const MAX_KERNELS: usize = 64;
 
-/// One launch, with a layer of the grid for each job.
+/// One kernel launch, with a `blockIdx.z` for each job. The *choices* `C` are compiled in, and the parameter `P` is
+/// passed at run time.
 pub(crate) struct Plan<C: 'static, P: 'static, J> {
     pub(crate) program: &'static Program<C, P>,
     pub(crate) choices: C,
-    /// It starts with a [`JobList`], which the launcher fills in, and then has room for one job.
+    /// The kernel's parameter: a [`JobList`], which the launcher fills in, and then room for one job.
     pub(crate) parameter: P,
     pub(crate) jobs: J,
-    /// How much of the start of a job the kernel needs.
+    /// How many bytes at the start of a job the kernel reads. The rest is not uploaded.
     pub(crate) job_bytes: usize,
     pub(crate) grid: [u32; 3],
     pub(crate) block: [u32; 3],
     pub(crate) shared_bytes: u32,
 }
 
-/// Puts the job of this number into the parameter. It is called for each in turn.
+/// Writes the job with the given index into the parameter. It is called once for each job, in order.
 pub(crate) trait Jobs<P>: FnMut(usize, &mut P) {}
 
 impl<P, F: FnMut(usize, &mut P)> Jobs<P> for F {}
 
-/// A kernel's entry, and the words of its choices.
+/// A compiled kernel's key in the cache: its entry's name, and its choices as 32-bit words.
 type Specialisation = (&'static str, Box<[i32]>);
 
 pub(crate) struct Launcher {
@@ -113,7 +114,8 @@ impl Launcher {
         launched
     }
 
-    /// Parameters end at 4 KiB, so several jobs go in a list. One stays in the parameter.
+    /// Uploads the plan's jobs to a device buffer, as a kernel's parameters are limited to 4 KiB. A single job stays in
+    /// the parameter, and this returns None.
     fn list<C, P: Pod>(&self, plan: &mut Plan<C, P, impl Jobs<P>>) -> Result<Option<Storage>> {
         let Plan { parameter, jobs, job_bytes, grid: [.., count], .. } = plan;
         if *count == 1 {
@@ -131,7 +133,8 @@ impl Launcher {
         self.lists.fill(&self.context, *count as usize * *job_bytes, fill).map(Some)
     }
 
-    /// Compiles with no lock held, so that other threads' launches go on meanwhile.
+    /// The kernel for `choices`, from the cache or newly compiled. No lock is held while it compiles, so that other
+    /// threads' launches go on.
     fn kernel<C: Pod, P>(&self, program: &Program<C, P>, choices: &C) -> Result<Kernel> {
         let words: &[i32] = bytemuck::cast_slice(std::slice::from_ref(choices));
         let known = self.kernels.lock().get(|key| key.0 == program.entry && *key.1 == *words);

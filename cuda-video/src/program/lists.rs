@@ -14,18 +14,18 @@ pub(super) struct Lists(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    /// The longest idle comes first.
+    /// Recycled buffers, oldest first. The GPU may still be reading them.
     idle: VecDeque<Storage>,
     lent: usize,
-    /// Uploads here run beside the launch before, and not between the two.
+    /// A stream for the uploads, so that each overlaps the previous launch instead of running between two launches.
     uploads: Option<Stream>,
 }
 
 impl Lists {
-    /// A buffer with the `bytes` that `fill` writes, which are sent to the device.
+    /// Takes a buffer, has `fill` write its first `bytes` bytes, and queues their upload.
     ///
-    /// One that is still in use makes the CPU wait, so it is taken only when all are, and no more could be kept. That is how far
-    /// ahead of the GPU the CPU can get.
+    /// Reusing a buffer that the GPU still reads makes the CPU wait, so that is done only when none is free and there
+    /// are [`MAX_IDLE`] already. This limits how far the CPU can run ahead of the GPU.
     pub(super) fn fill(
         &self,
         context: &Context,
@@ -43,7 +43,7 @@ impl Lists {
         };
         let buffer = idle.map_or_else(|| Storage::linear(context, bytes.next_power_of_two()), Ok);
         let filled = buffer.and_then(|mut buffer| {
-            // Otherwise its upload would wait, and hold up other streams' lists.
+            // Wait on the CPU, as a wait on the shared upload stream would hold up other streams' lists.
             buffer.synchronize()?;
             fill(buffer.refill(bytes)?);
             buffer.flush(&self.uploads(context)?.queue()?).map(|()| buffer)

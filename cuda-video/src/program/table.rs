@@ -50,7 +50,7 @@ programs! {
 }
 
 impl<C, P> Program<C, P> {
-    /// Has the driver compile it for `choices`, which are the words of a `C`.
+    /// Specialises the PTX for `choices`, the 32-bit words of a `C`, and has the driver compile and load it.
     pub(super) fn load(&self, context: &Context, choices: &[i32]) -> Result<Kernel> {
         let (capability, oldest) = (context.device().compute_capability()?, self.oldest_gpu);
         if capability < oldest {

@@ -4,15 +4,15 @@ use super::{Matrix, Primaries, Siting, Transfer};
 
 /// A tag that ITU-T H.273 gives a number, as codecs and containers store it. The trait is sealed.
 pub trait Cicp: sealed::Tag + Copy + PartialEq + 'static {
-    /// Where several codes mean one value, the first is the one written.
+    /// Each code with its value. Where several codes mean one value, the first is the one written.
     const CODES: &[(u8, Self)];
 
-    /// The value of a code. None if it is "unspecified", or one that this crate lacks.
+    /// The value that `code` stands for. None if the code means "unspecified", or a value that this crate lacks.
     fn from_code(code: u8) -> Option<Self> {
         Self::CODES.iter().find(|entry| entry.0 == code).map(|entry| entry.1)
     }
 
-    /// The code to write.
+    /// The code to store for this value in a bitstream or a container.
     fn code(self) -> Option<u8> {
         Self::CODES.iter().find(|entry| entry.1 == self).map(|entry| entry.0)
     }

@@ -29,6 +29,7 @@ pub enum Component {
     X,
 }
 
+/// One format's row of the table.
 struct Row {
     name: &'static str,
     ffmpeg_name: Option<&'static str>,
@@ -43,12 +44,12 @@ struct Row {
 /// How a format's numbers are stored.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Encoding {
-    /// Whole and little-endian.
+    /// As little-endian integers.
     Plain,
     Float,
     /// As the bit fields of a big-endian word.
     BigEndian,
-    /// Three to a word, whichever pixels they belong to, in rows of whole [blocks](BLOCK).
+    /// Three samples to a word, whichever pixels they belong to, in rows of whole [blocks](BLOCK).
     Blocks,
 }
 
@@ -64,7 +65,7 @@ pub(crate) struct Channel {
     pub(crate) offset: usize,
     /// The bytes from one sample to the next.
     pub(crate) step: usize,
-    /// The bits below a sample.
+    /// The position of a sample's lowest bit in its word.
     pub(crate) shift: u32,
     pub(crate) depth: u32,
 }
@@ -111,8 +112,8 @@ macro_rules! formats {
     };
 }
 
-// Names, planes, chroma subsampling, then real bits of storage bits, and their shift. Whole numbers
-// in 32 bits are the bit fields of one word.
+// Each row has GStreamer's name and FFmpeg's, each plane's components, the chroma subsampling, and `depth of
+// storage_bits << shift`. Integer samples "of 32" are the bit fields of one word.
 formats! {
     /// 4:2:0, a luma plane and a plane of Cb, Cr pairs.
     Nv12: "NV12" "nv12", [Y] [Cb Cr], 2 x 2, 8 of 8;
@@ -266,7 +267,7 @@ impl Format {
         &ROWS[self as usize]
     }
 
-    /// GStreamer's name, or one in its style for a format that it lacks.
+    /// GStreamer's name for the format, or a name in the same style if GStreamer lacks the format.
     pub fn name(self) -> &'static str {
         self.row().name
     }
@@ -319,7 +320,7 @@ impl Format {
         self.row().encoding == Encoding::BigEndian
     }
 
-    /// The bits below each sample of a 32-bit word, and in it. The samples are whole numbers.
+    /// The `(shift, depth)` of each sample in a 32-bit word, in bits. Only for integer formats.
     pub(crate) fn samples_in_word(self) -> impl Iterator<Item = (u32, u32)> {
         let Row { storage_bits, depth, shift, .. } = *self.row();
         let (stride, count) = match self.has_bit_fields() {
@@ -345,8 +346,8 @@ impl Format {
         self.row().storage_bits == 32 && !self.is_float()
     }
 
-    /// The components in the order in which they are stored, but with luma first if chroma is subsampled.
-    /// v210's lie at no fixed step, so only their order and depth hold.
+    /// The channels in stored order, but with luma first if chroma is subsampled. v210's samples lie at no fixed step,
+    /// so only the order and depth of its channels are valid.
     pub(crate) fn channels(self) -> impl Iterator<Item = Channel> {
         let stored = self.planes().iter().enumerate().flat_map(move |(plane, components)| {
             let firsts = components
@@ -381,7 +382,7 @@ impl Format {
         stored.clone().filter(leads).chain(stored.filter(move |channel| !leads(channel)))
     }
 
-    /// The bytes of the group of components that `plane` repeats.
+    /// The bytes of a *group*, the unit that a row of `plane` repeats: RGBA's pixel, NV12's Cb, Cr pair, v210's block.
     pub(crate) fn group_bytes(self, plane: usize) -> usize {
         if self.row().encoding == Encoding::Blocks {
             return BLOCK.1;
@@ -389,7 +390,7 @@ impl Format {
         self.sample_bytes() * if self.has_bit_fields() { 1 } else { self.planes()[plane].len() }
     }
 
-    /// How many pixels, across and down, share one such group.
+    /// How many pixels, across and down, share one [group](Self::group_bytes) of `plane`.
     pub(crate) fn plane_subsampling(self, plane: usize) -> (u32, u32) {
         if self.row().encoding == Encoding::Blocks {
             return (BLOCK.0, 1);
@@ -398,7 +399,7 @@ impl Format {
         if has_chroma { self.subsampling() } else { (1, 1) }
     }
 
-    /// The channels that `plane` has as a texture or an image.
+    /// The number of channels that `plane` has as a texture or an image.
     pub(crate) fn texel_channels(self, plane: usize) -> Result<usize> {
         if self.is_float() || self.has_bit_fields() {
             return Err(Error::unsupported(format!(
@@ -412,7 +413,7 @@ impl Format {
     }
 }
 
-/// If it is one of FFmpeg's names for full range, such as `yuvj420p`, the name of the same layout.
+/// Turns one of FFmpeg's full-range names, such as `yuvj420p`, into the plain one, `yuv420p`. None for any other name.
 pub(super) fn without_j(name: &str) -> Option<String> {
     name.to_ascii_lowercase().strip_prefix("yuvj").map(|rest| format!("yuv{rest}"))
 }

@@ -11,28 +11,28 @@ tag! {
     Filter, "filter" {
         /// The sample under the centre.
         Nearest = "nearest",
-        /// The triangle.
+        /// Linear interpolation: the triangle filter.
         #[default]
         Bilinear = "bilinear",
-        /// Catmull-Rom.
+        /// The Catmull-Rom cubic.
         Bicubic = "bicubic",
-        /// Three lobes.
+        /// The Lanczos windowed sinc, with three lobes.
         Lanczos = "lanczos",
-        /// Each sample by how much of the output it covers.
+        /// The box filter: each sample is weighted by how much of the output pixel it covers.
         Area = "area",
     }
 }
 
 tag! {
-    /// What is done when the picture has another shape than the room for it.
+    /// What is done when the picture's aspect ratio differs from the target's.
     #[derive(Default)]
     Fit, "fit" {
-        /// It is stretched.
+        /// The picture is stretched to fill the target.
         #[default]
         Stretch = "stretch",
-        /// All of it is centred between bars of the padding colour.
+        /// The whole picture is centred between bars of the padding colour: a letterbox.
         Contain = "contain",
-        /// Its centre fills the room, and the rest is cut off.
+        /// The picture's centre fills the target, and the rest is cropped.
         Cover = "cover",
     }
 }
@@ -41,7 +41,7 @@ tag! {
     /// A clockwise turn.
     #[derive(Default)]
     Rotation, "rotation" {
-        /// None.
+        /// No turn.
         #[default]
         None = "0",
         /// The left edge goes to the top.
@@ -54,7 +54,7 @@ tag! {
 }
 
 impl Rotation {
-    /// Whether it makes rows of columns.
+    /// Whether this turn swaps the width and the height.
     pub fn swaps_sides(self) -> bool {
         matches!(self, Self::Quarter | Self::ThreeQuarters)
     }
@@ -81,17 +81,18 @@ tag! {
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ConvertOptions {
-    /// Bilinear by default. It resamples chroma too, even at the same size.
+    /// The resampling filter, bilinear by default. It resamples chroma too, even at the same size.
     pub filter: Filter,
     /// Whether the filter is widened when reducing, as it is by default.
     pub antialias: bool,
     /// The part of the source to take, at any offset.
     pub crop: Option<Rect>,
-    /// None by default. An interlaced frame on its side is made from its first field.
+    /// The clockwise turn, none by default. A quarter turn of an interlaced frame uses only its first field.
     pub rotation: Rotation,
-    /// None by default.
+    /// The flip that follows the turn, none by default.
     pub flip: Option<Flip>,
-    /// Stretch by default. The others go by both frames' [pixel aspect](Tags::pixel_aspect).
+    /// How the picture is fitted to the target, by default stretched. `Contain` and `Cover` allow for both frames'
+    /// [pixel aspect](Tags::pixel_aspect).
     pub fit: Fit,
     /// The 8-bit R, G, B, A of the bars, in the destination's primaries and transfer. Opaque black by
     /// default.
@@ -192,7 +193,7 @@ impl ConvertOptions {
         Ok(Mapping { source: from, whole_picture, target, frame, transposed, reversed })
     }
 
-    /// What this crop, turn and flip make of `source`, before any scaling.
+    /// The description of `source` after this crop, turn and flip, before any scaling.
     ///
     /// # Errors
     ///
@@ -205,7 +206,7 @@ impl ConvertOptions {
             .with_tags(Tags { pixel_aspect, ..tags })
     }
 
-    /// The shape that pixels have once a conversion has filled a frame, from that of the source's.
+    /// The destination's pixel aspect after a conversion has filled it, given the `source`'s pixel aspect.
     pub(crate) fn pixel_aspect(&self, source: Ratio, mapping: &Mapping) -> Ratio {
         let (from, [width, height]) = (mapping.source(), mapping.scaled_size());
         let stretched = || source.scaled(from.width * height, from.height * width);
@@ -216,7 +217,7 @@ impl ConvertOptions {
         }
     }
 
-    /// One conversion that crops, turns and flips `source` as this does, and then does what `then` does.
+    /// The options of one conversion that crops, turns and flips `source` as `self` does, and then applies `then`.
     #[cfg(feature = "decode")]
     pub(crate) fn followed_by(&self, source: VideoInfo, then: &Self) -> Result<Self> {
         let between = self.unscaled(source)?;
@@ -226,7 +227,7 @@ impl ConvertOptions {
             corners.map(|(x, y)| first.to_source([x.into(), y.into()]).map(|it| it as u32));
         let crop = Rect { x: a.min(c), y: b.min(d), width: a.abs_diff(c), height: b.abs_diff(d) };
 
-        // Each is some quarter turns and then perhaps a horizontal flip, after which turns go the other way.
+        // Write each orientation as quarter turns and then an optional horizontal flip. A flip reverses later turns.
         let [(turns, is_mirrored), (more_turns, mirrors_again)] = [self, then].map(|it| {
             (
                 it.rotation as usize + 2 * usize::from(it.flip == Some(Flip::Vertical)),

@@ -125,7 +125,7 @@ impl VideoInfo {
         Self { tags: self.tags.or(guess), ..self }
     }
 
-    /// What a frame of this description holds after a conversion from all of `source`.
+    /// The description that this destination has after a conversion from all of `source`.
     ///
     /// Tags that were not given come from the [guessed](Self::guessed) source; between RGB and YUV,
     /// the matrix, range and siting are guessed instead. The peaks are the source's, unless the transfer changes.
@@ -159,20 +159,20 @@ impl VideoInfo {
         Ok(Self { tags, ..self }.guessed())
     }
 
-    /// With this pixel aspect, unless it has one.
+    /// Sets the pixel aspect to `aspect()`, unless one is given already.
     pub(crate) fn or_aspect(mut self, aspect: impl FnOnce() -> Option<Ratio>) -> Self {
         self.tags.pixel_aspect = self.tags.pixel_aspect.or_else(aspect);
         self
     }
 
-    /// Progressive, unless it has a field order.
+    /// Sets the field order to progressive, unless one is given already.
     pub(crate) fn or_progressive(mut self) -> Self {
         self.tags.field_order.get_or_insert(FieldOrder::Progressive);
         self
     }
 
-    /// What a frame of this description holds once it has the very samples of `source`. Fails if it was given a tag
-    /// that would need a conversion.
+    /// The description that this destination has after a plain copy of `source`'s samples. Fails if the destination was
+    /// given a tag that would need a conversion.
     pub(crate) fn copied_from(self, source: Self) -> Result<Self> {
         let offered = source.guessed().tags;
         // A stream's pixel aspect and peaks may change, and a copy follows them.
@@ -185,8 +185,8 @@ impl VideoInfo {
         self.with_tags(source.tags.or(self.tags).with_peaks_of(source.tags))
     }
 
-    /// Fills in the tags that fit an HDR `source` to an ordinary screen: sRGB's transfer and, if the
-    /// source has primaries, BT.709's. Changes nothing for SDR, or if this asks for HDR.
+    /// Fills in this destination's tags so that an HDR `source` is tone-mapped for an ordinary screen: sRGB's transfer
+    /// and, if the source has primaries, BT.709's. Changes nothing if the source is SDR or the destination is HDR.
     #[must_use]
     pub fn or_sdr(self, source: Self) -> Self {
         let [from, to] = [source, self].map(|it| it.tags.transfer.is_some_and(Transfer::is_hdr));
@@ -198,9 +198,10 @@ impl VideoInfo {
         if from && !to { Self { tags: self.tags.or(screen), ..self } } else { self }
     }
 
-    /// What this source is taken to be when it is drawn on a part of `canvas`, which keeps its own tags. Light that
-    /// it does not state is the canvas's. But on HDR, where white would be a glare, it is sRGB unless it is
-    /// YUV of ten bits or more.
+    /// Fills in this source's tags for drawing on a part of `canvas`, which keeps its own tags.
+    ///
+    /// Missing primaries and transfer are taken from the canvas. On an HDR canvas that would make white glare, so a
+    /// source with no transfer is taken as sRGB, unless it is YUV of ten bits or more.
     pub(crate) fn drawn_on(self, canvas: Self) -> Result<Self> {
         let Tags { primaries, transfer, .. } = canvas.tags;
         if transfer.is_none() && self.tags.transfer.is_some_and(Transfer::is_hdr) {
@@ -218,7 +219,7 @@ impl VideoInfo {
         canvas.converted_from(source).map(|_| source)
     }
 
-    /// The groups of components across and down in `plane`. Chroma sizes round up.
+    /// The width and height of `plane`, in [groups](Format::group_bytes) of components. Chroma sizes round up.
     pub(crate) fn plane_size(&self, plane: usize) -> (u32, u32) {
         let (across, down) = self.format.plane_subsampling(plane);
         (self.width.div_ceil(across), self.height.div_ceil(down))
@@ -236,7 +237,7 @@ impl VideoInfo {
         (across, down << u32::from(self.has_chroma_by_field()))
     }
 
-    /// Whether the two differ at most in their tags.
+    /// Whether `other` has the same format and size, whatever its tags.
     pub(crate) fn same_shape(&self, other: &Self) -> bool {
         (self.format, self.width, self.height) == (other.format, other.width, other.height)
     }

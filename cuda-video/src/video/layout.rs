@@ -5,7 +5,7 @@ use crate::{Error, Result};
 
 pub(crate) const MAX_PLANES: usize = 4;
 
-/// The driver's copies take no longer pitch.
+/// The largest pitch that the driver's 2D copies accept.
 pub(super) const MAX_PITCH: usize = i32::MAX as usize;
 
 /// Where one plane's rows lie.
@@ -29,12 +29,12 @@ impl PlaneLayout {
         self.offset + self.pitch * self.rows
     }
 
-    /// The bytes from its first sample to just after its last.
+    /// The bytes from the plane's first sample to just after its last.
     pub(crate) fn span(&self) -> usize {
         self.pitch * (self.rows - 1) + self.row_bytes
     }
 
-    /// The bytes of each row that hold samples.
+    /// For each row, the range of bytes that hold samples.
     pub(crate) fn row_ranges(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
         (self.offset..self.end()).step_by(self.pitch).map(|start| start..start + self.row_bytes)
     }
@@ -49,13 +49,13 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Rows and planes follow one another with no padding.
+    /// A layout whose rows and planes follow one another with no padding.
     pub fn packed(info: VideoInfo) -> Self {
         Self::aligned(&info, 1, 1)
     }
 
-    /// The first plane has `pitch` bytes a row and room for `rows` rows, the others are padded in
-    /// proportion, and each follows the last: how decoders and cameras usually store a frame.
+    /// The layout in which decoders and cameras usually store a frame. The first plane has `pitch` bytes a row and room
+    /// for `rows` rows, the others are padded in proportion, and each follows the last.
     ///
     /// ```
     /// # use cuda_video::{Format, Layout, VideoInfo};
@@ -124,7 +124,7 @@ impl Layout {
         Ok(layout)
     }
 
-    /// Each pitch and each offset is the least multiple of the given alignment.
+    /// A layout with each pitch rounded up to a multiple of `pitch`, and each offset to a multiple of `offset`.
     pub(crate) fn aligned(info: &VideoInfo, pitch: usize, offset: usize) -> Self {
         let format = info.format();
         let mut layout = Self { planes: Default::default(), count: format.planes().len(), size: 0 };

@@ -5,15 +5,16 @@ use super::{Primaries, Transfer, VideoInfo};
 type Matrix3 = [[f64; 3]; 3];
 
 const IDENTITY: Matrix3 = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
-/// In nits: that of HLG's display, and of PQ that states none.
+/// The peak of HLG's reference display, in nits. PQ that states no peak is given this one too.
 const USUAL_PEAK: u16 = 1000;
 const D65: [f64; 2] = [0.3127, 0.3290];
 
+/// A change of primaries or transfer, which this crate calls a change of *light*.
 #[derive(Clone, Copy)]
 pub(crate) struct Recolouring {
-    /// The source's and the destination's.
+    /// The source's transfer, then the destination's.
     pub(crate) transfers: [Transfer; 2],
-    /// From the source's linear R, G and B to the destination's.
+    /// The matrix from the source's linear R, G and B to the destination's.
     pub(crate) primaries: Matrix3,
     /// The nits that become white, if light is tone-mapped.
     pub(crate) peak: Option<u16>,
@@ -25,7 +26,7 @@ impl Recolouring {
     pub(crate) const NONE: Self =
         Self { transfers: [Transfer::Linear; 2], primaries: IDENTITY, peak: None, clipped: false };
 
-    /// None if neither changes. `dst` comes from [`VideoInfo::converted_from`].
+    /// None if neither the primaries nor the transfer change. `dst` comes from [`VideoInfo::converted_from`].
     pub(crate) fn between(src: &VideoInfo, dst: &VideoInfo) -> Option<Self> {
         let (from, to) = (src.tags(), dst.tags());
         let change = from.primaries.zip(to.primaries).filter(|(from, to)| from != to);
@@ -56,7 +57,7 @@ impl Primaries {
     }
 }
 
-/// Each primary is a column, scaled so that the three add up to white.
+/// The matrix from linear RGB to CIE XYZ. Each primary is a column, scaled so that the three add up to white.
 fn to_xyz(primaries: Primaries) -> Matrix3 {
     let xyz = |[x, y]: [f64; 2]| [x / y, 1.0, (1.0 - x - y) / y];
     let [columns @ .., white] = primaries.chromaticities().map(xyz);

@@ -7,8 +7,8 @@ use super::{Rect, VideoInfo};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Mapping {
     pub(super) source: Rect,
-    /// Where all of `source` goes, and that with its bars. A layer may reach past any edge of the destination, so
-    /// these two are on a sheet on which the destination is `frame`.
+    /// Where all of `source` goes, and in `target` the same with its bars. A layer may reach past any edge of the
+    /// destination, so both are on a *sheet*: shifted coordinates in which the destination is `frame`.
     pub(crate) whole_picture: Rect,
     pub(crate) target: Rect,
     pub(crate) frame: Rect,
@@ -24,8 +24,8 @@ impl Mapping {
         self.source
     }
 
-    /// The part of the destination that shows it. For a layer that reaches past the edge, that is less than all of
-    /// it, or an empty rectangle.
+    /// The part of the destination that shows the source, without any bars. For a layer that reaches past the
+    /// destination's edge, this is only the visible part, and may be empty.
     pub fn picture(&self) -> Rect {
         self.shown(self.whole_picture)
     }
@@ -43,7 +43,7 @@ impl Mapping {
         [x - f64::from(self.frame.x), y - f64::from(self.frame.y)]
     }
 
-    /// For a rectangle of one colour, which is its own source.
+    /// The mapping of a solid rectangle, which counts as its own source.
     pub(crate) fn of_rectangle(
         rect: Rect,
         corner: Option<[i32; 2]>,
@@ -94,13 +94,14 @@ impl Mapping {
     }
 }
 
-/// Puts `rect`, at its `corner` if it has one, and the destination on a sheet on which neither is negative.
+/// Returns `rect`, moved to `corner` if there is one, and the destination's rectangle. Both are shifted alike, onto a
+/// sheet on which no coordinate is negative.
 pub(super) fn on_sheet(
     rect: Rect,
     corner: Option<[i32; 2]>,
     destination: VideoInfo,
 ) -> (Rect, Rect) {
-    /// The destination moves by a multiple of this, so that its chroma samples start where the sheet's do.
+    /// The shift is a multiple of this, so that chroma samples start on the same multiples on the sheet.
     const WIDEST_CELL: u32 = 4;
     let frame = Rect::all_of(destination);
     let Some(corner) = corner else { return (rect, frame) };

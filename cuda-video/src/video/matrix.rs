@@ -16,17 +16,17 @@ const NEGLIGIBLE: f64 = 1e-9;
 pub(crate) struct CodeMatrix(pub(crate) [Vector; 4]);
 
 impl CodeMatrix {
-    /// Both descriptions have had their tags filled in.
+    /// The map from `src`'s codes to `dst`'s. The tags of both must have been filled in.
     pub(crate) fn between(src: &VideoInfo, dst: &VideoInfo) -> Self {
         Self::encode(Self::decoding(src).0, dst)
     }
 
-    /// From R, G, B and A, each from 0 to 1.
+    /// The map from R, G, B and A, each from 0 to 1, to `dst`'s codes.
     pub(crate) fn encoding(dst: &VideoInfo) -> Self {
         Self::encode([0, 1, 2, 3].map(|row| std::array::from_fn(|i| f64::from(i == row))), dst)
     }
 
-    /// To R, G, B and A, each from 0 to 1.
+    /// The map from `src`'s codes to R, G, B and A, each from 0 to 1.
     pub(crate) fn decoding(src: &VideoInfo) -> Self {
         // Each value as a function of the source's codes. Missing chroma is zero; alpha, opaque.
         let mut values = [[0.0; 5]; 4];
@@ -56,13 +56,13 @@ impl CodeMatrix {
         Self(rows)
     }
 
-    /// From an 8-bit R, G, B, A colour.
+    /// The map from an 8-bit R, G, B, A colour to `dst`'s codes.
     pub(crate) fn from_rgba(dst: &VideoInfo) -> Self {
         let byte = |row| std::array::from_fn(|i| f64::from(i == row) / 255.0);
         Self::encode([0, 1, 2, 3].map(byte), dst)
     }
 
-    /// The unrounded codes of such a colour.
+    /// The unrounded codes of an 8-bit R, G, B, A `colour` in a frame described by `info`.
     pub(crate) fn codes_of(colour: [u8; 4], info: &VideoInfo) -> [f64; 4] {
         Self::from_rgba(info).0.map(|row| {
             let terms = row.into_iter().zip(colour.into_iter().chain([1]));
@@ -71,6 +71,7 @@ impl CodeMatrix {
     }
 }
 
+/// The index of `component` in a [`Vector`]. Padding has none.
 fn place(component: Component) -> Option<usize> {
     match component {
         Component::Y | Component::R => Some(0),

@@ -30,7 +30,7 @@ pub use tensor::{ChannelOrder, DataType, TensorInfo, TensorLayout};
 
 use crate::Error;
 
-/// A grid has no more layers.
+/// The most jobs in one launch: each has its own `blockIdx.z`, and this is CUDA's limit on `gridDim.z`.
 pub(crate) const MAX_BATCH: usize = 65_535;
 
 /// The error for a name that is none of `known`.

@@ -35,8 +35,8 @@ impl Ratio {
         Some(Self::nearest(numerator as u64, denominator as u64, Self::MAX_TERM))
     }
 
-    /// The ratio itself if its lowest terms are at most `most`, and else the last convergent of its
-    /// continued fraction that fits. It is never below 1:`most`, nor above `most`:1.
+    /// `numerator / denominator` with terms of at most `most`: exact if its lowest terms fit, and else the last
+    /// convergent of its continued fraction that does. The result is never below 1:`most`, nor above `most`:1.
     pub const fn nearest(mut numerator: u64, mut denominator: u64, most: u32) -> Self {
         const fn term(value: u64) -> NonZeroU32 {
             match NonZeroU32::new(value as u32) {
@@ -71,13 +71,13 @@ impl Ratio {
         (self.0.get(), self.1.get())
     }
 
-    /// One over it.
+    /// The reciprocal.
     #[must_use]
     pub const fn recip(self) -> Self {
         Self(self.1, self.0)
     }
 
-    /// It times `numerator` over `denominator`.
+    /// This ratio times `numerator / denominator`. A term past [`MAX_TERM`](Self::MAX_TERM) is approximated.
     #[must_use]
     pub fn scaled(self, numerator: u32, denominator: u32) -> Self {
         if numerator == denominator {
@@ -87,7 +87,7 @@ impl Ratio {
         Self::nearest(product(self.0, numerator), product(self.1, denominator), Self::MAX_TERM)
     }
 
-    /// Its value.
+    /// The numerator divided by the denominator.
     pub fn to_f64(self) -> f64 {
         f64::from(self.0.get()) / f64::from(self.1.get())
     }

@@ -7,19 +7,19 @@ use super::VideoInfo;
 /// A rectangle of pixels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Rect {
-    /// The pixels to its left.
+    /// The leftmost column, from 0.
     pub x: u32,
-    /// The pixels above it.
+    /// The top row, from 0.
     pub y: u32,
-    /// The pixels across it.
+    /// The width in pixels.
     pub width: u32,
-    /// The pixels down it.
+    /// The height in pixels.
     pub height: u32,
 }
 
 impl Rect {
-    /// The pixels that a detector's box touches, from two opposite corners. What lies left of the frame or above it
-    /// is cut off here, and what lies past its other edges by the [`Layer`](crate::Layer) that takes it.
+    /// The pixels that a detector's box touches, from two opposite corners. Negative coordinates are clamped to 0. The
+    /// [`Layer`](crate::Layer) that takes the rectangle clips it to the frame's right and bottom edges.
     ///
     /// ```
     /// # use cuda_video::Rect;
@@ -36,17 +36,17 @@ impl Rect {
         Self { x: 0, y: 0, width: info.width(), height: info.height() }
     }
 
-    /// From its start and end on each axis.
+    /// Makes a rectangle from `[(left, right), (top, bottom)]`.
     pub(super) fn of_edges([(x, right), (y, bottom)]: [(u32, u32); 2]) -> Self {
         Self { x, y, width: right.saturating_sub(x), height: bottom.saturating_sub(y) }
     }
 
-    /// Its start and length across (0) or down (1).
+    /// The start and length along `axis`: 0 is across, and 1 is down.
     pub(crate) fn span(self, axis: usize) -> (u32, u32) {
         [(self.x, self.width), (self.y, self.height)][axis]
     }
 
-    /// Its start and end on that axis.
+    /// The start and exclusive end along `axis`.
     pub(crate) fn edges(self, axis: usize) -> (u32, u32) {
         let (start, len) = self.span(axis);
         (start, start.saturating_add(len))
@@ -62,7 +62,7 @@ impl Rect {
         Self { x, y, width, height }
     }
 
-    /// The pixels that it shares with `other`, if there are any.
+    /// The intersection with `other`, unless it is empty.
     pub(crate) fn within(self, other: Self) -> Option<Self> {
         let shared = [0, 1].map(|axis| {
             let (a, b) = (self.edges(axis), other.edges(axis));
@@ -71,7 +71,7 @@ impl Rect {
         Some(Self::of_edges(shared)).filter(|it| !it.is_empty())
     }
 
-    /// The least rectangle around both.
+    /// The bounding box of this rectangle and `other`.
     pub(crate) fn joined(self, other: Self) -> Self {
         Self::of_edges([0, 1].map(|axis| {
             let (a, b) = (self.edges(axis), other.edges(axis));
@@ -79,7 +79,7 @@ impl Rect {
         }))
     }
 
-    /// The pixels that are further than `margin` from its edge.
+    /// This rectangle shrunk by `margin` on every side. If nothing is left, the empty rectangle at (0, 0).
     pub(crate) fn inset(self, margin: u32) -> Self {
         let inner = Self::of_edges([0, 1].map(|axis| {
             let (start, end) = self.edges(axis);
@@ -88,13 +88,14 @@ impl Rect {
         if inner.is_empty() { Self::default() } else { inner }
     }
 
-    /// With the rest of each chroma sample that it touches, in such a frame.
+    /// This rectangle grown to cover whole chroma samples of `frame`.
     pub(crate) fn on_whole_samples(self, frame: VideoInfo) -> Self {
         self.on_blocks(frame.chroma_block(), frame)
     }
 
-    /// [`on_whole_samples`](Self::on_whole_samples), cut so that only each part's outermost chroma samples are partly
-    /// covered. That is one part, except in interlaced 4:2:0, where a row splits two of them.
+    /// Cuts [`on_whole_samples`](Self::on_whole_samples) into horizontal *bands*, in each of which this rectangle
+    /// covers all but the outermost chroma samples fully. There is one band, except in interlaced 4:2:0, where a top or
+    /// bottom edge can split two rows of chroma.
     pub(crate) fn bands(self, frame: VideoInfo) -> impl Iterator<Item = Self> {
         let (whole, rows) = (self.on_whole_samples(frame), frame.chroma_block().1);
         let ((top, bottom), (start, end)) = (whole.edges(1), self.edges(1));
@@ -107,7 +108,7 @@ impl Rect {
         (0..3).map(band).filter(|it| !it.is_empty())
     }
 
-    /// With the rest of each block of that size that it touches, in such a frame.
+    /// This rectangle grown to whole blocks of `across` by `down` pixels, both powers of two, and clipped to `frame`.
     pub(super) fn on_blocks(self, (across, down): (u32, u32), frame: VideoInfo) -> Self {
         let axes = [(0, across - 1, frame.width()), (1, down - 1, frame.height())];
         Self::of_edges(axes.map(|(axis, low_bits, side)| {
@@ -116,8 +117,8 @@ impl Rect {
         }))
     }
 
-    /// The largest rectangle in the middle of this one that has nearly that `shape`, and its own edges on multiples
-    /// of `steps`.
+    /// The largest rectangle centred in this one that has nearly the proportions of `shape`, a width and a height. The
+    /// edges that it does not share with this one lie on multiples of `steps`.
     pub(super) fn centred(self, shape: [f64; 2], steps: [u32; 2]) -> Self {
         let ratios = [0, 1].map(|axis| f64::from(self.span(axis).1) / shape[axis]);
         Self::of_edges([0, 1].map(|axis| {

@@ -15,7 +15,7 @@ macro_rules! tag {
             /// Every value.
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
-            /// The name that it displays as and parses from.
+            /// The value's name, as `Display` writes it and `FromStr` parses it.
             pub fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => $name,)*
@@ -52,7 +52,7 @@ tag! {
         Bt2020 = "bt2020",
         /// SMPTE 240M: early high definition.
         Smpte240m = "smpte240m",
-        /// The FCC's, of 1953.
+        /// The US FCC's matrix for NTSC, of 1953.
         Fcc = "fcc",
     }
 }
@@ -62,7 +62,7 @@ tag! {
     Range, "range" {
         /// At 8 bits, 16 to 235 for luma and 16 to 240 for chroma.
         Limited = "limited",
-        /// All of them.
+        /// Every code: 0 to 255 at 8 bits.
         Full = "full",
     }
 }
@@ -72,7 +72,7 @@ tag! {
     Siting, "siting" {
         /// On the left column, and halfway down: MPEG-2, H.264 and HEVC.
         Left = "left",
-        /// At their centre: JPEG and MPEG-1.
+        /// At the centre of the pixels: JPEG and MPEG-1.
         Center = "center",
         /// On the top left pixel: BT.2020.
         TopLeft = "top-left",
@@ -112,7 +112,7 @@ tag! {
 }
 
 impl Transfer {
-    /// Whether it holds light that is brighter than the white of SDR.
+    /// Whether this transfer encodes light brighter than SDR's white, as PQ and HLG do.
     pub fn is_hdr(self) -> bool {
         matches!(self, Self::Pq | Self::Hlg)
     }
@@ -135,30 +135,30 @@ tag! {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[doc(alias = "GstVideoColorimetry")]
 pub struct Tags {
-    /// Has no meaning for RGB.
+    /// The matrix between RGB and YUV. An RGB frame has none.
     pub matrix: Option<Matrix>,
-    /// RGB is always full range.
+    /// Which codes span black to white. RGB is always full range.
     pub range: Option<Range>,
-    /// Has no meaning for RGB.
+    /// Where subsampled chroma lies. An RGB frame has no siting.
     pub siting: Option<Siting>,
-    /// Never guessed.
+    /// The colour primaries, which are never guessed.
     pub primaries: Option<Primaries>,
-    /// Never guessed.
+    /// The transfer function, which is never guessed.
     pub transfer: Option<Transfer>,
-    /// Progressive unless given.
+    /// Whether the frame is interlaced, and which field is first. Progressive unless given.
     pub field_order: Option<FieldOrder>,
-    /// A pixel's width over its height. Where it is unknown, fits take it as square, and a conversion's result
-    /// has none either.
+    /// A pixel's width over its height. If a source has none, a [`Fit`](crate::Fit) takes its pixels as square, and the
+    /// conversion gives the destination none either.
     #[doc(alias = "sar", alias = "pixel-aspect-ratio")]
     pub pixel_aspect: Option<Ratio>,
     /// The brightest light of the display on which HDR was mastered, in nits.
     pub mastering_peak: Option<u16>,
-    /// The brightest light in HDR's pictures, in nits.
+    /// MaxCLL: the brightest light in the HDR content, in nits.
     pub max_cll: Option<u16>,
 }
 
 impl Tags {
-    /// The nits that a [`peak`](Self::peak) can have.
+    /// The valid range of a [`peak`](Self::peak), in nits.
     pub const PEAKS: std::ops::RangeInclusive<u16> = 50..=10_000;
 
     /// These tags, with those not given taken from `other`.
@@ -177,7 +177,7 @@ impl Tags {
         }
     }
 
-    /// The nits from which PQ is tone-mapped: the lower of the mastering peak and MaxCLL. One that is not in
+    /// The peak from which PQ is tone-mapped, in nits: the lower of the mastering peak and MaxCLL. A value outside
     /// [`PEAKS`](Self::PEAKS) counts as not given: zero means unknown, and some writers mistake the unit.
     pub fn peak(self) -> Option<u16> {
         [self.mastering_peak, self.max_cll]
@@ -187,7 +187,7 @@ impl Tags {
             .min()
     }
 
-    /// These tags with both the mastering peak and MaxCLL replaced, so that this is their [`peak`](Self::peak).
+    /// These tags with both the mastering peak and MaxCLL set to `nits`, which thus decides the [`peak`](Self::peak).
     #[must_use]
     pub fn with_peak(self, nits: Option<u16>) -> Self {
         Self { mastering_peak: nits, max_cll: nits, ..self }
@@ -204,7 +204,7 @@ impl Tags {
         Self { range, ..Self::default() }
     }
 
-    /// With `source`'s peaks where it has them, as those tell of its own light.
+    /// These tags with `source`'s mastering peak and MaxCLL, if it has a valid peak: they describe its pixels.
     pub(super) fn with_peaks_of(self, source: Self) -> Self {
         let Self { mastering_peak, max_cll, .. } =
             if source.peak().is_some() { source } else { self };

@@ -60,24 +60,25 @@ pub struct TensorInfo {
     pub width: u32,
     /// The height of each picture, in pixels.
     pub height: u32,
-    /// `f32` by default.
+    /// The type of each element. `f32` by default.
     pub data_type: DataType,
-    /// NCHW by default.
+    /// The order of the axes. NCHW by default.
     pub layout: TensorLayout,
-    /// RGB by default.
+    /// The order of the channels. RGB by default.
     pub order: ChannelOrder,
-    /// Of red, green and blue, whatever their order. Zero by default, and for `u8`.
+    /// The mean to subtract, as R, G, B whatever the channel order. Zero by default, and must be zero for `u8`.
     pub mean: [f32; 3],
-    /// Of red, green and blue, whatever their order. One by default, and for `u8`.
+    /// The standard deviation to divide by, as R, G, B whatever the channel order. One by default, and must be one for
+    /// `u8`.
     pub std: [f32; 3],
-    /// By default each source's own, or for HDR [BT.709](VideoInfo::or_sdr).
+    /// The primaries to convert to. By default each source keeps its own, but HDR becomes [BT.709](VideoInfo::or_sdr).
     pub primaries: Option<Primaries>,
-    /// By default each source's own, or for HDR [sRGB](VideoInfo::or_sdr).
+    /// The transfer to convert to. By default each source keeps its own, but HDR becomes [sRGB](VideoInfo::or_sdr).
     pub transfer: Option<Transfer>,
 }
 
 impl TensorInfo {
-    /// RGB from 0 to 1, as `f32` in NCHW.
+    /// Describes `batch` pictures of RGB from 0 to 1, as `f32` in NCHW.
     pub fn new(batch: usize, width: u32, height: u32) -> Self {
         Self {
             batch,
@@ -129,7 +130,7 @@ impl TensorInfo {
         Err(Error::invalid(format!("a tensor {problem}")))
     }
 
-    /// For each stored channel, what to multiply by, and what to add then.
+    /// The mean and deviation as `[gains, offsets]`, by stored channel: a value becomes `value * gain + offset`.
     pub(crate) fn normalisation(&self) -> [[f32; 4]; 2] {
         let order = if self.order == ChannelOrder::Bgr { [2, 1, 0] } else { [0, 1, 2] };
         [[1.0; 3], self.mean.map(|mean| -mean)].map(|tops| {

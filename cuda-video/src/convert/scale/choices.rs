@@ -13,7 +13,7 @@ const CHROMA: i32 = 0b0110;
 /// The bytes of the widest store.
 const WORD: usize = 4;
 
-/// The tasks are of one kind. The slots and the blocks are yet to be chosen.
+/// The choices for tasks of one kind, except the slots and the blocks, which `filtering` and `shape` fill in later.
 pub(super) fn of(tasks: &[Task<'_>]) -> ScaleChoices {
     let (kind, [src, dst]) = (tasks[0].kind, tasks[0].formats());
     let mut choices = ScaleChoices {
@@ -32,7 +32,7 @@ pub(super) fn of(tasks: &[Task<'_>]) -> ScaleChoices {
     choices.whole_weights = takes_whole_weights(tasks, kind.filter, &choices).into();
     let store_bytes = choose_stores(tasks, &mut choices);
 
-    // Each pass makes these channels of the destination.
+    // For each pass, a bit mask of the destination's channels that it writes.
     let made: &[i32] = if dst.is_subsampled() { &[!CHROMA, CHROMA] } else { &[!0] };
     for (index, made) in made.iter().enumerate() {
         let channels = made & ((1 << choices.colour.dst.channels) - 1);
@@ -79,11 +79,12 @@ fn takes_whole_weights(tasks: &[Task<'_>], filter: Profile, choices: &ScaleChoic
         && (may_round || filter.is_whole() && tasks.iter().all(is_exact))
 }
 
-/// A pixel's channels share a store where its size and its addresses allow that.
+/// For each channel, the bytes of the store that starts with it, or 0 if an earlier channel's store includes it. A
+/// pixel's channels share a store where its size and alignment allow. Also sets `choices.dst_aligned`.
 fn choose_stores(tasks: &[Task<'_>], choices: &mut ScaleChoices) -> [i32; 4] {
     let mut store_bytes = [0; 4];
     let (dst, described): (Format, _) = (tasks[0].dst.info.format(), choices.colour.dst);
-    // The low bits in which each plane's rows may start.
+    // For each plane, every base address and pitch ORed together: the low bits give the rows' alignment.
     let mut starts = [0; 4];
     for surface in tasks.iter().map(|task| task.canvas().surface) {
         for (plane, bits) in starts.iter_mut().enumerate() {
@@ -107,8 +108,8 @@ fn choose_stores(tasks: &[Task<'_>], choices: &mut ScaleChoices) -> [i32; 4] {
     store_bytes
 }
 
-/// For a grid of which these channels are needed. Any of them needs the alpha that weights it, of
-/// which the grid takes every `2^sub_x`-th sample.
+/// The choices for one grid of the source, from the bit mask of `needed` channels. If colours are weighted by alpha,
+/// the grid also reads every `2^sub_x`-th sample of alpha.
 fn grid(needed: i32, sub_x: i32, choices: &ScaleChoices) -> GridChoices {
     let alpha = choices.colour.weighting_alpha;
     let alpha = if alpha >= 0 && needed != 0 { 1 << alpha } else { 0 };

@@ -18,7 +18,7 @@ pub(super) fn plan(task: &Task<'_>, passes: &mut [Pass], choices: &mut ScaleChoi
         [pass.width, pass.height] =
             [0, 1].map(|axis| samples(axis, task.area.span(turned[axis]).1));
         [pass.columns, pass.rows] = [0, 1].map(|axis| {
-            // A layer has a share in each chroma sample of its area.
+            // A blended layer covers at least a part of every chroma sample in its area.
             if task.is_blended() && to[axis].step > 1 {
                 return Extent { first: 0, count: [pass.width, pass.height][axis] };
             }
@@ -69,7 +69,8 @@ pub(super) fn plan(task: &Task<'_>, passes: &mut [Pass], choices: &mut ScaleChoi
                 let room = TUNING.slot_taps.into_iter().find(|&room| room >= grid.lane_taps.into());
                 chosen.slot_taps =
                     chosen.slot_taps.max(room.expect("the taps were shared out to fit"));
-                // Short filters take little code, and having both ways spares a new shape of crop a new kernel.
+                // Short filters take little code, so compile both gather and scatter: a crop of a new shape then needs
+                // no new kernel.
                 let has_both = grid.lane_taps <= TUNING.short_taps;
                 chosen.can_gather |= i32::from(has_both || grid.scatters == 0);
                 chosen.can_scatter |= i32::from(has_both || grid.scatters != 0);

@@ -16,8 +16,8 @@ use crate::program::abi::{
 use crate::program::{Gpu, Jobs, Plan, SCALE};
 use shape::{Budget, Needs};
 
-/// The passes that each launch for such a task makes. Chroma is blended by the alpha that was below it, so where the
-/// luma pass writes that, chroma has a launch of its own first.
+/// The range of passes in each launch that `task` needs: 0 is luma's pass, and 1 chroma's. Blending chroma reads the
+/// destination's old alpha, so if the luma pass overwrites that alpha, chroma goes first in a launch of its own.
 pub(super) fn launches(task: &Task<'_>) -> &'static [Range<usize>] {
     let format = task.dst.info.format();
     match task.is_blended() && format.is_subsampled() && format.has_alpha() {
@@ -26,8 +26,8 @@ pub(super) fn launches(task: &Task<'_>) -> &'static [Range<usize>] {
     }
 }
 
-/// The tasks are of one kind, and `made` is one of their [`launches`]. `may_overlap` says whether the launch is likely
-/// to share the GPU with others.
+/// Plans one launch for tasks of one kind. `made` is its range of passes, from [`launches`]. `may_overlap` says whether
+/// the launch is likely to share the GPU with others.
 pub(super) fn plan(
     tasks: &[Task<'_>],
     made: &Range<usize>,
@@ -93,7 +93,7 @@ fn bar_blocks(task: &Task<'_>) -> u32 {
     if has_bars { task.area.width.div_ceil(BAR_COLUMNS as u32) } else { 0 }
 }
 
-/// Gives a job all but its passes.
+/// Fills in every field of `job` but its passes.
 fn fill_in(job: &mut ScaleJob, task: &Task<'_>, is_recoloured: bool) {
     (job.src, job.dst) = (task.src.surface, task.canvas().surface);
     (job.matrix, job.padding) =

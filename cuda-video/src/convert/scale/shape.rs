@@ -10,24 +10,24 @@ use crate::program::abi::{
 const WORD: i32 = size_of::<u32>() as i32;
 /// Threads are given registers in multiples of this.
 const REGISTER_UNIT: i32 = 8;
-/// At an edge, a slot may read this far past the ring. It gives that no weight.
+/// At an edge, a slot may read this many bytes past the ring. Those taps have a weight of zero.
 const SLACK: i32 = 64;
 
-/// What a launch's jobs have to fit.
+/// The shared memory and the warps that a launch's jobs can use.
 pub(super) struct Budget {
     /// The dynamic shared memory of a block, if the planned number are to be resident.
     block_bytes: i32,
-    /// The most that a block can have at all.
+    /// The most dynamic shared memory that a block can have, however few are resident.
     pub(super) most_block_bytes: u32,
     /// Each job's share of the warps that run at once.
     warps: f32,
 }
 
-/// What a job asks of its launch.
+/// The runs and the shared memory that a job needs. A launch provides the maximum over its jobs.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Needs {
     pub(super) runs: u32,
-    /// The shared memory that a block's warps share, and that each has.
+    /// The bytes of shared memory common to a block's warps, and in `warp_bytes` those of each warp.
     pub(super) block_bytes: u32,
     pub(super) warp_bytes: u32,
 }
@@ -43,7 +43,7 @@ impl Needs {
 }
 
 impl Budget {
-    /// Completes the choices, which have their slots' taps.
+    /// Chooses the slots per lane and the blocks per multiprocessor. `choices` must have its `slot_taps` already.
     pub(super) fn new(
         choices: &mut ScaleChoices,
         gpu: Gpu,
@@ -54,7 +54,7 @@ impl Budget {
         let block_bytes = |blocks: u32| {
             (gpu.shared_bytes / blocks - Gpu::RESERVED_SHARED_BYTES - fixed).cast_signed()
         };
-        // More blocks hide more waiting, but leave each lane fewer slots to spread a row's fixed costs over.
+        // More blocks hide more latency, but leave each lane fewer slots to spread a row's fixed costs over.
         let turned = choices.passes.iter().map(|pass| turned_bytes(pass, choices.transposed)).max();
         let tiles = (STRIP_WARPS * WARP * turned.unwrap_or(0)).cast_unsigned();
         let mut blocks =
@@ -72,13 +72,14 @@ impl Budget {
         }
     }
 
+    /// Cuts one job's passes into strips and runs, and returns what the job needs of the launch.
     pub(super) fn shape(&self, passes: &mut [Pass], choices: &ScaleChoices) -> Needs {
         let mut strips = 0;
         for (pass, chosen) in passes.iter_mut().zip(&choices.passes) {
             cut_strips(pass, chosen, choices);
             strips += pass.strips;
         }
-        // With as many runs in each pass, the blocks that read the same rows start together.
+        // Both passes get the same number of runs, so that blocks that read the same rows start together.
         let groups = self.best_groups(&passes[0], strips, choices.radius);
         let mut needs = Needs::default();
         for (pass, chosen) in passes.iter_mut().zip(&choices.passes) {
@@ -93,10 +94,11 @@ impl Budget {
         needs
     }
 
-    /// How many blocks to have down a strip. Long runs spread the cost of starting, but the GPU idles while the last
-    /// ones end. The sum of the two is least near the geometric mean of that cost and of a warp's share of the work.
+    /// How many blocks to have down a strip. Long runs amortise the cost of starting, but the GPU idles while the last
+    /// ones end. The total loss is least for a run near the geometric mean of the starting cost and a warp's share of
+    /// the work.
     fn best_groups(&self, pass: &Pass, strips: i32, radius: i32) -> i32 {
-        // In source rows. Making a row costs about as much as taking one.
+        // Costs are in source rows. Writing an output row costs about as much as reading a source row.
         let row = 1.0 + f32::max(pass.grids[0].rows_per_output, pass.grids[1].rows_per_output);
         let start = TUNING.start_rows + 2.0 * radius as f32 * row;
         let strip = pass.rows.count as f32 * row;
@@ -163,7 +165,8 @@ impl Budget {
     }
 }
 
-/// Gives a lane as many slots as it has room for beside so many blocks. Returns whether they are enough.
+/// Gives each lane as many slots as fit, with `blocks` blocks resident and `block_bytes` of shared memory for each.
+/// Returns whether the slots are enough to amortise a row's fixed costs.
 fn choose_slots(choices: &mut ScaleChoices, blocks: u32, block_bytes: i32) -> bool {
     let registers =
         (Gpu::REGISTERS / (blocks * (WARP * STRIP_WARPS) as u32)).cast_signed() & -REGISTER_UNIT;
@@ -179,14 +182,15 @@ fn choose_slots(choices: &mut ScaleChoices, blocks: u32, block_bytes: i32) -> bo
             (0, registers - TUNING.base_registers - stores * TUNING.store_registers);
         let mut slot_bytes = STRIP_WARPS * WARP * turned_bytes(pass, choices.transposed);
         for grid in pass.grids.iter().filter(|grid| grid.channels != 0) {
-            // A slot has its weights, its place and its gain, and for each channel a window and the row.
+            // A slot's registers hold its weights, position and gain, and for each channel a window and the current
+            // row.
             let words = (grid.slot_taps >> choices.whole_weights) + 2;
             each += words
                 + (window + 1 + 2 * choices.in_parts) * grid.channels.count_ones().cast_signed();
             free -= TUNING.grid_registers;
             slot_bytes += words * WARP * WORD + STRIP_WARPS * 2 * grid.planes * row_bytes(grid);
         }
-        // A blend holds what is below each slot.
+        // A blend also holds the destination's old samples for each slot.
         each += i32::from(choices.colour.blend != Blend_OVERWRITE)
             * pass.channels.count_ones().cast_signed();
         // Up to a half of the memory is for the runs' tables.
@@ -206,7 +210,7 @@ fn turned_bytes(pass: &PassChoices, transposed: i32) -> i32 {
     stores.map(|bytes| pass.tile_rows * bytes + WORD).sum()
 }
 
-/// A strip has as many slots' columns as the ring has room for.
+/// Cuts a pass into strips, each of as many slots' columns as the ring has room for, and sizes the ring's rows.
 fn cut_strips(pass: &mut Pass, chosen: &PassChoices, choices: &ScaleChoices) {
     let (mut ratios, mut column_bytes) = ([0.0; 2], 0.0);
     for ((grid, chosen), ratio) in read(&mut pass.grids, chosen).zip(&mut ratios) {
@@ -247,16 +251,17 @@ fn ceiling(count: i32, divisor: i32) -> i32 {
     count.cast_unsigned().div_ceil(divisor.cast_unsigned()).cast_signed()
 }
 
-/// A copy that is not aligned alike in both memories fetches each sector twice.
+/// Rounds up to whole sectors. A copy that is aligned differently in global and shared memory fetches each sector
+/// twice.
 fn in_sectors(bytes: i32) -> i32 {
     (bytes + SECTOR - 1) & -SECTOR
 }
 
-/// The bytes of shared memory that have been given out.
+/// A bump allocator of shared memory, which holds the bytes given out so far.
 struct Memory(i32);
 
 impl Memory {
-    /// Returns where they start.
+    /// Reserves `bytes`, rounded up to whole sectors, and returns their offset.
     fn take(&mut self, bytes: i32) -> i32 {
         let end = self.0 + in_sectors(bytes);
         std::mem::replace(&mut self.0, end)

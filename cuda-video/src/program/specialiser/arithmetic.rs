@@ -28,7 +28,7 @@ impl Type {
     }
 }
 
-/// The bits of the result, where the inputs that are known decide it.
+/// The bits of `operation`'s result, if the known inputs decide it.
 pub(super) fn evaluate(operation: &str, inputs: [Option<i64>; 3]) -> Option<i64> {
     let (name, kind) = operation.rsplit_once('.')?;
     let kind = Type::named(kind)?;
@@ -68,7 +68,7 @@ pub(super) fn evaluate(operation: &str, inputs: [Option<i64>; 3]) -> Option<i64>
     Some(kind.read(result as i64) as i64)
 }
 
-/// Which of its first two inputs a selection gives, where its third is known.
+/// Which of its first two inputs a `selp` or `slct` yields, if its third, `selector`, is known.
 pub(super) fn selected(operation: &str, selector: Option<i64>) -> Option<usize> {
     match operation.split_once('.')? {
         ("selp", _) => Some(usize::from(selector? == 0)),
@@ -77,8 +77,8 @@ pub(super) fn selected(operation: &str, selector: Option<i64>) -> Option<usize> 
     }
 }
 
-/// What a load of that type gives from `offset` bytes into the choices. A load that NVRTC has moved ahead of the
-/// test that guards it may lie outside them.
+/// The value that a load of PTX type `kind` reads at `offset` bytes into the choices. Outside them it reads zero, as
+/// NVRTC may hoist a load above the test that guards it.
 pub(super) fn load(kind: &str, choices: &[i32], offset: i64) -> Option<i64> {
     let word = usize::try_from(offset / 4).ok().and_then(|index| choices.get(index));
     let kind = Type::named(kind).filter(|it| it.bits <= 32)?;

@@ -1,4 +1,4 @@
-//! Turns a kernel's PTX into that for one set of choices. `kernels/common/specialise.cuh` is the kernels' side.
+//! Specialises a kernel's PTX for one set of choices. `kernels/common/specialise.cuh` is the kernels' side.
 //!
 //! It is a partial evaluator. It runs all the integer arithmetic and branches that the choices decide, unrolls the
 //! loops that ask for it, and keeps only the instructions whose results are used. A kernel for each pair of formats
@@ -14,7 +14,7 @@ mod walk;
 pub(super) use template::Template;
 
 impl Template<'_> {
-    /// The first line lists the choices, for the emulator and for a reader of the driver's log.
+    /// The PTX for `choices`. Its first line lists them, for the emulator and for a reader of the driver's log.
     ///
     /// # Panics
     ///

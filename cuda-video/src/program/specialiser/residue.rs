@@ -1,4 +1,4 @@
-//! The code that is left for the GPU, and its text.
+//! The residual program, which is what specialising leaves for the GPU to run, and its printing as PTX.
 
 use std::fmt::{self, Write};
 
@@ -34,7 +34,8 @@ pub(super) struct Residue<'a> {
 }
 
 impl Line<'_> {
-    /// A line with no results is kept for its effect. One with results has no other.
+    /// The registers that the line writes. A line that writes none is kept for its side effect; one that writes some is
+    /// taken to have no side effect.
     fn results(&self) -> &[Name] {
         match self {
             Self::Statement(_, statement, names) => &names[..statement.results],
@@ -55,7 +56,7 @@ impl Line<'_> {
 }
 
 impl Residue<'_> {
-    /// Keeps the lines with an effect, those that lead to them, and the labels of their branches.
+    /// Eliminates dead code. Keeps the lines with side effects, the lines that they depend on, and the branch targets.
     pub(super) fn drop_unused(&mut self) {
         let mut writers = vec![Vec::new(); self.classes.len()];
         for (at, line) in self.lines.iter().enumerate() {

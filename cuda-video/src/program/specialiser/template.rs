@@ -22,21 +22,21 @@ pub(crate) struct Template<'a> {
 pub(super) struct RegisterInfo {
     /// An index into [`CLASSES`].
     pub(super) class: usize,
-    /// Its number among the variables, which are those with several writers. NVRTC makes one wherever ways meet that
-    /// have different values.
+    /// The register's index among the *variables*, the registers with several writers. NVRTC makes one wherever
+    /// control-flow paths with different values meet.
     pub(super) variable: Option<usize>,
 }
 
 /// An instruction, a label, or a directive.
 pub(super) struct Statement<'a> {
-    /// The predicate, and the value at which it lets this run.
+    /// The predicate, and the value at which it lets the statement run.
     pub(super) guard: Option<(Register, bool)>,
     pub(super) operation: &'a str,
     /// The rest of the line, cut at each register.
     pub(super) pieces: Vec<Piece<'a>>,
-    /// The same, cut at each comma outside braces.
+    /// The rest of the line, cut at each comma outside braces.
     pub(super) operands: Vec<Operand<'a>>,
-    /// How many of its first registers it writes.
+    /// How many registers the statement writes. They come first among its registers.
     pub(super) results: usize,
 }
 
@@ -161,7 +161,8 @@ impl<'a> Parser<'a> {
         pieces
     }
 
-    /// None for what is not a register, or is a special one such as `%tid`.
+    /// The index of the register `name`, assigned on first sight. None if it is no register, or a special one such as
+    /// `%tid`.
     fn register(&mut self, name: &'a str) -> Option<Register> {
         let prefix = name.trim_end_matches(|it: char| it.is_ascii_digit());
         let class = CLASSES.iter().position(|class| class.0 == prefix)?;

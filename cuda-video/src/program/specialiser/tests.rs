@@ -39,7 +39,7 @@ fn what_may_vary_decides_nothing() {
         "ld.shared.v2.u32 {%r8, %r1}, [%r9];",
         "@%p7 bra $C;\nmov.u32 %r1, 5;\n$C:",
         "$C:\nadd.s32 %r1, %r1, 1;\n@%p7 bra $C;",
-        // This one changes only from the loop's second turn on.
+        // Here `%r1` changes only from the loop's second iteration on.
         "mov.u32 %r2, 0;\n$C:\nmov.u32 %r1, %r2;\nadd.s32 %r2, %r2, 1;\n@%p7 bra $C;",
     ] {
         assert_eq!(arms(&format!("{writer}\nsetp.eq.s32 %p1, %r1, 0;"), 0), [true; 2], "{writer}");

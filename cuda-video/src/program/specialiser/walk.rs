@@ -1,4 +1,5 @@
-//! Follows every way through a template that the choices leave open, and writes down what cannot be done yet.
+//! Follows every control-flow path through a template that the choices leave open, and emits the statements that cannot
+//! be evaluated until the kernel runs.
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -10,17 +11,18 @@ use super::template::{Operand, Register, Statement, Template};
 /// More copies than this mean that the choices do not end an unrolled loop.
 const MAX_COPIES: usize = 1024;
 
-/// A statement in one copy of the code. For each unrolled loop around it, outermost first, this has the statement
-/// that begins the loop and the counter; and last the statement itself. Places sort in the order of the text.
+/// A statement in one copy of the unrolled code. For each unrolled loop around it, outermost first, this holds the
+/// index of the loop's `spec.begin` and its counter; last comes the statement's own index. Places sort in text order.
 type Place = Vec<usize>;
 
-/// The variables' values that are known on one way.
+/// Each variable's value on one path, if it is known.
 type Known = Rc<Vec<Option<i64>>>;
 
-/// For a label's statement, the variables that have different values on the ways to it.
+/// For each label, by its statement's index, the variables whose values differ between the paths to it.
 type Varying = HashMap<usize, Vec<usize>>;
 
-/// A loop's start is reached before it is known what the loop changes, so the walk is repeated until it learns no more.
+/// Evaluates `template` for `choices`. A loop's head is reached before it is known which variables the loop changes, so
+/// the walk is repeated until it reaches a fixed point.
 pub(super) fn walk<'a>(template: &'a Template<'a>, choices: &'a [i32]) -> Residue<'a> {
     let mut varying = Varying::new();
     loop {
@@ -40,16 +42,16 @@ struct Walk<'a> {
     template: &'a Template<'a>,
     choices: &'a [i32],
     residue: Residue<'a>,
-    /// Taking the first of these finishes each copy of a loop's body before the next.
+    /// The places still to be followed. Taking them in order finishes each copy of a loop's body before the next.
     pending: BTreeMap<Place, Label>,
     /// Each place that has been branched to, with its label and what is known there.
     reached: HashMap<Place, (Label, Known)>,
     varying: Varying,
     has_learnt: bool,
-    /// For each register, its name. One that is not a variable gets a new name, and value, in each copy.
+    /// Each template register's current name. A register that is not a variable gets a new name and value in each copy.
     names: Vec<Name>,
     values: Vec<Option<i64>>,
-    /// The registers that were read before they were written. A loop may carry their values back, so they keep their names.
+    /// Whether each register was read before it was written. A loop may carry such a value back, so it keeps its name.
     is_carried: Vec<bool>,
     /// The names of the elements of all the arrays of registers, each given at its first use.
     elements: Vec<Option<Name>>,
@@ -73,7 +75,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Returns the place's label. What is known there is what all the ways to it agree on.
+    /// Records a branch to `place`, and returns its label. A variable stays known there only if all paths agree on it.
     fn go_to(&mut self, place: Place, mut known: Known) -> Label {
         let at = place[place.len() - 1];
         for &variable in self.varying.get(&at).into_iter().flatten() {
@@ -99,7 +101,7 @@ impl<'a> Walk<'a> {
         *label
     }
 
-    /// Goes on from a place to the next label, or to the end of the way.
+    /// Evaluates the statements from `place` to the next label, or to the end of the path.
     fn follow(&mut self, mut place: Place, label: Label) {
         let mut known = Rc::clone(&self.reached[&place].1);
         self.residue.lines.push(Line::Label(label));
@@ -143,7 +145,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// `counter` is that of the innermost unrolled loop.
+    /// Evaluates one statement, or leaves it to the GPU. `counter` is the innermost unrolled loop's.
     fn execute(
         &mut self,
         statement: &'a Statement<'a>,
@@ -223,7 +225,7 @@ impl<'a> Walk<'a> {
         self.template.registers[register].variable.map_or(self.values[register], |it| known[it])
     }
 
-    /// Returns the name to write to.
+    /// Records that `register` now holds `value`, or an unknown value, and returns the name to write to.
     fn write(&mut self, register: Register, value: Option<i64>, known: &mut Known) -> Name {
         match self.template.registers[register].variable {
             Some(variable) if known[variable] == value => {}

@@ -22,7 +22,11 @@ use crate::program::EMULATED;
 use crate::{Context, Driver, Error, ErrorKind, Result};
 
 impl Driver {
-    /// The driver that `emulator` implements. Fails if that was one more than can be alive at once.
+    /// The driver that `emulator` implements.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Other`] if too many emulators were alive when `emulator` was made.
     pub fn emulated(emulator: &Emulator) -> Result<Self> {
         if let Err(error @ LoadError::Broken { .. }) = emulator.api() {
             return Err(Error::new(ErrorKind::Other, error.to_string()));
@@ -36,6 +40,10 @@ impl Driver {
 
 impl Context {
     /// The primary context of a new emulator's only device.
+    ///
+    /// # Errors
+    ///
+    /// As [`Driver::emulated`].
     pub fn emulated() -> Result<Self> {
         Driver::emulated(&Emulator::new())?.device(0)?.primary_context()
     }

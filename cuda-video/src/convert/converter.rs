@@ -60,6 +60,10 @@ impl Converter {
     }
 
     /// A converter that uses only the instructions and shared memory of a Turing GPU, to test those on a later one.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(hidden)]
     #[cfg(feature = "emulator")]
     pub fn as_on_turing(context: &Context) -> Result<Self> {
@@ -68,6 +72,12 @@ impl Converter {
 
     /// Queues the conversion of `source` into `destination`, whose tags then are those of
     /// [`VideoInfo::converted_from`](crate::VideoInfo::converted_from) and whose timestamp is the source's.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the source lacks the tags for the primaries or
+    /// transfer that the destination asks for. [`Unsupported`](crate::ErrorKind::Unsupported) below compute capability
+    /// 7.5.
     pub fn convert<'a>(
         &self,
         stream: &Stream,
@@ -78,6 +88,12 @@ impl Converter {
     }
 
     /// As [`convert`](Self::convert), with a geometry and a filter. Returns where each point went.
+    ///
+    /// # Errors
+    ///
+    /// As [`convert`](Self::convert) and [`ConvertOptions::mapping`]. Also
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if HDR is drawn into a target in a frame that has no
+    /// transfer tag.
     pub fn convert_with<'a>(
         &self,
         stream: &Stream,
@@ -88,9 +104,8 @@ impl Converter {
         self.convert_rows(stream, source.into(), destination.into(), options, [false; 2])
     }
 
-    /// Converts each source into its destination. Pairs that have the same two formats and the same size
-    /// of target share a launch; their sources' sizes and their tags may differ. A bad argument is refused
-    /// before any work, but after an error of the driver some destinations may have been written.
+    /// Converts each source into its destination. Pairs that have the same two formats and the same size of target
+    /// share a launch; their sources' sizes and their tags may differ.
     ///
     /// ```
     /// # use cuda_video::*;
@@ -101,6 +116,14 @@ impl Converter {
     /// converter.convert_batch(&stream, cameras.iter().zip(&mut previews))?;
     /// # Ok::<(), cuda_video::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As [`convert_with`](Self::convert_with). Also [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for more
+    /// than [`MAX_BATCH`](Self::MAX_BATCH) pairs, or a [`Layer`] that only a composition takes.
+    ///
+    /// A bad argument is refused before any work, but after an error of the driver some destinations may have been
+    /// written.
     pub fn convert_batch<'a>(
         &self,
         stream: &Stream,
@@ -111,6 +134,10 @@ impl Converter {
 
     /// As [`convert_batch`](Self::convert_batch), with one geometry and filter for all, except that a
     /// [`Layer`] may bring its own. Returns each source's mapping.
+    ///
+    /// # Errors
+    ///
+    /// As [`convert_batch`](Self::convert_batch).
     pub fn convert_batch_with<'a>(
         &self,
         stream: &Stream,
@@ -136,8 +163,8 @@ impl Converter {
     /// A frame fills its [`target`](ConvertOptions::target), or else the destination, unless it is put
     /// [`at`](Layer::at) a pixel. The destination keeps its other pixels, its tags and its timestamp.
     ///
-    /// Rectangles share a launch however they overlap, and frames that do not overlap share launches as a batch's
-    /// pairs do. A bad layer is refused before any work.
+    /// Rectangles share a launch however they overlap, and frames that do not overlap share launches as a batch's pairs
+    /// do.
     ///
     /// ```
     /// # use cuda_video::*;
@@ -152,6 +179,13 @@ impl Converter {
     /// converter.compose(&stream, tiles, &mut wall)?;
     /// # Ok::<(), cuda_video::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As [`convert_with`](Self::convert_with), except that a target may split chroma samples or reach past the edge.
+    /// Also [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for an opacity outside 0 to 1, a target with a side
+    /// above [`VideoInfo::MAX_SIDE`], or more than [`MAX_BATCH`](Self::MAX_BATCH) layers. A bad layer is refused before
+    /// any work.
     pub fn compose<'a, 'b>(
         &self,
         stream: &Stream,
@@ -181,6 +215,11 @@ impl Converter {
     /// assert_eq!(mappings[0].to_source([56.0, 56.0]), [36.0, 55.0]);
     /// # Ok::<(), cuda_video::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As [`convert_batch`](Self::convert_batch). Also [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if there
+    /// are more sources than the tensor has pictures.
     pub fn convert_to_tensor<'a>(
         &self,
         stream: &Stream,

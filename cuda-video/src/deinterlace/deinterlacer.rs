@@ -67,8 +67,12 @@ impl Deinterlacer {
     /// Takes the video's next frame. An interlaced frame is deinterlaced when the frame after it arrives. A progressive
     /// frame is passed on at once, and is not doubled at field rate. The size and the format may change between frames.
     ///
-    /// A second field's timestamp lies halfway to the next frame's. Fails for interlaced floats, and then takes no
-    /// more notice of the frame.
+    /// A second field's timestamp lies halfway to the next frame's.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) for an interlaced frame of floats, which is then ignored.
+    /// Otherwise as [`flush`](Self::flush), and `frame` is still taken.
     pub fn send(&mut self, stream: &Stream, frame: impl Into<ReadOnlyFrame>) -> Result<()> {
         let frame = frame.into();
         let is_interlaced = frame.info().tags().is_interlaced();
@@ -93,6 +97,11 @@ impl Deinterlacer {
     }
 
     /// Ends the video, so that its last frame's pictures can be received. Another video may follow.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) below compute capability 7.5. After any error, the pictures of
+    /// the frame that was waiting are lost.
     pub fn flush(&mut self, stream: &Stream) -> Result<()> {
         let made = self.make_current(stream, None);
         self.previous = None;
@@ -107,8 +116,12 @@ impl Deinterlacer {
     /// Deinterlaces each field into its destination, which must have the same size and format. The destination takes
     /// the current frame's tags and timestamp, but is progressive. Fields of one size and format share a launch.
     ///
-    /// Fails before any work if a current frame is not interlaced, or holds floats, or if a destination was given a
-    /// colour that it does not have.
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument), before any work, if a current frame is not interlaced, a
+    /// field's frames and destination differ in size or format, a destination was given a colour tag that its source
+    /// does not have, or there are more than 65,535 fields. [`Unsupported`](crate::ErrorKind::Unsupported) for floats,
+    /// or below compute capability 7.5.
     pub fn deinterlace_batch<'a, 'b>(
         &self,
         stream: &Stream,

@@ -93,6 +93,11 @@ impl<'a> Launch<'a> {
 
     /// Queues the launch on `stream`.
     ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the shared memory is above
+    /// [`Kernel::max_shared_memory`], or the driver refuses the size of the grid or the block.
+    ///
     /// # Safety
     ///
     /// The arguments have the number and types of the kernel's parameters. The kernel stays inside

@@ -24,7 +24,13 @@ struct Loaded {
 }
 
 impl Module {
-    /// Has the driver compile `ptx`. An error holds the compiler's log.
+    /// Has the driver compile `ptx`, and loads the result.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the text is not valid PTX; the message holds the
+    /// compiler's log. [`Unsupported`](crate::ErrorKind::Unsupported) if the PTX is newer than the driver, or the
+    /// driver is the emulator.
     pub fn from_ptx(context: &Context, ptx: &str) -> Result<Self> {
         // The driver tells a binary by its first bytes, and then trusts the sizes in it.
         let text = CString::new(ptx).ok().filter(|_| ptx.trim_start().starts_with(['/', '.', '#']));
@@ -34,6 +40,11 @@ impl Module {
     }
 
     /// Loads machine code that was compiled for the context's device.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if `cubin` was compiled for another architecture, or
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the driver rejects the image.
     pub fn from_cubin(context: &Context, cubin: &Cubin) -> Result<Self> {
         // SAFETY: only NVRTC makes a `Cubin`.
         unsafe { RawModule::load(context, cubin.as_bytes()) }.map(Self::new)
@@ -43,7 +54,11 @@ impl Module {
         Self(Arc::new(Loaded { launches: Mutex::default(), raw }))
     }
 
-    /// The kernel of that name.
+    /// Looks up a kernel by name. A C++ kernel's name is mangled unless it is `extern "C"`.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the module has no such kernel.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let entry =
             CString::new(name).map_err(|_| Error::invalid("a kernel's name holds a zero byte"))?;
@@ -87,6 +102,10 @@ impl Kernel {
 
     /// The most bytes that [`Launch::shared_memory`] can give this kernel: what this GPU has for a block, less the
     /// kernel's own `__shared__` variables.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn max_shared_memory(&self) -> Result<u32> {
         self.module.0.raw.max_shared_memory(self.function)
     }

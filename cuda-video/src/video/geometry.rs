@@ -119,7 +119,12 @@ impl Default for ConvertOptions {
 }
 
 impl ConvertOptions {
-    /// What a conversion between such frames would return. Fails as it would if the geometry is wrong.
+    /// The [`Mapping`] that a conversion from `source` to `destination` would return, without converting anything.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the crop or the target is empty or reaches outside its
+    /// frame, or if the target splits a chroma sample.
     #[inline]
     pub fn mapping(&self, source: VideoInfo, destination: VideoInfo) -> Result<Mapping> {
         let (target, frame) =

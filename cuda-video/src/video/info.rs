@@ -32,7 +32,12 @@ impl VideoInfo {
     /// The most pixels in a frame.
     pub const MAX_PIXELS: u64 = 1 << 28;
 
-    /// Describes an untagged frame. Fails if it is empty or past the limits.
+    /// Describes an untagged frame.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if a side is zero or above [`MAX_SIDE`](Self::MAX_SIDE),
+    /// or if there are more than [`MAX_PIXELS`](Self::MAX_PIXELS) pixels.
     pub fn new(format: Format, width: u32, height: u32) -> Result<Self> {
         let problem = if width == 0 || height == 0 {
             "is empty".to_owned()
@@ -46,7 +51,11 @@ impl VideoInfo {
         Err(Error::invalid(format!("a frame of {width}x{height} {problem}")))
     }
 
-    /// Replaces the tags. RGB drops a matrix and a siting, and fails with limited range.
+    /// Replaces the tags. An RGB format drops the matrix and the siting.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) for RGB with limited range.
     pub fn with_tags(self, tags: Tags) -> Result<Self> {
         if !self.format.is_rgb() {
             return Ok(Self { tags, ..self });
@@ -127,10 +136,14 @@ impl VideoInfo {
 
     /// The description that this destination has after a conversion from all of `source`.
     ///
-    /// Tags that were not given come from the [guessed](Self::guessed) source; between RGB and YUV,
-    /// the matrix, range and siting are guessed instead. The peaks are the source's, unless the transfer changes.
-    /// The pixel aspect is left to the conversion, as it depends on the [`Fit`](crate::Fit). Pixels are never
-    /// relabelled, so this fails if it asks for a change that the source lacks the tags for.
+    /// Tags that were not given come from the [guessed](Self::guessed) source; between RGB and YUV, the matrix, range
+    /// and siting are guessed instead. The peaks are the source's, unless the transfer changes. The pixel aspect is
+    /// left to the conversion, as it depends on the [`Fit`](crate::Fit).
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if this asks for primaries or a transfer that the source
+    /// lacks the tags to be converted to, as pixels are never relabelled. A change of primaries needs both tags.
     #[inline]
     pub fn converted_from(self, source: Self) -> Result<Self> {
         let (mut offered, wanted) = (source.guessed().tags, self.tags);

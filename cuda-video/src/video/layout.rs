@@ -63,6 +63,11 @@ impl Layout {
     /// assert_eq!(layout.planes()[1].offset, 2048 * 1088);
     /// # Ok::<(), cuda_video::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `rows` is below the frame's height or above twice
+    /// [`VideoInfo::MAX_SIDE`], or if [`new`](Self::new) would refuse the pitch.
     pub fn padded(info: VideoInfo, pitch: usize, rows: usize) -> Result<Self> {
         let format = info.format();
         let most_rows = 2 * VideoInfo::MAX_SIDE as usize;
@@ -87,8 +92,13 @@ impl Layout {
         Ok(Self { size, ..Self::new(info, &places)? })
     }
 
-    /// Each plane has its own `(offset, pitch)`, in bytes. Both must be whole samples, and no plane may
-    /// start between another's first sample and its last.
+    /// A layout in which each plane has its own `(offset, pitch)`, in bytes.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless there is one pair for each plane, both are whole
+    /// samples, each pitch holds a row and is under 2 GiB, and no plane starts between another's first sample and its
+    /// last or ends past `isize::MAX`.
     pub fn new(info: VideoInfo, places: &[(usize, usize)]) -> Result<Self> {
         let mut layout = Self::packed(info);
         if places.len() != layout.count {

@@ -103,8 +103,13 @@ impl TensorInfo {
         }
     }
 
-    /// A frame that is stored as each picture is, but for the channels' order. Fails if any field is
-    /// out of range.
+    /// Describes one picture of the tensor as a frame. The format is RGB even if the channel order is BGR.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the batch is not from 1 to 65,535, a picture is empty,
+    /// past [`VideoInfo`]'s limits or takes 2 GiB or more, `mean` or `std` is not finite, `std` is not positive, or
+    /// `u8` is normalised.
     pub fn picture(&self) -> Result<VideoInfo> {
         let [planar, packed] = match self.data_type {
             DataType::F32 => [Format::RgbpF32, Format::RgbF32],

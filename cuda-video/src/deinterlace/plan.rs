@@ -16,6 +16,20 @@ const PATCH_BYTES: usize = PATCH_WORDS as usize * size_of::<u32>();
 const BLOCKS: u32 = 6;
 
 /// One field of an interlaced frame, with the frames before and after that frame.
+///
+/// ```
+/// # use cuda_video::*;
+/// # let gpu = Context::emulated()?;
+/// # let (stream, deinterlacer) = (Stream::new(&gpu)?, Deinterlacer::new(&gpu, FieldRate::Frame));
+/// let info = VideoInfo::new(Format::Nv12, 64, 48)?;
+/// let interlaced = info.with_tags(Tags { field_order: Some(FieldOrder::TopFirst), ..Tags::default() })?;
+/// let (first, second) = (Frame::new(&gpu, interlaced)?, Frame::new(&gpu, interlaced)?);
+/// let field = Field { previous: None, current: first.view(), next: Some(second.view()), is_second: false };
+/// let mut picture = Frame::new(&gpu, info)?;
+/// deinterlacer.deinterlace_batch(&stream, [(field, &mut picture)])?;
+/// assert_eq!(picture.info().tags().field_order, Some(FieldOrder::Progressive));
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Field<'a> {
     /// The frame before `current`. None at the start of the video.

@@ -13,6 +13,15 @@ use crate::sync::Mutex;
 use crate::{Context, Cubin, Error, Result};
 
 /// Kernels that are loaded in a context. Clones share them, and the last drop waits for their work.
+///
+/// ```no_run
+/// # use cuda_video::{Context, Module};
+/// # let gpu = Context::primary(0)?;
+/// let ptx = ".version 8.0\n.target sm_75\n.address_size 64\n.visible .entry idle() { ret; }";
+/// let module = Module::from_ptx(&gpu, ptx)?;
+/// assert!(module.kernel("idle").is_ok());
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 #[derive(Clone)]
 #[doc(alias = "CUmodule")]
 pub struct Module(Arc<Loaded>);
@@ -86,7 +95,20 @@ impl fmt::Debug for Module {
     }
 }
 
-/// One kernel, which keeps its module loaded.
+/// One kernel, which keeps its module loaded. [`Launch`] shows how to pass frames to it.
+///
+/// ```no_run
+/// # use cuda_video::{Compiler, Context, Module, Source, Stream};
+/// # let gpu = Context::primary(0)?;
+/// # let stream = Stream::new(&gpu)?;
+/// let code = r#"extern "C" __global__ void idle() {}"#;
+/// let cubin = Compiler::load()?.compile_cubin(Source { code, ..Source::default() }, gpu.device())?;
+/// let idle = Module::from_cubin(&gpu, &cubin)?.kernel("idle")?;
+/// assert!(idle.max_shared_memory()? >= 48 << 10);
+/// // SAFETY: the kernel has no parameters, and touches no memory.
+/// unsafe { idle.launch([1, 1, 1], [32, 1, 1]).queue(&stream) }?;
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[doc(alias = "CUfunction")]
 pub struct Kernel {

@@ -3,6 +3,13 @@
 use super::{Matrix, Primaries, Siting, Transfer};
 
 /// A tag that ITU-T H.273 gives a number, as codecs and containers store it. The trait is sealed.
+///
+/// ```
+/// use cuda_video::{Cicp, Transfer};
+///
+/// assert_eq!(Transfer::from_code(16), Some(Transfer::Pq));
+/// assert_eq!(Transfer::Hlg.code(), Some(18));
+/// ```
 pub trait Cicp: sealed::Tag + Copy + PartialEq + 'static {
     /// Each code with its value. Where several codes mean one value, the first is the one written.
     const CODES: &[(u8, Self)];

@@ -41,6 +41,15 @@ impl PlaneLayout {
 }
 
 /// Where the planes of a frame lie in one block of memory.
+///
+/// ```
+/// use cuda_video::{Format, Layout, VideoInfo};
+///
+/// let info = VideoInfo::new(Format::Nv12, 64, 48)?;
+/// assert_eq!(Layout::packed(info).planes()[1].offset, 64 * 48);
+/// assert_eq!(Layout::new(info, &[(0, 128), (8192, 128)])?.size(), 8192 + 128 * 24);
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     planes: [PlaneLayout; MAX_PLANES],

@@ -4,6 +4,17 @@ use super::{Rect, VideoInfo};
 
 /// Where a conversion puts each point. A pixel's corners have whole coordinates, so the first pixel's
 /// centre is at (0.5, 0.5).
+///
+/// ```
+/// use cuda_video::{ConvertOptions, Fit, Format, Rect, VideoInfo};
+///
+/// let (camera, input) = (VideoInfo::new(Format::Nv12, 64, 48)?, VideoInfo::new(Format::Rgb, 32, 32)?);
+/// let mapping = ConvertOptions { fit: Fit::Contain, ..Default::default() }.mapping(camera, input)?;
+/// assert_eq!(mapping.picture(), Rect { x: 0, y: 4, width: 32, height: 24 });
+/// // A detection at the centre of the model's input is at the centre of the camera's frame.
+/// assert_eq!(mapping.to_source([16.0, 16.0]), [32.0, 24.0]);
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Mapping {
     pub(super) source: Rect,

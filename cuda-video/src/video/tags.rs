@@ -132,6 +132,15 @@ tag! {
 
 /// A frame's tags. `None` means not given: a source's tag is then [guessed](crate::VideoInfo::guessed),
 /// and a destination's is [taken from the source](crate::VideoInfo::converted_from).
+///
+/// ```
+/// use cuda_video::{Format, Matrix, Range, Tags, VideoInfo};
+///
+/// let given = Tags { range: Some(Range::Full), ..Tags::default() };
+/// let tags = VideoInfo::new(Format::Nv12, 64, 48)?.with_tags(given)?.guessed().tags();
+/// assert_eq!((tags.range, tags.matrix, tags.transfer), (Some(Range::Full), Some(Matrix::Bt601), None));
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[doc(alias = "GstVideoColorimetry")]
 pub struct Tags {

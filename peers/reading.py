@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -126,6 +127,35 @@ def time_library(library: str, name: str, folder: Path) -> Iterator[tuple[str, s
             yield workload, way, round(divisor * statistics.median(times), 5), wrong
 
 
+def time_package(name: str, folder: Path) -> Iterator[tuple[str, float, int]]:
+    """Gives each workload's name, its seconds through cuda_video, and its wrong frames."""
+    import cuda_video
+
+    files = clips.files_of(name, folder)
+    size: cuda_video.Conversion = {"width": SIDE, "height": SIDE}
+
+    def read(part: Part) -> Iterator[tuple[Part, torch.Tensor]]:
+        yield part, torch.from_dlpack(cuda_video.Video(part.path).read(part.indices, **size))
+
+    def load(_: Part) -> Iterator[tuple[Part, torch.Tensor]]:
+        """Its clips start at random, where the others' starts are spread evenly."""
+        each = cuda_video.Clips(CLIP_FRAMES, CLIP_STRIDE, random=True)
+        for batch in cuda_video.Loader([it[0] for it in files], each, batch_size=8, **size):
+            parts = map(lambda id, frames: Part(*files[id], frames), batch.ids, batch.frames)
+            yield from zip(parts, torch.from_dlpack(batch), strict=True)
+
+    for workload, parts in workloads(files, 1).items():
+        call = load if workload == "clips" else read
+        wrong = sum(count_wrong(*result) for result in call(parts[0]))
+        times: list[float] = []
+        while sum(times) < 2 * SECONDS:
+            start = time.perf_counter()
+            deque(call(parts[0]), maxlen=0)
+            torch.cuda.synchronize()
+            times.append(time.perf_counter() - start)
+        yield workload, round(statistics.median(times[len(times) // 2 :]), 5), wrong
+
+
 def output_of(*command: str | Path) -> Any:  # noqa: ANN401
     return json.loads(
         subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=120).stdout
@@ -136,6 +166,9 @@ def time_set(name: str, folder: Path, program: str) -> dict[str, Any]:
     paths = [path for path, _ in clips.files_of(name, folder)]
     bench = [program, "bench", "--device=0", "--json"]
     report: dict[str, Any] = output_of(*bench, "--read", *paths)
+    for workload, seconds, wrong in output_of(sys.executable, __file__, folder, name, "--package"):
+        assert not wrong, f"cuda_video gave {wrong} wrong frames in {workload} of {name}"
+        report[workload]["seconds_in_python"] = seconds
     if name in MAIN_SETS:
         lent = output_of(*bench, f"--cpu-cores={len(os.sched_getaffinity(0))}", "--read", *paths)
         for workload, times in lent.items():
@@ -163,7 +196,10 @@ def main() -> None:
     parser.add_argument("sets", nargs="*", help=f"by default all of {', '.join(clips.SETS)}")
     parser.add_argument("--program", default="cuda-video", help="the cuda-video to time")
     parser.add_argument("--only", choices=readers.LIBRARIES, help="time one library on one set")
+    parser.add_argument("--package", action="store_true", help="time cuda_video on one set")
     arguments = parser.parse_args()
+    if arguments.package:
+        return print(json.dumps(list(time_package(arguments.sets[0], arguments.folder))))
     if arguments.only:
         torch.set_num_threads(1)
         times = list(time_library(arguments.only, arguments.sets[0], arguments.folder))

@@ -1,6 +1,22 @@
 //! Video frames on NVIDIA GPUs: safe to use from any stream or thread, right to the last code value,
 //! and converted at memory speed. It needs NVIDIA's driver and nothing else.
 //!
+//! # The types
+//!
+//! | To | Use | With |
+//! |---|---|---|
+//! | Reach a GPU | [`Context`], from a [`Device`] of the [`Driver`] | [`Stream`], a queue of work; [`Event`] |
+//! | Describe pixels | [`VideoInfo`]: a [`Format`], a size and colour [`Tags`] | [`Layout`], for their places in memory |
+//! | Hold pixels | [`Frame`], often from a [`FramePool`] | [`FrameRef`] and [`FrameMut`], its borrows; [`Memory`] |
+//! | Feed a model | [`Tensor`], often from a [`TensorPool`] | [`TensorInfo`]; [`Mapping`], back to the source's pixels |
+//! | Convert, scale and draw | [`Converter`] | [`ConvertOptions`], [`Layer`], [`Deinterlacer`] |
+//! | Read files and cameras | The `decode` module | |
+//! | Run your own kernel | [`Module`] and [`Kernel`] | [`Compiler`], for CUDA C++; [`Texture`] |
+//! | Meet other libraries | The `dlpack`, `gl`, `share` and [`external`] modules | [`Frame::read_on`], [`Memory::wrap`] |
+//!
+//! There is no ambient context: each object keeps its own alive, and each call names its stream. Descriptions and
+//! options are plain data that need no GPU.
+//!
 //! ```
 //! use cuda_video::{Context, Converter, Format, Frame, FramePool, Stream, VideoInfo};
 //!
@@ -28,6 +44,16 @@
 //! GPU. The CPU waits to see the bytes, to refill staging memory that is still being copied, and to
 //! release what is still in use. `docs/ordering.md` lists the few other cases.
 //!
+//! # Errors
+//!
+//! Nothing panics on a bad argument or a fault of the driver. Each fallible call lists its own [kinds](ErrorKind) of
+//! [`Error`]. Besides those, any call that reaches the driver can fail with:
+//!
+//! - [`OutOfMemory`](ErrorKind::OutOfMemory), [`DeviceLost`](ErrorKind::DeviceLost) or [`Other`](ErrorKind::Other),
+//!   when the driver does;
+//! - [`WrongContext`](ErrorKind::WrongContext), if its objects belong to different contexts;
+//! - [`Unsupported`](ErrorKind::Unsupported), if its stream is being captured into a CUDA graph.
+//!
 //! # Features
 //!
 //! - `decode`: the `decode` module, for compressed video.
@@ -37,6 +63,8 @@
 //! - `gl`: the `gl` module, for OpenGL.
 //! - `headless`: `gl::Headless`, an OpenGL context with no display.
 //! - `share`: the `share` module, for other processes. Unix only.
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[macro_use]
 mod driver;

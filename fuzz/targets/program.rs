@@ -72,5 +72,8 @@ fn copy(from: &Path, to: &Path) -> anyhow::Result<()> {
     )?;
     let clip = files::Clip { info: input.clip().info.guessed(), ..input.clip() };
     let output = Output::create(&Location::new(to), clip, &input, Writing::default())?;
-    input.shots(&GPU, clip.info)?.zip(1..).try_for_each(|(shot, number)| output.write(number, &shot?.frame.map_read()?))
+    input
+        .shots(&GPU, clip.info)?
+        .zip(1..)
+        .try_for_each(|(shot, number)| output.write(number, &shot?.frame.map_read()?))
 }

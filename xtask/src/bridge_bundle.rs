@@ -19,15 +19,11 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     sh.remove_path(&bundle)?;
     sh.create_dir(bundle.join("plugins"))?;
     let programs = gstreamer.executables("test").chain(gstreamer.executables("example"));
-    let libraries = [
-        ("plugins/libcuda_video_gst.so", "target/release/libcuda_video_gst.so"),
-        ("preprocess.so", "target/release/libpreprocess.so"),
-    ];
-    for (name, built) in programs.chain(integrations.executables("bin")).chain(libraries) {
+    let plugin = [("plugins/libcuda_video_gst.so", "target/release/libcuda_video_gst.so")];
+    for (name, built) in programs.chain(integrations.executables("bin")).chain(plugin) {
         let stripped = bundle.join(name);
         cmd!(sh, "strip -o {stripped} {built}").quiet().run()?;
     }
-    sh.copy_file("integrations/pytorch/check.py", &bundle)?;
     sh.copy_file("ci/gpu-run-bridges", bundle.join("run"))?;
     eprintln!("wrote {}", bundle.display());
     Ok(())

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use xshell::Cmd;
+use xshell::{Cmd, Shell};
 
 /// The messages of one Cargo run.
 pub(crate) struct Build(Vec<Value>);
@@ -48,8 +48,21 @@ impl Build {
             })
     }
 
-    /// The folders of the packages that were built from a registry.
-    pub(crate) fn dependencies(&self) -> BTreeSet<&Path> {
+    /// Copies the licences of each package that came from a registry to a folder of its name in `folder`.
+    pub(crate) fn copy_notices(&self, sh: &Shell, folder: &Path) -> Result<()> {
+        for package in self.dependencies() {
+            let notices = sh.create_dir(folder.join(package.file_name().unwrap_or_default()))?;
+            for file in sh.read_dir(package)?.into_iter().filter(|file| file.is_file()) {
+                let name = file.file_name().unwrap_or_default().to_string_lossy().to_uppercase();
+                if ["LICEN", "COPY", "NOTICE"].iter().any(|start| name.starts_with(start)) {
+                    sh.copy_file(file, &notices)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn dependencies(&self) -> BTreeSet<&Path> {
         self.of_kind("compiler-artifact")
             .filter(|message| {
                 message["package_id"].as_str().is_some_and(|id| !id.starts_with("path+"))

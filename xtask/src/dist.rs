@@ -38,16 +38,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
             cmd!(sh, "{program} completions {shell}").output()?.stdout,
         )?;
     }
-    for package in build.dependencies() {
-        let notices = sh
-            .create_dir(folder.join("third-party").join(package.file_name().unwrap_or_default()))?;
-        for file in sh.read_dir(package)?.into_iter().filter(|file| file.is_file()) {
-            let name = file.file_name().unwrap_or_default().to_string_lossy().to_uppercase();
-            if ["LICEN", "COPY", "NOTICE"].iter().any(|start| name.starts_with(start)) {
-                sh.copy_file(file, &notices)?;
-            }
-        }
-    }
+    build.copy_notices(sh, &folder.join("third-party"))?;
     cmd!(sh, "tar -C target/dist -czf target/dist/{name}.tar.gz {name}").run()?;
     Ok(sh.remove_path(folder)?)
 }

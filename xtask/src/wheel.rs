@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
+use crate::cargo::Build;
 use crate::ffmpeg;
 
 const MAX_BYTES: u64 = 20_000_000;
@@ -22,7 +23,12 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
 
     // The package takes in whatever is in its folder.
     let licences = sh.current_dir().join("cuda-video-py/python/cuda_video/licences");
-    ffmpeg.copy_licences(sh, &licences)?;
+    ffmpeg.copy_licences(sh, &licences.join("ffmpeg"))?;
+    let check = cmd!(
+        sh,
+        "cargo check --locked --package=cuda-video-py --no-default-features --features=ffmpeg"
+    );
+    Build::run(check.env("FFMPEG_DIR", ffmpeg.folder()))?.copy_notices(sh, &licences)?;
     // maturin copies the libraries in under names of their own, so they can be loaded beside another FFmpeg.
     let built =
         cmd!(sh, "{tools}/bin/maturin build --release --strip --features=ffmpeg --out {dist}")

@@ -51,11 +51,10 @@ def convert(
     if not arrays:
         raise ArgumentError("there are no pictures")
     places = [array.__dlpack_device__() for array in arrays]
-    if device is None:
-        device = next((number for kind, number in places if kind == CUDA), 0)
-    ordinal = ordinal_of(device)
+    home: int = next((number for kind, number in places if kind == CUDA), 0)
+    ordinal = ordinal_of(home if device is None else device)
     if any(kind == CUDA and number != ordinal for kind, number in places):
-        raise ArgumentError(f"some pictures are on a GPU that is not device {device!r}")
+        raise ArgumentError("the pictures must all be on the host or on the one device")
     stream = _native.input_stream(ordinal)
     capsules = [
         capsule_of(array, stream if kind == CUDA else None)

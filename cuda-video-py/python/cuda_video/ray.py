@@ -50,7 +50,14 @@ def read_clips(
     size = {"size": actors} if actors else {"min_size": 1}
     return dataset.map_batches(
         Actor,
-        fn_constructor_args=(clips, column, make_model, batch_size, device, with_defaults(conversion)),
+        fn_constructor_args=(
+            clips,
+            column,
+            make_model,
+            batch_size,
+            device,
+            with_defaults(conversion),
+        ),
         batch_size=batch_size * BATCHES_AT_ONCE,
         compute=ray.data.ActorPoolStrategy(**size),
         num_gpus=0 if device == "emulator" else 1,

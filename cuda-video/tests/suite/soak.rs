@@ -1,15 +1,16 @@
-//! Sixteen threads convert, map, recycle and share, and check every frame.
+//! Sixteen threads convert, draw, map, recycle and share, and check every frame. In the long run, four more read files
+//! and cameras.
 
-use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use cuda_video::share::{Publisher, Subscriber};
 use cuda_video::{
-    ConvertOptions, Filter, Format, Frame, FramePool, Result, Stream, StreamOrderedAllocator,
+    ConvertOptions, Filter, Format, Frame, FramePool, Layer, Rect, Result, Stream,
+    StreamOrderedAllocator,
 };
 
-use crate::support::{Rig, info, numbered, open_descriptors, with_rig};
+use crate::support::{Rig, info, numbered, with_rig};
 
 const THREADS: u64 = 16;
 
@@ -59,6 +60,17 @@ impl<'a> Soak<'a> {
             drop(source);
             let mut result = results.acquire()?;
             converter.convert_with(&convert, &between, &mut result, &options)?;
+            // Drawn again in its own place, a column leaves the picture as it was.
+            let column = Rect { x: 3, y: 0, width: 1, height: from.height() };
+            let target = Rect { x: 3 * scale as u32, width: scale as u32, ..column };
+            let mended = ConvertOptions {
+                crop: Some(column),
+                target: Some(target),
+                filter: Filter::Nearest,
+                ..options
+            };
+            let layers = [Layer::rectangle(target, [9, 9, 9, 128]), Layer::new((&between, mended))];
+            converter.compose(&convert, layers, &mut result)?;
             drop(between);
             let sequence = publisher.publish(result)?;
 
@@ -74,13 +86,20 @@ impl<'a> Soak<'a> {
 }
 
 /// MiB of GPU memory, MiB of host memory, and descriptors.
+#[cfg(feature = "ffmpeg")]
 fn levels() -> [usize; 3] {
+    use std::process::Command;
+
     let number = |text: &str| text.split_whitespace().next().unwrap().parse::<usize>().unwrap();
     let query = ["--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"];
     let gpu =
         String::from_utf8(Command::new("nvidia-smi").args(query).output().unwrap().stdout).unwrap();
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    [number(&gpu), number(status.split_once("VmRSS:").unwrap().1) >> 10, open_descriptors()]
+    [
+        number(&gpu),
+        number(status.split_once("VmRSS:").unwrap().1) >> 10,
+        crate::support::open_descriptors(),
+    ]
 }
 
 #[test]
@@ -89,6 +108,7 @@ fn briefly() {
 }
 
 #[test]
+#[cfg(feature = "ffmpeg")]
 #[ignore = "needs a GPU, all to itself for three minutes"]
 fn for_three_minutes_with_memory_and_descriptors_level() {
     const LENGTH: Duration = Duration::from_secs(180);
@@ -96,10 +116,14 @@ fn for_three_minutes_with_memory_and_descriptors_level() {
     const SLACK: [usize; 3] = [64, 32, 0];
 
     with_rig(|rig| {
-        let (soak, start) = (Soak::new(rig, 640, 360), Instant::now());
-        let mut samples = Vec::new();
+        let (soak, start) = (Soak::new(rig, 640, 360), std::time::Instant::now());
+        let (reading, mut samples) =
+            (crate::ffmpeg::endurance::Reading::new("640x360", 26), Vec::new());
         while start.elapsed() < LENGTH {
-            soak.round(200);
+            std::thread::scope(|scope| {
+                (0..4).for_each(|_| drop(scope.spawn(|| reading.round(rig).unwrap())));
+                soak.round(200);
+            });
             samples.push(levels());
         }
         let highest = |part: &[[usize; 3]]| {

@@ -17,7 +17,7 @@ const IN_DROPS: [&str; 7] =
     ["Free", "Destroy", "Release", "cuMemUnmap", "Unregister", "Pop", "cuEventQuery"];
 
 /// Those of a drop that has a stream wait. If they fail, it waits itself.
-const IN_ORDERED_DROPS: [&str; 4] =
+pub(crate) const IN_ORDERED_DROPS: [&str; 4] =
     ["cuEventCreate", "cuEventRecord", "cuStreamIsCapturing", "cuStreamWaitEvent"];
 
 /// Fails each driver call of `operation`, and of the drops after it, in turn: with no memory, and with a lost

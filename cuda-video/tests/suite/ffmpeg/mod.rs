@@ -9,6 +9,8 @@ mod decoding;
 mod deinterlacing;
 mod demuxing;
 #[cfg(feature = "ffmpeg")]
+pub(crate) mod endurance;
+#[cfg(feature = "ffmpeg")]
 mod frames;
 #[cfg(feature = "ffmpeg")]
 mod gpu_only;

@@ -15,7 +15,7 @@ impl<T> Mutex<T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// None if another thread has it.
+    /// Returns `None` if another thread holds the lock.
     #[cfg(feature = "decode")]
     pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         match self.0.try_lock() {

@@ -14,7 +14,7 @@ pub(crate) struct DeviceBuffer {
 }
 
 impl DeviceBuffer {
-    /// The memory holds whatever was there before.
+    /// Allocates `bytes` of uninitialised device memory.
     pub(crate) fn new(context: &Context, bytes: usize) -> Result<Self> {
         let current = context.enter()?;
         // SAFETY: a context is current.
@@ -45,7 +45,7 @@ impl Drop for DeviceBuffer {
 /// Memory that is allocated and freed as work on a stream.
 pub(crate) struct OrderedBuffer {
     context: Context,
-    /// Taken when it is freed.
+    /// `None` once the free has been queued.
     address: Mutex<Option<u64>>,
 }
 
@@ -76,7 +76,7 @@ impl Drop for OrderedBuffer {
     fn drop(&mut self) {
         if self.address.get_mut().is_some() {
             let queue = self.context.enter_for_drop().and_then(|it| self.context.own_queue_in(it));
-            // SAFETY: whoever did not free it on a stream has waited for its uses.
+            // SAFETY: an owner that did not free the buffer on a stream has waited for its uses.
             log(queue.and_then(|queue| unsafe { self.free_on(&queue) }));
         }
     }
@@ -85,6 +85,10 @@ impl Drop for OrderedBuffer {
 impl Context {
     /// The bytes from `address` to the end of the allocation that holds it, or in virtual memory, of
     /// its reserved range.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `address` is not in memory that the driver knows.
     pub fn bytes_from(&self, address: u64) -> Result<u64> {
         let current = self.enter()?;
         let attribute = |attribute| {
@@ -123,7 +127,7 @@ impl PinnedBuffer {
         Ok(Self { context: context.clone(), start: Handle(start), len })
     }
 
-    /// With unified addressing, the GPU knows it by the host's address.
+    /// The buffer's device address, which with unified addressing is its host address.
     pub(crate) fn address(&self) -> u64 {
         self.start.0 as u64
     }

@@ -25,7 +25,7 @@ struct Job {
     closure: Box<dyn FnOnce(Result<()>) + Send>,
 }
 
-/// A context's thread. It starts with the first callback and ends with the context.
+/// The thread that runs a context's callbacks. It starts with the first callback and ends with the context.
 #[derive(Default)]
 pub(super) struct Worker(Mutex<Option<Sender<(Job, CUresult)>>>);
 
@@ -104,8 +104,8 @@ impl Completion {
         Self(Arc::new(Mutex::new(State::Done(result))))
     }
 
-    /// Ends after the waits that `hold_back` queues. They get a stream of their own, so that they
-    /// neither hold up other work nor wait for it.
+    /// A future that completes after the waits that `hold_back` queues. The waits get a stream of their own, so that
+    /// they neither hold up other work nor wait for it.
     pub(crate) fn after(
         context: &Context,
         hold_back: impl FnOnce(&Queue<'_>) -> Result<()>,

@@ -21,16 +21,31 @@ use crate::{Error, ErrorKind, Result};
 /// keeps it alive. Two values with the same handle are equal.
 ///
 /// No safe call changes which context is current on the thread, so other CUDA code is undisturbed.
+///
+/// ```
+/// use cuda_video::Context;
+///
+/// # /*
+/// let gpu = Context::primary(0)?;
+/// # */ let gpu = Context::emulated()?;
+/// assert_eq!(Context::current(gpu.driver())?, None);
+///
+/// // Other CUDA code needs a current context.
+/// let current = gpu.with_pushed(|| Context::current(gpu.driver()))??;
+/// assert_eq!(current, Some(gpu));
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 #[derive(Clone)]
 #[doc(alias = "GstCudaContext", alias = "CUcontext")]
 pub struct Context {
-    /// None in a [detached](Self::detached) one. It is dropped first, while the context can still be used.
+    /// The context's cached value, or `None` in a [detached](Self::detached) context. This field is dropped first,
+    /// while the context can still be used.
     #[cfg_attr(not(feature = "decode"), expect(dead_code))]
     resident: Option<Arc<Resident>>,
     shared: Arc<Shared>,
 }
 
-/// A value that lives as long as the caller has the context, and may itself use the context.
+/// A value cached in a context. It lives as long as the caller holds the context, and may itself use the context.
 type Resident = Mutex<Option<Arc<dyn Any + Send + Sync>>>;
 
 struct Shared {
@@ -38,7 +53,7 @@ struct Shared {
     raw: Handle<CUctx_st>,
     spare_events: SpareEvents,
     pending_frees: Arc<PendingFrees>,
-    /// For copies and frees that no caller's stream is given for.
+    /// The internal stream, for copies and frees for which the caller gives no stream.
     own_stream: Mutex<Option<RawStream>>,
     worker: Worker,
     resident: Mutex<Weak<Resident>>,
@@ -64,12 +79,20 @@ struct Live {
 
 impl Context {
     /// The primary context of NVIDIA's device `ordinal`, which PyTorch, cudarc and FFmpeg can share.
+    ///
+    /// # Errors
+    ///
+    /// As [`Driver::load`] and [`Driver::device`].
     pub fn primary(ordinal: u32) -> Result<Self> {
         Driver::load()?.device(ordinal)?.primary_context()
     }
 
     /// Creates a context of its own on `device`. Contexts on one device take turns on it, so prefer
     /// the [primary](Self::primary) one.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `flags` has more than one scheduling flag.
     #[doc(alias = "gst_cuda_context_new", alias = "cuCtxCreate", alias = "cuCtxDestroy")]
     pub fn new(device: &Device, flags: ContextFlags) -> Result<Self> {
         let driver = device.driver();
@@ -89,6 +112,10 @@ impl Context {
     ///
     /// Borrow it once and clone the result. Each borrow has its own thread for callbacks.
     ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
+    ///
     /// # Safety
     ///
     /// `raw` is a context of `driver`, and stays one for as long as `owner` lives.
@@ -105,8 +132,12 @@ impl Context {
 
     /// The thread's current context, if there is one.
     ///
-    /// Fails if it is neither a primary context nor known to this crate, since nothing would keep it
-    /// alive. For that, see [`Driver::current_raw`] and [`from_raw`](Self::from_raw).
+    /// To use a context that another library created, see [`Driver::current_raw`] and [`from_raw`](Self::from_raw).
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if the current context is neither a primary context nor known to
+    /// this crate, since nothing would keep it alive.
     #[doc(alias = "cuCtxGetCurrent")]
     pub fn current(driver: &Driver) -> Result<Option<Self>> {
         let raw = driver.current_raw()?;
@@ -155,10 +186,10 @@ impl Context {
             ownership,
         });
         let is_primary = matches!(shared.ownership, Ownership::Primary);
-        // Everyone who asks for a primary context shares its thread.
+        // Every handle to a primary context shares one `Shared`, and so one callback thread.
         let mut primaries = same().filter(|it| is_primary && it.is_primary);
         if let Some(earlier) = primaries.find_map(|it| it.shared.upgrade()) {
-            // Dropping the new one calls the driver.
+            // Unlock first, because dropping the new `Shared` calls the driver.
             drop(live);
             return Self::attached(earlier);
         }
@@ -179,14 +210,14 @@ impl Context {
         Self { resident: Some(resident), shared }
     }
 
-    /// The same context, for what its resident may come to own. Otherwise the two would keep each
-    /// other alive.
+    /// A handle to the same context that does not keep the [`Resident`] alive. Objects that the resident may own hold
+    /// this kind, to avoid a reference cycle.
     pub(crate) fn detached(&self) -> Self {
         Self { resident: None, shared: Arc::clone(&self.shared) }
     }
 
-    /// The one value that the context keeps for this crate, which `make` makes the first time. It stays until the
-    /// context that is returned with it is dropped, and all the caller's.
+    /// Returns the one value that this crate caches in the context, calling `make` if there is none. The value stays
+    /// cached until the returned context and all the caller's handles have been dropped.
     #[cfg(feature = "decode")]
     pub(crate) fn resident<T: Any + Send + Sync>(
         &self,
@@ -201,13 +232,13 @@ impl Context {
         Ok((value, keeper))
     }
 
-    /// The device that it is on.
+    /// The device that the context is on.
     #[doc(alias = "cuCtxGetDevice")]
     pub fn device(&self) -> &Device {
         &self.shared.device
     }
 
-    /// The driver that it belongs to.
+    /// The driver that the context belongs to.
     pub fn driver(&self) -> &Driver {
         self.shared.device.driver()
     }
@@ -227,7 +258,7 @@ impl Context {
         log(self.enter_for_drop().and_then(|current| release(&current)));
     }
 
-    /// As [`enter`](Self::enter), where giving up would leak.
+    /// As [`enter`](Self::enter), but retries, because a drop that gave up would leak.
     pub(crate) fn enter_for_drop(&self) -> Result<Current<'_>> {
         self.shared.enter_for_drop()
     }
@@ -244,7 +275,8 @@ impl Context {
         &self.shared.worker
     }
 
-    /// Nothing on this stream may wait for other work, or it would hold up unrelated frames.
+    /// Enters the context's internal stream. Nothing on this stream may wait for other work, or it would hold up
+    /// unrelated frames.
     pub(crate) fn own_queue(&self) -> Result<Queue<'_>> {
         self.own_queue_in(self.enter()?)
     }
@@ -254,7 +286,7 @@ impl Context {
         Ok(Queue::new(self, current, stream, None))
     }
 
-    /// Makes it, the first time.
+    /// Returns the context's internal stream, and creates it on first use.
     pub(super) fn own_stream(&self, current: &Current<'_>) -> Result<RawStream> {
         let mut stream = self.shared.own_stream.lock();
         match *stream {
@@ -263,7 +295,7 @@ impl Context {
         }
     }
 
-    /// Fails unless `other`, the context of a `what`, is this one.
+    /// Fails unless `other` is this context. `what` names the object that belongs to `other`, for the message.
     pub(crate) fn require_same(&self, other: &Self, what: &str) -> Result<()> {
         if self == other {
             return Ok(());
@@ -274,8 +306,8 @@ impl Context {
         ))
     }
 
-    /// Fails unless a `what` on the GPU with this UUID is on this context's. Importing from another GPU
-    /// may fail, or may silently give other memory.
+    /// Fails unless `uuid` identifies this context's GPU. `what` names the imported object, for the message. Importing
+    /// from another GPU may fail, or may silently give other memory.
     pub(crate) fn require_device(&self, uuid: [u8; 16], what: &str) -> Result<()> {
         let [theirs, ours] = [uuid, self.device().uuid()?].map(u128::from_be_bytes);
         if theirs == ours {
@@ -316,8 +348,8 @@ impl Shared {
         unsafe { Current::new(self.device.driver(), self.raw.0) }
     }
 
-    /// Tries again, and goes on trying while memory is short. Any other failure that lasts means that the context is
-    /// gone, and all that it held with it.
+    /// Enters the context, retrying once after any failure and for as long as memory is short. Any other lasting
+    /// failure means that the context is gone, with everything in it.
     fn enter_for_drop(&self) -> Result<Current<'_>> {
         let mut entered = self.enter().or_else(|_| self.enter());
         while entered.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory) {
@@ -332,7 +364,7 @@ impl Drop for Shared {
     fn drop(&mut self) {
         let last_frees = Arc::into_inner(std::mem::take(&mut self.pending_frees));
         log(self.enter_for_drop().and_then(|current| {
-            // They must be over before the context is, and the driver's pool may outlast it.
+            // Stream-ordered frees must finish before the context ends, as the driver's memory pool may outlast it.
             if let Some(frees) = last_frees {
                 frees.reclaim(&current);
             }

@@ -11,6 +11,10 @@ use crate::error::log;
 
 impl Context {
     /// Pushes this context on the thread's stack while `body` runs, for calls to other CUDA code.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "gst_cuda_context_push", alias = "cuCtxPushCurrent")]
     pub fn with_pushed<T>(&self, body: impl FnOnce() -> T) -> Result<T> {
         // SAFETY: the context is borrowed until it is popped.
@@ -19,13 +23,18 @@ impl Context {
     }
 
     /// Replaces the thread's current context with this one while `body` runs.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "cuCtxSetCurrent")]
     pub fn with_current<T>(&self, body: impl FnOnce() -> T) -> Result<T> {
         struct Restore<'a>(&'a Driver, CUcontext);
 
         impl Drop for Restore<'_> {
             fn drop(&mut self) {
-                // SAFETY: whoever made that context current keeps it alive while it should be.
+                // SAFETY: whoever made the earlier context current keeps it alive for as long as it is meant to be
+                // current.
                 log(unsafe { call!(self.0, cuCtxSetCurrent(self.1)) });
             }
         }
@@ -39,15 +48,23 @@ impl Context {
 
     /// Pushes this context on the thread's stack, and leaves it there.
     ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
+    ///
     /// # Safety
     ///
-    /// It is popped before it is destroyed, and before any enclosing scope of this crate ends.
+    /// The context is popped before it is destroyed, and before any enclosing scope of this crate ends.
     pub unsafe fn push(&self) -> Result<()> {
         // SAFETY: by this function's contract.
         unsafe { call!(self.driver(), cuCtxPushCurrent_v2(self.as_raw())) }
     }
 
     /// Pops the thread's current context, and returns its handle.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     ///
     /// # Safety
     ///
@@ -60,6 +77,10 @@ impl Context {
 
     /// Replaces the thread's current context with this one, and leaves it there.
     ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
+    ///
     /// # Safety
     ///
     /// As for [`push`](Self::push) and [`pop`](Self::pop) together.
@@ -71,6 +92,10 @@ impl Context {
 
 impl Driver {
     /// The handle of the thread's current context, or null. [`Context::current`] gives a context.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn current_raw(&self) -> Result<CUcontext> {
         // SAFETY: the call only writes its result.
         unsafe { get!(self, cuCtxGetCurrent(_)) }
@@ -100,8 +125,8 @@ impl Drop for Pushed<'_> {
     }
 }
 
-/// While any thread captures a CUDA graph, the driver by default fails every other thread's
-/// allocations and waits, and the capture with them. This guard says that ours are no part of it.
+/// While any thread captures a CUDA graph, the driver by default fails every other thread's allocations and waits, and
+/// the capture with them. This guard puts the thread in relaxed capture mode, which exempts its calls.
 pub(super) struct OutsideCapture<'a> {
     driver: &'a Driver,
     previous: CUstreamCaptureMode,
@@ -124,7 +149,8 @@ impl Drop for OutsideCapture<'_> {
     }
 }
 
-/// Proof that a context is current on this thread. It never reaches a caller, who could forget it.
+/// Proof that a context is current on this thread. The guard is never given to users, who could leak it with
+/// `mem::forget`.
 pub(crate) struct Current<'a> {
     _outside_capture: OutsideCapture<'a>,
     pushed: Pushed<'a>,

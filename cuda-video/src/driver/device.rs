@@ -8,6 +8,15 @@ use super::{Context, Driver, Version};
 use crate::Result;
 
 /// A GPU.
+///
+/// ```
+/// # let driver = cuda_video::Driver::emulated(&cuda_video::emulator::Emulator::new())?;
+/// let device = driver.device(0)?;
+/// println!("{}, compute capability {}", device.name()?, device.compute_capability()?);
+/// let gpu = device.primary_context()?;
+/// assert_eq!(gpu.device(), &device);
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Device {
     driver: Driver,
@@ -23,21 +32,29 @@ impl Device {
     }
 
     /// The context that every library in the process shares on this device. Its flags stay as they are.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn primary_context(&self) -> Result<Context> {
         Context::retain_primary(self)
     }
 
-    /// The driver that it belongs to.
+    /// The driver that the device belongs to.
     pub fn driver(&self) -> &Driver {
         &self.driver
     }
 
-    /// Its number in this process, from 0.
+    /// The device's number in this process, from 0.
     pub fn ordinal(&self) -> u32 {
         self.ordinal
     }
 
     /// The product's name.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn name(&self) -> Result<String> {
         let mut name = [0u8; 256];
         // SAFETY: the driver writes no more than it is told, which leaves the last zero.
@@ -46,19 +63,31 @@ impl Device {
     }
 
     /// The identifier that is the same in every process and graphics API.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn uuid(&self) -> Result<[u8; 16]> {
         // SAFETY: the call only writes its result.
         let uuid = unsafe { get!(self.driver, cuDeviceGetUuid_v2(_, self.raw)) }?;
         Ok(uuid.bytes.map(|byte| byte as _))
     }
 
-    /// Its memory in bytes.
+    /// The size of the device's memory, in bytes.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn total_memory(&self) -> Result<usize> {
         // SAFETY: the call only writes its result.
         unsafe { get!(self.driver, cuDeviceTotalMem_v2(_, self.raw)) }
     }
 
-    /// Its generation. Conversion needs 7.5 or later.
+    /// The device's compute capability. Conversion needs 7.5 or later.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn compute_capability(&self) -> Result<Version> {
         Ok(Version {
             major: self
@@ -68,19 +97,31 @@ impl Device {
         })
     }
 
-    /// The bytes on which a texture's memory must start.
+    /// The alignment, in bytes, that a texture's address must have.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "gst_cuda_context_get_texture_alignment")]
     pub fn texture_alignment(&self) -> Result<usize> {
         Ok(self.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT)? as usize)
     }
 
-    /// The bytes of which a texture's pitch must be a multiple.
+    /// The alignment, in bytes, that a texture's pitch must have.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn texture_pitch_alignment(&self) -> Result<usize> {
         Ok(self.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT)?
             as usize)
     }
 
-    /// Whether it could reach the memory of another device directly: see [`Context::enable_peer_access`].
+    /// Whether this device could reach the memory of another device directly: see [`Context::enable_peer_access`].
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "gst_cuda_context_can_access_peer")]
     pub fn can_access_peer(&self, peer: &Self) -> Result<bool> {
         // SAFETY: the call only writes its result.
@@ -108,7 +149,7 @@ impl Device {
         self.raw
     }
 
-    /// The most that a kernel can ask for, which is more than it may use without asking.
+    /// The most shared memory that a block can opt in to, which is more than the default limit.
     pub(crate) fn shared_memory_per_block(&self) -> Result<u32> {
         self.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
     }

@@ -9,7 +9,7 @@ use super::current::Current;
 use super::{Completion, Context, Handle, Queue, Stream};
 use crate::Result;
 
-/// Waits for an event that was not made to block, with sleeps that grow with the wait.
+/// Polls an event that lacks `CU_EVENT_BLOCKING_SYNC`, with sleeps that grow with the wait.
 pub(super) fn poll(mut is_done: impl FnMut() -> Result<bool>) -> Result<()> {
     // The system's shortest sleep is about this long.
     const SPIN: Duration = Duration::from_micros(50);
@@ -36,7 +36,7 @@ impl RawEvent {
         Ok(Self(Handle(unsafe { get!(current, cuEventCreate(_, flags as _)) }?)))
     }
 
-    /// Spins, unless the event was made to block.
+    /// Waits for the event. The CPU spins, unless the event has `CU_EVENT_BLOCKING_SYNC`.
     pub(super) fn wait(self, current: &Current<'_>) -> Result<()> {
         // SAFETY: the event is alive.
         unsafe { call!(current, cuEventSynchronize(self.0.0)) }
@@ -76,7 +76,7 @@ pub struct Event {
 }
 
 impl Event {
-    /// An event that nothing has recorded, and which so counts as done.
+    /// Creates an event. Until it is recorded, it counts as done.
     fn new(context: &Context, current: &Current<'_>) -> Result<Self> {
         let raw = RawEvent::create(current, &[CUevent_flags::CU_EVENT_BLOCKING_SYNC])?;
         Ok(Self { context: context.clone(), raw })
@@ -93,17 +93,29 @@ impl Event {
     }
 
     /// Whether the stream has reached this point.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn is_done(&self) -> Result<bool> {
         self.raw.is_done(&self.context.enter()?)
     }
 
     /// Sleeps until the stream reaches this point.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn synchronize(&self) -> Result<()> {
         self.raw.wait(&self.context.enter()?)
     }
 
     /// Waits for both events, and gives the GPU's time from `earlier` to this one, or zero if this
     /// one came first.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "cuEventElapsedTime")]
     pub fn duration_since(&self, earlier: &Self) -> Result<Duration> {
         self.context.require_same(&earlier.context, "earlier event")?;
@@ -122,8 +134,9 @@ impl Event {
     }
 }
 
-/// For memory that is shared with a library whose streams are unknown. Both calls concern every stream, so like
-/// [`Context::synchronize`] they fail while any is being captured into a graph, and the driver fails that capture.
+/// These calls order memory that is shared with a library whose streams are unknown. Both calls concern every stream,
+/// so like [`Context::synchronize`] they fail while any is being captured into a graph, and the driver fails that
+/// capture.
 impl Stream {
     /// Makes later work on this stream wait for all that has been queued in its context, on any stream and by any
     /// library. Before driver 555, the CPU waits instead.

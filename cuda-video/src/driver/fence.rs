@@ -16,7 +16,8 @@ use crate::sync::Mutex;
 
 const MAX_SPARE: usize = 256;
 
-/// Who is likely to wait for a fence. Either can, and the CPU sleeps in both cases.
+/// Which processor is likely to wait for a fence. This only tunes the cost: either can wait, and the CPU sleeps in both
+/// cases.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Waiter {
     /// The CPU has to poll, but the record costs the stream nothing.
@@ -25,12 +26,12 @@ pub(crate) enum Waiter {
     Cpu,
 }
 
-/// A place in the order in which the process queues its work.
+/// A process-wide sequence number, which tells in what order work was queued.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Ticket(pub(super) u64);
 
 impl Ticket {
-    /// Later than all that have been drawn, and never zero.
+    /// Takes the next ticket, which is greater than all earlier ones and never zero.
     pub(super) fn draw() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         Self(NEXT.fetch_add(1, Ordering::AcqRel))
@@ -40,7 +41,7 @@ impl Ticket {
 struct Slot {
     event: RawEvent,
     waiter: Waiter,
-    /// The fences that share this slot. The `Arc`'s own count cannot say which drop is the last.
+    /// How many fences share this slot. The `Arc`'s own count cannot say which drop is the last.
     holders: AtomicUsize,
     known_done: AtomicBool,
 }
@@ -87,13 +88,13 @@ impl Fence {
         };
         slot.holders.store(1, Ordering::Relaxed);
         slot.known_done.store(false, Ordering::Relaxed);
-        // Drawn after the work is queued and before the record: see `covers`.
+        // The ticket is drawn after the work is queued and before the record: see `covers`.
         let ticket = Ticket::draw();
         let fence = Self { context: queue.context().detached(), slot, stream: queue.id(), ticket };
         queue.record_fence(fence.slot.event).map(|()| fence)
     }
 
-    /// The id of the stream that it was recorded on.
+    /// The id of the stream that the fence was recorded on.
     pub(crate) fn stream(&self) -> StreamId {
         self.stream
     }
@@ -106,7 +107,7 @@ impl Fence {
         self.stream == other.stream && self.ticket >= other.ticket
     }
 
-    /// Whether its work was queued before `ticket` was drawn.
+    /// Whether the fence's work was queued before `ticket` was drawn.
     pub(crate) fn precedes(&self, ticket: Ticket) -> bool {
         self.ticket < ticket
     }

@@ -10,21 +10,22 @@ use crate::error::log;
 use crate::sync::Mutex;
 use crate::{ErrorKind, Result};
 
-/// From this many streams on, a new one first gets back the memory of those that have finished. Doing so
-/// always would empty the driver's pool, which is what makes the allocator fast.
+/// Once this many streams have pending frees, adding another first reclaims the finished frees. Doing so always would
+/// empty the driver's pool, which is what makes the allocator fast.
 const STREAMS_BEFORE_PRUNING: usize = 256;
 
-/// All the [`Context`]s with one handle share this.
+/// The stream-ordered frees whose memory has not been reclaimed. All the [`Context`]s with one handle share this.
 #[derive(Default)]
 pub(super) struct PendingFrees {
-    /// The last on each stream. They are not fences, which would keep the context alive.
+    /// An event after the last free on each stream. These are not fences, which would keep the context alive.
     last: Mutex<Vec<(StreamId, RawEvent)>>,
-    /// Locked while reclaiming, so that other threads wait for that memory too.
+    /// Whether any free has ever been reclaimed. Locked while reclaiming, so that other threads wait for that memory
+    /// too.
     has_reclaimed: Mutex<bool>,
 }
 
 impl PendingFrees {
-    /// For the free that was just queued.
+    /// Records an event after the free that was just queued on `queue`.
     pub(super) fn add(&self, queue: &Queue<'_>) -> Result<()> {
         let (mut frees, current) = (self.last.lock(), queue.current());
         if let Some(&(_, event)) = frees.iter().find(|free| free.0 == queue.id()) {
@@ -43,7 +44,7 @@ impl PendingFrees {
     /// Waits for the frees so far, and gets their memory back. Says whether there ever were any.
     pub(super) fn reclaim(&self, current: &Current<'_>) -> bool {
         let mut has_reclaimed = self.has_reclaimed.lock();
-        // Taken, so that later frees neither wait for this nor prolong it.
+        // Take the list, so that later frees neither wait for this call nor prolong it.
         let frees = std::mem::take(&mut *self.last.lock());
         *has_reclaimed |= !frees.is_empty();
         frees.into_iter().for_each(|(_, event)| finish(event, current));
@@ -51,7 +52,8 @@ impl PendingFrees {
     }
 }
 
-/// For an event that has left the list. The poll sleeps, and the wait after it gets the memory back.
+/// Waits for a free whose event has left the list, and destroys the event. Polling lets the CPU sleep, and the
+/// synchronisation after it makes the driver give the memory back.
 fn finish(free: RawEvent, current: &Current<'_>) {
     let waited = poll(|| free.is_done(current)).and_then(|()| free.wait(current));
     // SAFETY: a context is current.
@@ -61,8 +63,8 @@ fn finish(free: RawEvent, current: &Current<'_>) {
 }
 
 impl Context {
-    /// If memory has run out, gets back what stream-ordered frees hold, and tries again. That makes nothing
-    /// new, as a full GPU has no room even for a stream.
+    /// Calls `allocate`. If memory has run out, reclaims what stream-ordered frees hold and tries again. Reclaiming
+    /// creates no driver object, as a full GPU has no room even for a stream.
     pub(crate) fn make_room_for<T>(&self, mut allocate: impl FnMut() -> Result<T>) -> Result<T> {
         let outcome = allocate();
         let has_run_out = outcome.as_ref().is_err_and(|it| it.kind() == ErrorKind::OutOfMemory);

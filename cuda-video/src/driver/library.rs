@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind, Result};
 pub struct Version {
     /// The number before the dot.
     pub major: u32,
-    /// The number after it.
+    /// The number after the dot.
     pub minor: u32,
 }
 
@@ -26,6 +26,19 @@ impl fmt::Display for Version {
 }
 
 /// A started CUDA driver. Clones share it.
+///
+/// ```
+/// use cuda_video::Driver;
+///
+/// # /*
+/// let driver = Driver::load()?;
+/// # */ let driver = Driver::emulated(&cuda_video::emulator::Emulator::new())?;
+/// assert!(driver.version()?.major >= 12);
+/// for device in driver.devices()? {
+///     println!("GPU {}: {}", device.ordinal(), device.name()?);
+/// }
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Driver(Arc<Functions>);
 
@@ -39,17 +52,23 @@ pub(super) type ContextEventCall = unsafe extern "C" fn(CUcontext, CUevent) -> C
 
 struct Functions {
     api: DriverApi,
-    /// Those two, from driver 555 on. The table of a toolkit before 12.5 has no place for them.
+    /// `cuCtxRecordEvent` and `cuCtxWaitEvent`, from driver 555 on. A `DriverApi` generated from a toolkit before 12.5
+    /// has no fields for them.
     context_events: [Option<ContextEventCall>; 2],
     contexts: LiveContexts,
-    /// Also keeps whatever implements them alive.
+    /// Looks up further exports, and keeps their implementation, such as an emulator, alive.
     _exports: Exports,
 }
 
 impl Driver {
-    /// Loads and starts NVIDIA's driver, the first time that it succeeds.
+    /// Loads and starts NVIDIA's driver.
     ///
-    /// Fails with [`ErrorKind::NoDriver`] only if none is installed.
+    /// After the first success, every call returns the same driver.
+    ///
+    /// # Errors
+    ///
+    /// [`NoDriver`](crate::ErrorKind::NoDriver) only if no driver is installed.
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if the driver is older than 525, or sees no GPU.
     #[doc(alias = "gst_cuda_load_library", alias = "cuInit")]
     pub fn load() -> Result<Self> {
         if let Some(driver) = SYSTEM.get() {
@@ -82,6 +101,10 @@ impl Driver {
     }
 
     /// The newest version of CUDA that the driver supports.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn version(&self) -> Result<Version> {
         // SAFETY: the call only writes its result.
         let version = unsafe { get!(self, cuDriverGetVersion(_)) }?.cast_unsigned();
@@ -89,11 +112,19 @@ impl Driver {
     }
 
     /// Every device. This starts none of them.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn devices(&self) -> Result<Vec<Device>> {
         (0..self.device_count()?).map(|ordinal| Device::open(self, ordinal)).collect()
     }
 
     /// The device with this number, from 0.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if there is no such device.
     pub fn device(&self, ordinal: u32) -> Result<Device> {
         match self.device_count()? {
             count if ordinal < count => Device::open(self, ordinal),
@@ -104,6 +135,10 @@ impl Driver {
     }
 
     /// The device that Vulkan, Direct3D or another process knows by `uuid`.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if no device that CUDA sees has this UUID.
     pub fn device_with_uuid(&self, uuid: [u8; 16]) -> Result<Device> {
         for device in self.devices()? {
             if device.uuid()? == uuid {
@@ -122,13 +157,17 @@ impl Driver {
     }
 
     /// The raw OpenGL functions, valid while this driver lives.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if the driver lacks one of the required OpenGL functions.
     #[cfg(feature = "gl")]
     pub fn gl_api(&self) -> Result<cuda_gl_sys::GlApi> {
         // SAFETY: they are the driver's exports.
         unsafe { cuda_gl_sys::GlApi::from_fn(&self.0._exports) }.map_err(explain)
     }
 
-    /// Whether it is the one that NVIDIA's other libraries call.
+    /// Whether this is the system's driver, which NVIDIA's other libraries call, and not an emulator.
     #[cfg(feature = "decode")]
     pub(crate) fn is_system(&self) -> bool {
         SYSTEM.get() == Some(self)
@@ -151,7 +190,8 @@ impl Driver {
         device.ok_or_else(|| Error::invalid("the context's device is not one of the driver's"))
     }
 
-    /// Fails unless `other`, the driver of a `what`, is this one. Only emulators can differ.
+    /// Fails unless `other` is this driver. `what` names the object that belongs to `other`, for the message. Only
+    /// emulators can differ.
     pub(crate) fn require_same(&self, other: &Self, what: &str) -> Result<()> {
         if self == other {
             Ok(())

@@ -26,7 +26,7 @@ impl Stream {
         if is_over(&mut lent, self) {
             return;
         }
-        // The other library's work may go on, so a thread that cannot start must not drop it.
+        // The other library's work may go on, so `lent` is leaked if the thread cannot start.
         let (mut lent, stream) = (ManuallyDrop::new(lent), self.clone());
         let retry = move || {
             while !is_over(&mut lent, &stream) {

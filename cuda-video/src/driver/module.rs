@@ -17,14 +17,14 @@ impl Function {
     }
 }
 
-/// Whoever launches its kernels waits for them before dropping it.
+/// A loaded module. Whoever launches its kernels must wait for them before dropping it.
 pub(crate) struct RawModule {
     context: Context,
     raw: Handle<CUmod_st>,
 }
 
 impl RawModule {
-    /// An error carries the log of the driver's compiler.
+    /// Loads a cubin or PTX. An error carries the log of the driver's compiler.
     ///
     /// # Safety
     ///
@@ -91,7 +91,7 @@ impl RawModule {
             )));
         }
         let current = self.context.enter()?;
-        // Always the most, so that no thread lowers it under another's launch.
+        // Always set the maximum, so that no thread lowers the limit during another's launch.
         // SAFETY: the module is loaded.
         unsafe {
             call!(current, cuFuncSetAttribute(function.as_raw(), allowed, most.cast_signed()))

@@ -10,7 +10,7 @@ use cuda_sys::{NvrtcApi, nvrtcProgram, nvrtcResult};
 use super::{Device, Driver, Version};
 use crate::{Error, ErrorKind, Result};
 
-/// Names the library's file, if the usual places will not do.
+/// The environment variable that names NVRTC's library file, in place of the search.
 const EXPLICIT: &str = "CUDA_VIDEO_NVRTC";
 const FOLDERS: &[&str] = if cfg!(windows) { &["bin/x64", "bin"] } else { &["lib64", "lib"] };
 const FRAME_HEADER: (&str, &str) = ("cuda_video.cuh", include_str!("../../kernels/cuda_video.cuh"));
@@ -32,7 +32,7 @@ pub struct Source<'a> {
 pub struct Cubin(Vec<u8>);
 
 impl Cubin {
-    /// One that was saved, or that `nvcc --cubin` made.
+    /// Wraps a cubin that was saved earlier, or that `nvcc --cubin` made.
     ///
     /// # Safety
     ///
@@ -47,13 +47,28 @@ impl Cubin {
     }
 }
 
-/// NVRTC.
+/// NVRTC, NVIDIA's run-time compiler of CUDA C++.
+///
+/// ```no_run
+/// use cuda_video::{Compiler, Context, Module, Source};
+///
+/// let gpu = Context::primary(0)?;
+/// let code = r#"extern "C" __global__ void clear(int* out) { out[threadIdx.x] = 0; }"#;
+/// let cubin = Compiler::load()?.compile_cubin(Source { code, ..Source::default() }, gpu.device())?;
+/// let kernel = Module::from_cubin(&gpu, &cubin)?.kernel("clear")?;
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Compiler(NvrtcApi);
 
 impl Compiler {
-    /// Loads NVRTC 12 or 13: the file that `CUDA_VIDEO_NVRTC` names, or else one on the loader's path,
-    /// in `CUDA_PATH`, in `CUDA_HOME` or in `/usr/local/cuda`. The error lists what was tried.
+    /// Loads NVRTC 12 or 13: the file that `CUDA_VIDEO_NVRTC` names, or else one on the loader's path, in `CUDA_PATH`,
+    /// in `CUDA_HOME` or in `/usr/local/cuda`.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if NVRTC cannot be loaded. The message lists the files that were
+    /// tried.
     #[doc(alias = "gst_cuda_nvrtc_load_library")]
     pub fn load() -> Result<Self> {
         static LOADED: OnceLock<Compiler> = OnceLock::new();
@@ -82,7 +97,7 @@ impl Compiler {
         self
     }
 
-    /// The release of CUDA that it comes from.
+    /// The release of CUDA that the compiler comes from.
     pub fn version(&self) -> Version {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the call only writes its results.
@@ -90,9 +105,12 @@ impl Compiler {
         Version { major: major.cast_unsigned(), minor: minor.cast_unsigned() }
     }
 
-    /// Compiles for `device`. This loads even if NVRTC is a later minor version than the driver,
-    /// which PTX does not.
-    /// An error holds the compiler's log.
+    /// Compiles for `device`. Unlike PTX, a cubin loads even if NVRTC is a later minor version than the driver.
+    ///
+    /// # Errors
+    ///
+    /// As [`compile_ptx`](Self::compile_ptx). Also [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if NVRTC does
+    /// not know the device's architecture, or the options leave it with no machine code.
     #[doc(alias = "gst_cuda_nvrtc_compile_cubin")]
     pub fn compile_cubin(&self, source: Source<'_>, device: &Device) -> Result<Cubin> {
         let program = self.compile(source, &format!("sm_{}", architecture(device)?))?;
@@ -105,7 +123,11 @@ impl Compiler {
     }
 
     /// Compiles for `device` and all later ones. This works even if NVRTC is older than the device.
-    /// An error holds the compiler's log.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the source does not compile, an option is wrong, or
+    /// any of the text holds a zero byte. The message holds the compiler's log.
     #[doc(alias = "gst_cuda_nvrtc_compile")]
     pub fn compile_ptx(&self, source: Source<'_>, device: &Device) -> Result<String> {
         let (wanted, mut count) = (architecture(device)?, 0);
@@ -177,7 +199,7 @@ fn candidates() -> Vec<PathBuf> {
     let roots = ["CUDA_PATH", "CUDA_HOME"]
         .into_iter()
         .filter_map(env::var_os)
-        // An empty one would load code from the working folder.
+        // An empty or relative root would load code from the working folder.
         .filter(|root| Path::new(root).is_absolute())
         .chain(["/usr/local/cuda".into()]);
     let folders =
@@ -274,7 +296,7 @@ impl fmt::Debug for Cubin {
     }
 }
 
-/// As the files are named in NVIDIA's wheels.
+/// The expected names are those in NVIDIA's Python wheels.
 #[cfg(test)]
 #[test]
 fn each_system_has_its_own_file_names() {

@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::fence::Ticket;
 
 pub(super) struct Overlap {
-    /// Drawn before the last barrier was queued, and stored after.
+    /// The ticket that was drawn just before the last barrier was queued. It is stored after the launch.
     barrier: AtomicU64,
-    /// Drawn after the last other work was queued. The greatest there is, if others can queue work unseen.
+    /// The ticket that was drawn after the last work that is not one of our launches. `u64::MAX` if other code can
+    /// queue work on the stream unseen.
     interruption: AtomicU64,
 }
 
@@ -19,8 +20,8 @@ impl Overlap {
         Self { barrier: AtomicU64::new(0), interruption: AtomicU64::new(0) }
     }
 
-    /// All the stream's work with an earlier ticket ends before a launch that is queued now can start. None if that
-    /// launch must be a barrier.
+    /// Returns a ticket such that all the stream's earlier work ends before a launch queued now can start, or `None` if
+    /// that launch must be a barrier.
     pub(super) fn horizon(&self) -> Option<Ticket> {
         let barrier = self.barrier.load(Ordering::Acquire);
         (barrier > self.interruption.load(Ordering::Acquire)).then_some(Ticket(barrier))

@@ -37,9 +37,9 @@ pub(crate) struct Queue<'a> {
     context: &'a Context,
     current: Current<'a>,
     stream: RawStream,
-    /// None for a stream on which no launch overlaps.
+    /// `None` for the context's internal stream, on which launches never overlap.
     overlap: Option<&'a Overlap>,
-    /// Whether there has been work of which `overlap` is yet to be told.
+    /// Whether work that no launch may overlap has been queued, and not yet reported to `overlap`.
     has_other_work: Cell<bool>,
 }
 
@@ -65,7 +65,7 @@ impl<'a> Queue<'a> {
         &self.current
     }
 
-    /// The handle, for work that no launch may overlap.
+    /// The stream's handle, for work that no launch may overlap.
     pub(crate) fn raw(&self) -> CUstream {
         self.interrupt();
         self.stream.handle.0
@@ -84,7 +84,7 @@ impl<'a> Queue<'a> {
         Fence::record(self, waiter).inspect_err(|_| self.drain())
     }
 
-    /// The last resort when work cannot be marked. It may spin.
+    /// Synchronises the stream, as a last resort when no event can be recorded. The CPU may spin.
     pub(super) fn drain(&self) {
         // SAFETY: the stream is alive.
         log(unsafe { call!(self.current, cuStreamSynchronize(self.raw())) });
@@ -212,9 +212,9 @@ impl<'a> Queue<'a> {
     ///
     /// # Safety
     ///
-    /// So many bytes from `from` are valid, and nothing writes them meanwhile.
+    /// `to.len()` bytes from `from` are valid, and nothing writes them meanwhile.
     pub(crate) unsafe fn download(&self, from: u64, to: &mut [u8]) -> Result<()> {
-        // The copy itself would spin.
+        // Sleep on a fence first, because a copy to pageable memory spins while it waits.
         self.fence(Waiter::Cpu)?.wait()?;
         // SAFETY: by this function's contract, and `to` is borrowed until the copy has been waited for.
         let queued = unsafe {
@@ -247,12 +247,12 @@ impl<'a> Queue<'a> {
     }
 
     /// As [`launch`](Self::launch), but lets the kernel start before the stream's earlier launches end, if
-    /// `is_independent` of all work from the given ticket on.
+    /// `is_independent` says that it conflicts with no work queued since the ticket that it is given.
     ///
     /// # Safety
     ///
-    /// As for [`launch`](Self::launch), even if it overlaps that work. If it can be independent, the kernel does not end
-    /// before the launch before it does.
+    /// As for [`launch`](Self::launch), even if it overlaps that work. If `is_independent` can return true, the kernel
+    /// must not end before the previous launch does.
     pub(crate) unsafe fn launch_overlapping(
         &self,
         function: Function,
@@ -271,7 +271,7 @@ impl<'a> Queue<'a> {
 
     /// # Safety
     ///
-    /// As for its two callers.
+    /// As for [`launch`](Self::launch), or with `overlaps`, as for [`launch_overlapping`](Self::launch_overlapping).
     unsafe fn launch_with(
         &self,
         function: Function,

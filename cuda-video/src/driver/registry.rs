@@ -22,25 +22,33 @@ use crate::{Error, Result};
 #[derive(Debug)]
 pub struct ContextRegistry {
     driver: Driver,
-    /// The first is the answer to "any".
+    /// At most one context for each device. The first answers a request for any device.
     contexts: Mutex<Vec<Context>>,
 }
 
 impl ContextRegistry {
     /// The process's registry for NVIDIA's driver.
+    ///
+    /// # Errors
+    ///
+    /// As [`Driver::load`].
     pub fn global() -> Result<&'static Self> {
         static GLOBAL: OnceLock<ContextRegistry> = OnceLock::new();
         let driver = Driver::load()?;
         Ok(GLOBAL.get_or_init(|| Self::new(&driver)))
     }
 
-    /// An empty registry, as for one pipeline or one test.
+    /// Creates an empty registry, for example for one pipeline or one test.
     pub fn new(driver: &Driver) -> Self {
         Self { driver: driver.clone(), contexts: Mutex::default() }
     }
 
-    /// The context for device `ordinal`, or with `None` for any device. If there is none yet, the
-    /// primary context of that device, or of device 0, becomes it.
+    /// The context for device `ordinal`, or with `None` for any device. If there is none yet, this registers the
+    /// primary context of that device, or of device 0.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if there is no such device.
     #[doc(alias = "gst_cuda_ensure_element_context")]
     pub fn get(&self, ordinal: Option<u32>) -> Result<Context> {
         let mut contexts = self.contexts.lock();
@@ -52,13 +60,18 @@ impl ContextRegistry {
         Ok(context)
     }
 
-    /// As [`get`](Self::get), but starts nothing.
+    /// As [`get`](Self::get), but returns `None` if no context is registered yet.
     #[doc(alias = "gst_cuda_handle_context_query")]
     pub fn find(&self, ordinal: Option<u32>) -> Option<Context> {
         find(&self.contexts.lock(), ordinal)
     }
 
-    /// Makes `context` the answer for its device. Fails if that device already has another.
+    /// Makes `context` the answer for its device.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the device already has another context.
+    /// [`WrongContext`](crate::ErrorKind::WrongContext) if `context` belongs to another driver.
     #[doc(alias = "gst_cuda_handle_set_context")]
     pub fn supply(&self, context: &Context) -> Result<()> {
         self.driver.require_same(context.driver(), "context")?;

@@ -14,9 +14,9 @@ bitflags::bitflags! {
     pub struct ContextFlags: u32 {
         /// [`Context::synchronize`], and other libraries' waits, spin.
         const SPIN = CUctx_flags::CU_CTX_SCHED_SPIN.0 as _;
-        /// They spin, but let other threads run.
+        /// Waits spin, but yield to other threads.
         const YIELD = CUctx_flags::CU_CTX_SCHED_YIELD.0 as _;
-        /// They sleep.
+        /// Waits sleep.
         const BLOCKING_SYNC = CUctx_flags::CU_CTX_SCHED_BLOCKING_SYNC.0 as _;
         /// Kernels can address pinned host memory.
         const MAP_HOST = CUctx_flags::CU_CTX_MAP_HOST.0 as _;
@@ -88,7 +88,11 @@ impl CacheConfig {
 }
 
 impl Context {
-    /// The flags that it has.
+    /// The context's flags.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "cuCtxGetFlags")]
     pub fn flags(&self) -> Result<ContextFlags> {
         let current = self.enter()?;
@@ -96,7 +100,11 @@ impl Context {
         unsafe { get!(current, cuCtxGetFlags(_)) }.map(ContextFlags::from_bits_retain)
     }
 
-    /// The version of the API that created it, such as 3020. This is not the driver's version.
+    /// The version of the API that created the context, such as 3020. This is not the driver's version.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "cuCtxGetApiVersion")]
     pub fn api_version(&self) -> Result<u32> {
         let mut version = 0;
@@ -105,8 +113,12 @@ impl Context {
             .map(|()| version)
     }
 
-    /// The bytes of its GPU's memory that no context or process is using. Others may take them at any
-    /// time, and an allocation may need more than it asks for. See also [`Device::total_memory`](crate::Device::total_memory).
+    /// The bytes of the GPU's memory that no context or process is using. Others may take them at any time, and an
+    /// allocation may need more than it asks for. See also [`Device::total_memory`](crate::Device::total_memory).
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "cuMemGetInfo")]
     pub fn free_memory(&self) -> Result<usize> {
         let (current, mut total) = (self.enter()?, 0);
@@ -115,6 +127,10 @@ impl Context {
     }
 
     /// The value of `limit`.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if the device has no such limit.
     #[doc(alias = "cuCtxGetLimit")]
     pub fn limit(&self, limit: Limit) -> Result<usize> {
         let current = self.enter()?;
@@ -123,6 +139,11 @@ impl Context {
     }
 
     /// Sets `limit`. The driver may round the value.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if the device has no such limit, or
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the driver refuses the value.
     #[doc(alias = "cuCtxSetLimit")]
     pub fn set_limit(&self, limit: Limit, value: usize) -> Result<()> {
         let current = self.enter()?;
@@ -131,6 +152,10 @@ impl Context {
     }
 
     /// The preferred division of on-chip memory.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "cuCtxGetCacheConfig")]
     pub fn cache_config(&self) -> Result<CacheConfig> {
         let current = self.enter()?;
@@ -142,6 +167,10 @@ impl Context {
     }
 
     /// Sets the preferred division of on-chip memory.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "cuCtxSetCacheConfig")]
     pub fn set_cache_config(&self, config: CacheConfig) -> Result<()> {
         let current = self.enter()?;
@@ -149,7 +178,11 @@ impl Context {
         unsafe { call!(current, cuCtxSetCacheConfig(config.raw())) }
     }
 
-    /// The priorities that its streams can have. The lowest number is the most urgent.
+    /// The priorities that the context's streams can have. The lowest number is the most urgent.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn stream_priorities(&self) -> Result<RangeInclusive<i32>> {
         let (current, mut most_urgent) = (self.enter()?, 0);
         // SAFETY: the call only writes its results.
@@ -162,6 +195,10 @@ impl Context {
     ///
     /// That includes any stream that is being captured into a graph, which the driver then fails. A
     /// [stream](crate::Stream::synchronize) or a [frame](crate::Frame::synchronize) waits for less.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "cuCtxSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
         let current = self.enter()?;
@@ -171,6 +208,11 @@ impl Context {
 
     /// Lets copies and kernels in this context reach the memory of `peer` directly. Copies work
     /// without this, through the host. It is no error if access is already enabled.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if this device cannot reach the peer's memory.
+    /// [`WrongContext`](crate::ErrorKind::WrongContext) if `peer` belongs to another driver.
     #[doc(alias = "cuCtxEnablePeerAccess")]
     pub fn enable_peer_access(&self, peer: &Self) -> Result<()> {
         self.driver().require_same(peer.driver(), "peer")?;

@@ -10,6 +10,11 @@ use crate::{Error, ErrorKind, Result};
 
 impl Driver {
     /// Turns the status of a [raw](Self::api) call into this crate's error, which names `call`.
+    ///
+    /// # Errors
+    ///
+    /// Unless `status` is `CUDA_SUCCESS`. The [`ErrorKind`] follows from the status, which [`Error::driver_code`]
+    /// keeps.
     #[inline]
     pub fn check(&self, call: &str, status: CUresult) -> Result<()> {
         if status == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(self.error(call, status)) }

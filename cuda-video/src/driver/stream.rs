@@ -21,22 +21,34 @@ use crate::{Error, ErrorKind, Result};
 ///
 /// While it is being captured into a CUDA graph, this crate refuses to queue anything on it: a replay
 /// of the graph would bypass the frames' fences.
+///
+/// ```
+/// use cuda_video::Stream;
+///
+/// # let gpu = cuda_video::Context::emulated()?;
+/// let (first, second) = (Stream::new(&gpu)?, Stream::new(&gpu)?);
+/// let event = first.record()?;
+/// second.wait(&event)?; // on the GPU
+/// second.synchronize()?; // on the CPU
+/// assert!(event.is_done()?);
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 #[derive(Clone)]
 #[doc(alias = "GstCudaStream", alias = "CUstream")]
 pub struct Stream(Arc<Shared>);
 
 struct Shared {
     raw: RawStream,
-    /// None if the stream is ours to destroy.
+    /// Keeps a borrowed stream alive. `None` if the stream is ours to destroy.
     owner: Option<Box<dyn Any + Send + Sync>>,
     overlap: Overlap,
     context: Context,
 }
 
-/// Unique in the process, whereas a destroyed stream's handle is used again.
+/// Identifies a stream uniquely in the process, whereas a destroyed stream's handle is used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct StreamId {
-    /// Every context has a default stream.
+    /// The context's handle, which tells the default streams of different contexts apart.
     context: usize,
     id: u64,
 }
@@ -94,6 +106,10 @@ unsafe fn refuse_capture(current: &Current<'_>, raw: CUstream) -> Result<()> {
 
 impl Stream {
     /// Creates a stream that does not wait for the default stream.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "gst_cuda_stream_new")]
     pub fn new(context: &Context) -> Result<Self> {
         Self::with_priority(context, 0)
@@ -101,11 +117,15 @@ impl Stream {
 
     /// As [`new`](Self::new). A lower number is more urgent, and the driver clamps it to
     /// [`Context::stream_priorities`].
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn with_priority(context: &Context, priority: i32) -> Result<Self> {
         context.make_room_for(|| Self::without_waiting(context, priority))
     }
 
-    /// For a caller that must not block, even when memory has run out.
+    /// Creates a stream without waiting for pending frees if memory has run out, for a caller that must not block.
     pub(super) fn without_waiting(context: &Context, priority: i32) -> Result<Self> {
         let raw = RawStream::create(context, &context.enter()?, priority)?;
         Ok(Self(Arc::new(Shared {
@@ -117,14 +137,22 @@ impl Stream {
     }
 
     /// The context's default stream, which CUDA code uses when it names none.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "CU_STREAM_LEGACY")]
     pub fn default_of(context: &Context) -> Result<Self> {
         // SAFETY: every context has that stream for all its life.
         unsafe { Self::from_raw(context, CU_STREAM_LEGACY, ()) }
     }
 
-    /// Borrows another library's stream; null is the default stream. `owner` is dropped after the last
-    /// use of it. The per-thread default stream is refused, as it differs from thread to thread.
+    /// Borrows another library's stream; null is the default stream. `owner` is dropped after the last use of it.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) for the per-thread default stream, as it differs from
+    /// thread to thread. [`WrongContext`](crate::ErrorKind::WrongContext) if `raw` is not in `context`.
     ///
     /// # Safety
     ///
@@ -160,12 +188,16 @@ impl Stream {
         })))
     }
 
-    /// The context that it is in.
+    /// The context that the stream is in.
     pub fn context(&self) -> &Context {
         &self.0.context
     }
 
-    /// Its priority.
+    /// The stream's priority. A lower number is more urgent.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn priority(&self) -> Result<i32> {
         let (queue, mut priority) = (self.queue()?, 0);
         // SAFETY: the stream is alive, and the call only writes its result.
@@ -174,16 +206,29 @@ impl Stream {
     }
 
     /// Marks the end of the work queued so far.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn record(&self) -> Result<Event> {
         Event::record(&self.queue()?)
     }
 
-    /// Makes later work on this stream wait for `event`, on the GPU. Frames need none of this.
+    /// Makes later work on this stream wait for `event`, on the GPU. Work on frames is ordered without this.
+    ///
+    /// # Errors
+    ///
+    /// [`WrongContext`](crate::ErrorKind::WrongContext) if `event` belongs to another driver. An event of another
+    /// context is accepted.
     pub fn wait(&self, event: &Event) -> Result<()> {
         event.hold_back(&self.queue()?)
     }
 
     /// Sleeps until the work queued so far is done.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn synchronize(&self) -> Result<()> {
         self.queue()?.fence(Waiter::Cpu)?.wait()
     }
@@ -193,6 +238,11 @@ impl Stream {
     /// It runs on the context's worker thread, named `cuda-video`, which starts at the first callback
     /// and ends with the context. It may call CUDA. That thread runs one closure at a time and also
     /// wakes the context's futures, so a closure should be short and must not wait for either.
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](crate::ErrorKind::Io) if the worker thread cannot be started. After any error, `closure` is dropped
+    /// without being called.
     #[doc(alias = "cuStreamAddCallback", alias = "cuLaunchHostFunc")]
     pub fn on_done(&self, closure: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
         self.queue()?.on_done(Box::new(closure))

@@ -15,11 +15,11 @@ use crate::{Error, Result};
 pub enum Sampling {
     /// The sample under the point.
     Nearest,
-    /// The four around it, weighted to 8 bits.
+    /// The four samples around the point, blended with weights of 8 bits.
     Linear,
 }
 
-/// Whoever queues work on it waits before dropping it.
+/// A CUDA texture object. Whoever queues work that samples it must wait for that work before dropping it.
 pub(crate) struct TextureObject {
     context: Context,
     raw: CUtexObject,

@@ -17,10 +17,10 @@ use super::current::Current;
 use crate::Result;
 use crate::error::log;
 
-/// What the operating system passes memory around as.
+/// The operating system's handle to shareable memory or a semaphore: a file descriptor.
 #[cfg(unix)]
 pub type SharedHandle = std::os::fd::OwnedFd;
-/// What the operating system passes memory around as.
+/// The operating system's handle to shareable memory or a semaphore: an NT handle.
 #[cfg(windows)]
 pub type SharedHandle = std::os::windows::io::OwnedHandle;
 
@@ -61,7 +61,7 @@ pub(crate) struct VirtualMemory {
 }
 
 impl VirtualMemory {
-    /// At least `bytes` bytes, which hold whatever was there before.
+    /// Allocates and maps at least `bytes` of uninitialised memory.
     pub(crate) fn new(context: &Context, bytes: usize) -> Result<Self> {
         // Windows wants an OBJECT_ATTRIBUTES: its length, then all zeros for the default security.
         let mut attributes = [6 * size_of::<usize>(), 0, 0, 0, 0, 0];
@@ -79,7 +79,7 @@ impl VirtualMemory {
         }
     }
 
-    /// Another process's block of `size` bytes, for reading.
+    /// Maps another process's block of `size` bytes, read-only.
     #[cfg(all(feature = "share", unix))]
     pub(crate) fn import(
         context: &Context,

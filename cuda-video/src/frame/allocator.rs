@@ -11,19 +11,45 @@ use crate::{Context, Error, Layout, Result, SharedHandle, Stream, VideoInfo};
 const PITCH_ALIGNMENT: usize = 128;
 const PLANE_ALIGNMENT: usize = 512;
 
-/// A source of device memory for frames. To write your own, end in [`Memory::new`] or
-/// [`Memory::wrap`].
+/// A source of device memory for frames. Your own allocator gets its result from [`Memory::new`] or [`Memory::wrap`].
+///
+/// ```
+/// use cuda_video::{Allocator, Context, Format, Frame, Layout, Memory, Result, VideoInfo};
+///
+/// #[derive(Debug)]
+/// struct Unpadded;
+///
+/// impl Allocator for Unpadded {
+///     fn allocate(&self, context: &Context, info: VideoInfo) -> Result<Memory> {
+///         Memory::new(context, Layout::packed(info))
+///     }
+/// }
+///
+/// # let gpu = Context::emulated()?;
+/// # let stream = cuda_video::Stream::new(&gpu)?;
+/// let frame = Frame::with_allocator(&gpu, VideoInfo::new(Format::Gray8, 3, 2)?, &Unpadded)?;
+/// assert_eq!(frame.read_on(&stream, |planes| planes[0].pitch)?, 3);
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 #[doc(alias = "GstCudaAllocator")]
 pub trait Allocator: Debug + Send + Sync {
-    /// Memory in `context` for one frame of `info`. The frame clears it.
+    /// Allocates memory in `context` for one frame of `info`. The memory need not be cleared, as the frame does that.
+    ///
+    /// # Errors
+    ///
+    /// Any error that the allocator chooses, which is passed on to whoever asked for the frame.
     #[doc(alias = "gst_cuda_allocator_alloc")]
     fn allocate(&self, context: &Context, info: VideoInfo) -> Result<Memory>;
 
-    /// Called as a pool that uses it is activated and deactivated, for an allocator with resources to
-    /// set up or give back. Memory that is still held stays valid.
+    /// Called when a pool that uses this allocator is activated and deactivated, for an allocator with resources to set
+    /// up or give back. Memory that is still held stays valid.
     ///
     /// Each pool makes its own pair of calls, and allocates only between them. An allocator that
     /// several pools share has to count.
+    ///
+    /// # Errors
+    ///
+    /// Any error that the allocator chooses. A failed activation leaves the pool inactive.
     #[doc(alias = "gst_cuda_allocator_set_active")]
     fn set_active(&self, _active: bool) -> Result<()> {
         Ok(())
@@ -54,7 +80,7 @@ impl Allocator for PitchedAllocator {
 pub struct StreamOrderedAllocator(Stream);
 
 impl StreamOrderedAllocator {
-    /// Its frames can be used on any stream, and most cheaply on this one.
+    /// Creates an allocator that works on `stream`. Its frames can be used on any stream, and most cheaply on this one.
     pub fn new(stream: &Stream) -> Self {
         Self(stream.clone())
     }
@@ -64,7 +90,7 @@ impl Allocator for StreamOrderedAllocator {
     fn allocate(&self, context: &Context, info: VideoInfo) -> Result<Memory> {
         context.require_same(self.0.context(), "allocator's stream")?;
         let layout = usual_layout(info);
-        // The driver aligns this kind less than a texture needs.
+        // The driver aligns stream-ordered memory less than a texture needs, so allocate extra and round up.
         let queue = self.0.queue()?;
         let (buffer, address) = OrderedBuffer::new(&queue, layout.size() + PLANE_ALIGNMENT)?;
         let allocated = queue.fence(Waiter::Gpu)?;
@@ -108,7 +134,7 @@ pub struct Export {
     pub handle: SharedHandle,
     /// The bytes to import.
     pub size: usize,
-    /// Where the planes are in them.
+    /// Where the planes are in those bytes.
     pub layout: Layout,
 }
 
@@ -116,6 +142,10 @@ impl Frame {
     /// Exports the memory of a frame from the [`ExportableAllocator`]. The importer's use is outside
     /// the frame's ordering: [`flush`](Self::flush) and wait for the frame before it reads, and after
     /// it has written, call [`write_on`](super::FrameMut::write_on) so that maps download again.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless the frame is from the [`ExportableAllocator`].
     pub fn export(&self) -> Result<Export> {
         let (block, layout) = (self.exportable()?, self.body().storage.memory.layout);
         Ok(Export { handle: block.export()?, size: block.size(), layout })

@@ -64,18 +64,18 @@ impl Frame {
         earlier
     }
 
-    /// Takes an attachment off.
+    /// Removes the value attached under `key`, and returns it.
     pub fn detach<T: Any>(&mut self, key: &Key<T>) -> Option<T> {
         Some(*self.body_mut().storage.attachments.remove(&key.id())?.downcast().ok()?)
     }
 
-    /// An attachment.
+    /// The value attached under `key`, if any.
     #[doc(alias = "gst_cuda_memory_get_token_data")]
     pub fn attachment<T: Any>(&self, key: &Key<T>) -> Option<&T> {
         self.body().storage.attachments.get(&key.id())?.downcast_ref()
     }
 
-    /// An attachment, to be changed.
+    /// Mutable access to the value attached under `key`, if any.
     pub fn attachment_mut<T: Any>(&mut self, key: &Key<T>) -> Option<&mut T> {
         self.body_mut().storage.attachments.get_mut(&key.id())?.downcast_mut()
     }

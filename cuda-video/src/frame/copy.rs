@@ -6,12 +6,15 @@ use crate::video::CodeMatrix;
 use crate::{Error, Format, Result, Stream, VideoInfo};
 
 impl FrameMut<'_> {
-    /// Copies the pixels of `source`, which has the same format and size, and takes its tags and
-    /// timestamp. Fails if this frame was given a tag that the source does not share, since that needs
-    /// a conversion.
+    /// Copies the pixels of `source`, which has the same format and size, and takes its tags and timestamp.
     ///
     /// The source may be in another context or on another device, with or without peer access. The
     /// stream is in this frame's context.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the formats or sizes differ, or if this frame was
+    /// given a tag that the source does not share, since that needs a conversion.
     pub fn copy_from<'b>(
         &mut self,
         stream: &Stream,
@@ -47,6 +50,10 @@ impl FrameMut<'_> {
     }
 
     /// Sets every pixel to an 8-bit R, G, B, A colour, in the frame's own matrix and range.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn fill(&mut self, stream: &Stream, colour: [u8; 4]) -> Result<()> {
         let info = self.info().guessed();
         let groups = groups_of(colour, &info);
@@ -94,16 +101,16 @@ fn groups_of(colour: [u8; 4], info: &VideoInfo) -> Vec<Vec<u8>> {
     groups
 }
 
-/// A number of half precision, for zero or one from 1/255 to 1.
+/// The bits of the half-precision float nearest to `value`, which is zero or from 1/255 to 1.
 fn half_bits(value: f64) -> u32 {
     const LOST_BITS: u32 = 52 - 10;
     const BIASES: u64 = (1023 - 15) << 10;
-    // No 255th is halfway between two of them.
+    // No multiple of 1/255 is halfway between two half floats, so there are no ties to break.
     ((value.to_bits() + (1 << (LOST_BITS - 1))) >> LOST_BITS).saturating_sub(BIASES) as u32
 }
 
-/// The driver can repeat no pattern of three bytes, or of more than four. So the first row is filled a
-/// byte of the pixel at a time, and the rows that are done are then doubled.
+/// Fills `plane` with copies of `pixel`. The driver can repeat no pattern of three bytes, or of more than four. So the
+/// first row is filled a byte of the pixel at a time, and the rows that are done are then doubled.
 ///
 /// # Safety
 ///
@@ -154,6 +161,10 @@ unsafe fn clear_past(
 
 impl Frame {
     /// Copies `source`: see [`FrameMut::copy_from`].
+    ///
+    /// # Errors
+    ///
+    /// As [`FrameMut::copy_from`].
     pub fn copy_from<'a>(
         &mut self,
         stream: &Stream,
@@ -163,6 +174,10 @@ impl Frame {
     }
 
     /// Sets every pixel to a colour: see [`FrameMut::fill`].
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn fill(&mut self, stream: &Stream, colour: [u8; 4]) -> Result<()> {
         self.view_mut().fill(stream, colour)
     }

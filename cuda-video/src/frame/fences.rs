@@ -9,7 +9,7 @@ use crate::driver::{Fence, Queue, Ticket, Waiter};
 use crate::error::log;
 use crate::sync::Mutex;
 
-/// From this many readers on, a new one first drops those that have finished.
+/// Once this many streams have read fences, adding another first drops the finished ones.
 const READERS_BEFORE_PRUNING: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub(crate) enum Access {
 #[derive(Default)]
 pub(crate) struct Fences {
     write: Option<Fence>,
-    /// At most one for each stream, each after `write`.
+    /// The last read on each stream. All of them come after `write`.
     reads: Vec<Fence>,
 }
 
@@ -48,19 +48,20 @@ impl Fences {
         Ok(())
     }
 
-    /// Whether all the work that conflicts with `access` was queued before `horizon`. Of memory that we have never
-    /// written that is unknown: it may have been another frame's a moment ago.
+    /// Whether all the work that conflicts with `access` was queued before `horizon`. False for memory that we have
+    /// never written, since it may have been another frame's a moment ago.
     pub(super) fn precede(&self, horizon: Ticket, access: Access) -> bool {
         self.write.as_ref().is_some_and(|write| write.precedes(horizon))
             && (access == Access::Read || self.reads.iter().all(|read| read.precedes(horizon)))
     }
 
-    /// For when something else has been made to wait for all the work.
+    /// Drops the fences without waiting. Something else must have been made to wait for all the work.
     pub(super) fn forget(&mut self) {
         (self.write, self.reads) = (None, Vec::new());
     }
 
-    /// Has `queue` wait for all the work. If it cannot, dropping this still does.
+    /// Makes `queue` wait for all the work, and forgets the fences. If that fails, they stay and the drop waits for
+    /// them.
     #[cfg(feature = "gl")]
     pub(crate) fn leave_to(&mut self, queue: &Queue<'_>) {
         log(self.hold_back(queue, Access::Write).map(|()| self.forget()));
@@ -116,10 +117,10 @@ impl fmt::Debug for PendingWork {
 
 /// Something that GPU work uses.
 pub(crate) trait Tracked {
-    /// Makes it ready for `access` by the next work on `queue`.
+    /// Makes the resource ready for `access` by the next work on `queue`.
     fn before(&self, queue: &Queue<'_>, access: Access) -> Result<()>;
 
-    /// Remembers that work.
+    /// Records `fence` as the end of the work that `before` prepared for.
     fn after(&self, fence: &Fence, access: Access);
 }
 

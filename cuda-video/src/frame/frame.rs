@@ -30,7 +30,7 @@ use crate::{Completion, Context, Error, Layout, Result, Stream, Tags, VideoInfo}
 /// ```
 #[doc(alias = "GstCudaMemory")]
 pub struct Frame {
-    /// Taken only by `drop`.
+    /// `None` only during `drop`.
     body: Option<Box<Body>>,
     home: Option<Arc<Shared>>,
 }
@@ -71,11 +71,19 @@ impl Body {
 
 impl Frame {
     /// Allocates a frame whose bytes are all zero.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn new(context: &Context, info: VideoInfo) -> Result<Self> {
         Self::with_allocator(context, info, &PitchedAllocator)
     }
 
     /// As [`new`](Self::new), with memory from `allocator`.
+    ///
+    /// # Errors
+    ///
+    /// The allocator's own error, or as [`from_memory`](Self::from_memory) for the memory that it returns.
     pub fn with_allocator(
         context: &Context,
         info: VideoInfo,
@@ -86,6 +94,10 @@ impl Frame {
 
     /// As [`new`](Self::new), with the offsets and pitches that other code expects of its device memory.
     /// Conversion is fastest when all of them are multiples of 16.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `layout` was not made for `info`'s format and size.
     pub fn with_layout(context: &Context, info: VideoInfo, layout: Layout) -> Result<Self> {
         layout.check(&info)?;
         Ok(Self::from_body(Body::new(Memory::new(context, layout)?, info, Origin::Fresh)?, None))
@@ -93,6 +105,11 @@ impl Frame {
 
     /// A frame of the pixels that are already in [wrapped](Memory::wrap) memory. Whatever is written
     /// to the frame is in that memory by the time it is released.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the memory's layout was not made for `info`'s format
+    /// and size, or its address is not aligned to a sample.
     pub fn from_memory(memory: Memory, info: VideoInfo) -> Result<Self> {
         let origin = memory.origin;
         Ok(Self::from_body(Body::new(memory, info, origin)?, None))
@@ -102,13 +119,17 @@ impl Frame {
         Self { body: Some(body), home }
     }
 
-    /// Its format and size, with the tags that it was given and those that its pixels brought along
-    /// when they were last converted or copied into it.
+    /// The frame's format and size, with the tags that it was given and those that its pixels brought along when they
+    /// were last converted or copied into it.
     pub fn info(&self) -> VideoInfo {
         self.body().description.info
     }
 
-    /// Says what the pixels mean, without changing them. Fails as [`VideoInfo::with_tags`] does.
+    /// Replaces the tags, which say what the pixels mean. The pixels do not change.
+    ///
+    /// # Errors
+    ///
+    /// As [`VideoInfo::with_tags`].
     pub fn set_tags(&mut self, tags: Tags) -> Result<()> {
         let description = &mut self.body_mut().description;
         description.declared = description.declared.with_tags(tags)?;
@@ -116,19 +137,19 @@ impl Frame {
         Ok(())
     }
 
-    /// When it is to be shown. Conversions and copies pass it on, and recycling clears it.
+    /// The frame's presentation time. Conversions and copies pass it on, and recycling clears it.
     #[doc(alias = "pts")]
     pub fn timestamp(&self) -> Option<Duration> {
         self.body().description.timestamp
     }
 
-    /// Sets its timestamp.
+    /// Sets the frame's presentation time.
     pub fn set_timestamp(&mut self, timestamp: Option<Duration>) {
         self.body_mut().description.timestamp = timestamp;
     }
 
-    /// Whether a decoder made it from data that was wrong or missing, so that some of its pixels are
-    /// guesses. Conversions and copies of the whole frame pass it on, and an upload clears it.
+    /// Whether a decoder made the frame from data that was wrong or missing, so that some of its pixels are guesses.
+    /// Conversions and copies of the whole frame pass it on, and an upload clears it.
     #[doc(alias = "corrupt", alias = "concealed")]
     pub fn is_damaged(&self) -> bool {
         self.body().description.is_damaged
@@ -139,7 +160,7 @@ impl Frame {
         self.body_mut().description.is_damaged = is_damaged;
     }
 
-    /// The stream that its pool was configured with.
+    /// The stream that the frame's pool was configured with, if any.
     #[doc(alias = "gst_cuda_memory_get_stream")]
     pub fn stream(&self) -> Option<&Stream> {
         self.body().storage.stream.as_ref()
@@ -151,18 +172,18 @@ impl Frame {
         self.body().storage.memory.owner()
     }
 
-    /// The context that its memory is in.
+    /// The context that the frame's memory is in.
     pub fn context(&self) -> &Context {
         self.body().storage.context()
     }
 
-    /// Lends it for reading.
+    /// Borrows the frame for reading.
     pub fn view(&self) -> FrameRef<'_> {
         let body = self.body();
         FrameRef { storage: &body.storage, description: &body.description }
     }
 
-    /// Lends it for writing.
+    /// Borrows the frame for writing.
     pub fn view_mut(&mut self) -> FrameMut<'_> {
         let body = self.body_mut();
         FrameMut { storage: &body.storage, description: &mut body.description }
@@ -170,12 +191,16 @@ impl Frame {
 
     /// Sleeps until the work queued so far on this frame is done. Other work is not waited for.
     /// `(&frame).await` does the same without sleeping.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "gst_cuda_memory_sync")]
     pub fn synchronize(&self) -> Result<()> {
         self.body().storage.synchronize()
     }
 
-    /// Gives up its place in its pool, so that it is freed rather than used again.
+    /// Detaches the frame from its pool, so that its memory is freed rather than used again.
     #[cfg(all(feature = "share", unix))]
     pub(crate) fn leave_pool(&mut self) {
         if let Some(home) = self.home.take() {

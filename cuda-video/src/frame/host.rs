@@ -21,14 +21,24 @@ pub struct HostMapMut<'a> {
 }
 
 impl Frame {
-    /// Replaces the pixels with `bytes`, which have no padding, and starts their copy to the GPU.
-    /// The slice is done with on return. Inherited tags are dropped.
+    /// Replaces the pixels with `bytes`, which have no padding, and starts their copy to the GPU. The slice can be
+    /// reused as soon as this returns. Inherited tags are dropped.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless `bytes` is exactly the frame's
+    /// [packed size](crate::VideoInfo::packed_size).
     pub fn upload(&mut self, stream: &Stream, bytes: &[u8]) -> Result<()> {
         self.require_packed_size(bytes.len())?;
         self.upload_with_layout(stream, bytes, Layout::packed(self.info()))
     }
 
-    /// As [`upload`](Self::upload), for bytes with padding. That of the last row may be left off.
+    /// As [`upload`](Self::upload), for bytes with padding. The last row's padding may be left off.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `layout` was not made for this format and size, or
+    /// `bytes` is shorter than [`Layout::min_size`].
     pub fn upload_with_layout(
         &mut self,
         stream: &Stream,
@@ -54,6 +64,11 @@ impl Frame {
     }
 
     /// Copies the pixels to `bytes`, with no padding, and waits for that.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless `bytes` is exactly the frame's
+    /// [packed size](crate::VideoInfo::packed_size).
     pub fn download(&self, stream: &Stream, bytes: &mut [u8]) -> Result<()> {
         self.require_packed_size(bytes.len())?;
         self.prefetch(stream)?;
@@ -62,6 +77,10 @@ impl Frame {
     }
 
     /// Waits for the pixels and lends them. They are copied only if the GPU's are newer.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "GST_MAP_READ")]
     pub fn map_read(&self) -> Result<HostMap<'_>> {
         let storage = &self.body().storage;
@@ -69,6 +88,10 @@ impl Frame {
     }
 
     /// Waits for the pixels and lends them to be changed.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "GST_MAP_READWRITE")]
     pub fn map_write(&mut self) -> Result<HostMapMut<'_>> {
         let storage = &mut self.body_mut().storage;
@@ -78,6 +101,10 @@ impl Frame {
 
     /// Discards the pixels and lends memory for new ones, which holds zeros or earlier pixels of this
     /// frame. Nothing is downloaded, and inherited tags are dropped.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "GST_MAP_WRITE", alias = "map_discard")]
     pub fn map_overwrite(&mut self) -> Result<HostMapMut<'_>> {
         let body = self.body_mut();
@@ -91,12 +118,20 @@ impl Frame {
 
     /// Starts copying what was written through a map to the GPU. The next work on the frame would do
     /// so anyway; on a stream of its own, the copy overlaps with other work.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn flush(&self, stream: &Stream) -> Result<()> {
         let storage = &self.body().storage;
         storage.flush(&queue_for(stream, [storage])?)
     }
 
     /// Starts copying the pixels to the host, so that a later map has less to wait for.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn prefetch(&self, stream: &Stream) -> Result<()> {
         let storage = &self.body().storage;
         storage.prefetch(&queue_for(stream, [storage])?)

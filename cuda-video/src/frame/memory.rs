@@ -20,6 +20,17 @@ type Owner = Box<dyn Any + Send + Sync>;
 /// [`Frame::from_memory`](super::Frame::from_memory) takes.
 ///
 /// It is released after the GPU's work on it is done, with its context current.
+///
+/// ```
+/// use cuda_video::{Format, Frame, Layout, Memory, VideoInfo};
+///
+/// # let gpu = cuda_video::Context::emulated()?;
+/// let info = VideoInfo::new(Format::Gray8, 2, 2)?;
+/// let memory = Memory::new(&gpu, Layout::new(info, &[(0, 16)])?)?; // a pitch of 16 bytes
+/// let frame = Frame::from_memory(memory, info)?;
+/// assert_eq!(*frame.map_read()?, [0, 0, 0, 0]);
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 pub struct Memory {
     pub(super) context: Context,
     pub(super) address: u64,
@@ -27,17 +38,22 @@ pub struct Memory {
     /// For each plane, the bytes of its last row's padding that may not be there to read.
     pub(super) missing_padding: [usize; MAX_PLANES],
     pub(super) origin: Origin,
-    /// The stream that orders its release, and the point from which it exists if that allocated it.
+    /// The stream that orders the memory's release and, if the memory was allocated on a stream, the fence after that
+    /// allocation.
     pub(super) ordered: Option<(Stream, Option<Fence>)>,
-    /// What is told of the work that outlasts a release on that stream.
+    /// Receives the fences of the work that is still queued when the memory is released on that stream.
     pub(super) pending: Option<PendingWork>,
-    /// Taken only by `drop`.
+    /// What keeps the memory valid, and the function that releases it. `None` only during `drop`.
     #[allow(clippy::type_complexity)]
     owner: Option<(Owner, Mutex<Box<dyn FnOnce(Owner) + Send>>)>,
 }
 
 impl Memory {
-    /// One plain allocation with this layout.
+    /// Makes one plain allocation with this layout.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn new(context: &Context, layout: Layout) -> Result<Self> {
         let buffer = DeviceBuffer::new(context, layout.size())?;
         Ok(Self::with_release(context, buffer.address(), layout, buffer, drop))
@@ -45,11 +61,15 @@ impl Memory {
 
     /// Wraps memory that `owner` stands for. Each plane has its own `(address, pitch)`.
     ///
-    /// `release` gets the owner back once the memory is no longer used, or at once if this fails; pass
-    /// `drop` if the owner's own `Drop` does the releasing. This fails if a pitch is too short, if
-    /// planes overlap, or if a plane's samples run past the end of its allocation or, in virtual memory,
-    /// of its reserved range. The last row needs no padding: kernels may read a little of what follows
+    /// `release` gets the owner back once the memory is no longer used, or at once if this fails; pass `drop` if the
+    /// owner's own `Drop` does the releasing. The last row needs no padding: kernels may read a little of what follows
     /// it in the allocation, and up to 15 bytes before the first sample, but never use or write those.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if [`Layout::new`] refuses the planes, as it does if a
+    /// pitch is too short or planes overlap. Also if a plane is not in memory that the driver knows, or its samples run
+    /// past the end of its allocation or, in virtual memory, of its reserved range.
     ///
     /// # Safety
     ///
@@ -91,8 +111,13 @@ impl Memory {
         Ok(memory)
     }
 
-    /// Takes over an allocation from `cuMemAlloc` or `cuMemAllocPitch`, and frees it once it is no
-    /// longer used, or at once if this fails as [`wrap`](Self::wrap) can.
+    /// Takes over an allocation from `cuMemAlloc` or `cuMemAllocPitch`, and frees it once it is no longer used, or at
+    /// once if this fails.
+    ///
+    /// # Errors
+    ///
+    /// As [`wrap`](Self::wrap). Also [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `layout` was not made
+    /// for `info`'s format and size.
     ///
     /// # Safety
     ///
@@ -111,13 +136,18 @@ impl Memory {
         }
     }
 
-    /// Lets it be released while the GPU is still using it: `stream` waits for that work, and the CPU
-    /// does not. That holds for a frame with no host copy, texture or attachment.
+    /// Lets the memory be released while the GPU is still using it: `stream` waits for that work, and the CPU does not.
+    /// That holds for a frame with no host copy, texture or attachment.
+    ///
+    /// # Errors
+    ///
+    /// [`WrongContext`](crate::ErrorKind::WrongContext) if `stream` is in another context. The memory is then released
+    /// at once.
     ///
     /// # Safety
     ///
-    /// Once it is released, its owner uses or frees it only after the work then queued on `stream`, or after the
-    /// [`PendingWork`] that it [reports to](Self::reporting_to) has been dropped.
+    /// Once the memory is released, its owner uses or frees it only after the work then queued on `stream`, or after
+    /// the [`PendingWork`] that it [reports to](Self::reporting_to) has been dropped.
     pub unsafe fn released_on(mut self, stream: &Stream) -> Result<Self> {
         self.order_release(stream).map(|()| self)
     }
@@ -134,7 +164,7 @@ impl Memory {
         Ok(())
     }
 
-    /// `owner` keeps the memory valid.
+    /// Describes the memory at `address`, which `owner` keeps valid until `release` is called with it.
     pub(super) fn with_release<O: Any + Send + Sync>(
         context: &Context,
         address: u64,
@@ -166,7 +196,7 @@ impl Drop for Memory {
         if let Some((_, Some(allocated))) = &self.ordered {
             log(allocated.wait());
         }
-        // The owner may free the memory, and relies on its own clone being the last.
+        // The owner may free the memory, and relies on its own clone of the `PendingWork` being the last.
         self.pending = None;
         // The owner is released even if the context can no longer be made current.
         let _current = self.context.enter_for_drop();

@@ -15,7 +15,7 @@ use crate::{Context, Error, ErrorKind, Result, Stream, VideoInfo};
 /// How a [`FramePool`] is set up.
 #[derive(Clone, Debug)]
 pub struct PoolOptions {
-    /// The frames that are allocated as the pool is activated. None by default.
+    /// How many frames are allocated when the pool is activated. Zero by default.
     pub min: usize,
     /// The most frames that exist at once.
     pub max: usize,
@@ -45,9 +45,9 @@ pub struct PoolStats {
     pub waiting: usize,
     /// How many frames have been acquired.
     pub acquired: u64,
-    /// How many have been allocated.
+    /// How many frames have been allocated.
     pub allocated: u64,
-    /// How often a caller found them all held. If this grows, the pool is too small.
+    /// How often a caller found every frame held. If this grows, the pool is too small.
     pub exhausted: u64,
 }
 
@@ -56,18 +56,31 @@ pub struct PoolStats {
 ///
 /// A frame returns when it is dropped, and keeps its pixels and attachments, but not its holder's
 /// tags or timestamp. It may outlive the pool.
+///
+/// ```
+/// use cuda_video::{Format, FramePool, VideoInfo};
+///
+/// # let gpu = cuda_video::Context::emulated()?;
+/// let pool = FramePool::new(&gpu, VideoInfo::new(Format::Nv12, 2, 2)?, 1)?;
+/// let frame = pool.acquire()?;
+/// assert!(pool.try_acquire()?.is_none());
+/// drop(frame);
+/// let _reused = pool.acquire()?;
+/// assert_eq!(pool.stats().allocated, 1);
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 #[derive(Clone)]
 #[doc(alias = "GstCudaBufferPool", alias = "GstCudaPoolAllocator")]
 pub struct FramePool(Arc<Handle>);
 
-/// Counts the pool's users apart from its frames.
+/// Shared by the pool's clones but not by its frames, so that dropping the last clone deactivates the pool.
 struct Handle(Arc<Shared>);
 
 pub(super) struct Shared {
     context: Context,
     info: VideoInfo,
     options: PoolOptions,
-    /// A frame that returns to so many idle ones is freed.
+    /// The most idle frames that are kept. A frame that returns when there are this many is freed.
     most_idle: usize,
     state: Mutex<State>,
     changed: Condvar,
@@ -81,19 +94,28 @@ struct State {
     active: bool,
     /// Lets a waiter see a deactivation that has been undone by the time it wakes.
     deactivations: u64,
-    /// The longest idle comes first, as its work is the most likely to be over.
+    /// The frame that has been idle longest comes first, as its work is the most likely to be over.
     idle: VecDeque<Box<Body>>,
-    /// Its `held` includes frames that are being allocated or freed, and its `idle` is not kept up.
+    /// `stats.held` includes frames that are being allocated or freed. `stats.idle` is not kept up to date.
     stats: PoolStats,
 }
 
 impl FramePool {
     /// Makes an active pool of at most `max` frames, which are allocated as they are needed.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `max` is zero.
     pub fn new(context: &Context, info: VideoInfo, max: usize) -> Result<Self> {
         Self::with_options(context, info, PoolOptions::new(max))
     }
 
     /// Makes an active pool.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `max` is zero or less than `min`. Also as
+    /// [`activate`](Self::activate).
     pub fn with_options(context: &Context, info: VideoInfo, options: PoolOptions) -> Result<Self> {
         Self::keeping(usize::MAX, context, info, options)
     }
@@ -128,25 +150,34 @@ impl FramePool {
         pool.activate().map(|()| pool)
     }
 
-    /// What its frames are.
+    /// The format, size and tags of the pool's frames.
     pub fn info(&self) -> VideoInfo {
         self.shared().info
     }
 
-    /// How it was set up.
+    /// The options that the pool was made with.
     #[doc(alias = "gst_buffer_pool_config_get_cuda_stream")]
     pub fn options(&self) -> &PoolOptions {
         &self.shared().options
     }
 
-    /// Takes a frame, and sleeps while all are held. Fails with [`ErrorKind::Closed`] if the pool is,
-    /// or becomes, inactive.
+    /// Takes a frame, and sleeps while all are held.
+    ///
+    /// # Errors
+    ///
+    /// [`Closed`](crate::ErrorKind::Closed) if the pool is, or becomes, inactive. If a frame has to be allocated, as
+    /// [`Frame::with_allocator`].
     #[doc(alias = "gst_cuda_pool_allocator_acquire_memory")]
     pub fn acquire(&self) -> Result<Frame> {
         self.acquire_timeout(Duration::MAX)
     }
 
-    /// As [`acquire`](Self::acquire), but fails with [`ErrorKind::TimedOut`] after `timeout`.
+    /// As [`acquire`](Self::acquire), but waits for at most `timeout`.
+    ///
+    /// # Errors
+    ///
+    /// As [`acquire`](Self::acquire). Also [`TimedOut`](crate::ErrorKind::TimedOut) if all frames are still held after
+    /// `timeout`.
     pub fn acquire_timeout(&self, timeout: Duration) -> Result<Frame> {
         let timed_out = || {
             Error::new(
@@ -157,12 +188,21 @@ impl FramePool {
         self.shared().acquire(timeout)?.ok_or_else(timed_out)
     }
 
-    /// As [`acquire`](Self::acquire), but gives nothing if all are held.
+    /// As [`acquire`](Self::acquire), but returns `None` if all frames are held.
+    ///
+    /// # Errors
+    ///
+    /// [`Closed`](crate::ErrorKind::Closed) if the pool is, or becomes, inactive. If a frame has to be allocated, as
+    /// [`Frame::with_allocator`].
     pub fn try_acquire(&self) -> Result<Option<Frame>> {
         self.shared().acquire(Duration::ZERO)
     }
 
-    /// Lets frames be acquired again, and allocates the minimum. If that fails, it stays inactive.
+    /// Lets frames be acquired again, and allocates the minimum.
+    ///
+    /// # Errors
+    ///
+    /// As [`Allocator::set_active`] and [`Frame::with_allocator`]. The pool then stays inactive.
     #[doc(alias = "gst_buffer_pool_set_active")]
     pub fn activate(&self) -> Result<()> {
         let pool = self.shared();
@@ -182,6 +222,10 @@ impl FramePool {
 
     /// Wakes every waiter with [`ErrorKind::Closed`] and frees the idle frames. Those that are held
     /// stay valid, and are freed as they return.
+    ///
+    /// # Errors
+    ///
+    /// As [`Allocator::set_active`]. The pool is inactive all the same.
     pub fn deactivate(&self) -> Result<()> {
         self.shared().deactivate()
     }
@@ -191,7 +235,7 @@ impl FramePool {
         self.shared().state.lock().active
     }
 
-    /// Its counts.
+    /// The pool's current counts.
     pub fn stats(&self) -> PoolStats {
         let state = self.shared().state.lock();
         PoolStats { idle: state.idle.len(), ..state.stats }

@@ -13,9 +13,9 @@ use crate::{Completion, Context, Layout, Result, Sampling, Stream};
 /// Which side holds a frame's current pixels. The other is brought up to date when it is next used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Latest {
-    /// The GPU: a map would download them.
+    /// The GPU: a map would download the pixels.
     Device,
-    /// The host: the next GPU work would upload them.
+    /// The host: the next GPU work would upload the pixels.
     Host,
     /// Both, once any copy in flight is done.
     Both,
@@ -23,11 +23,11 @@ pub enum Latest {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Origin {
-    /// Ours, and to be cleared by its first use, on that use's stream.
+    /// Our own memory, to be cleared by its first use, on that use's stream.
     Fresh,
-    /// Ours, and cleared or in no need of it.
+    /// Our own memory, which is already cleared or needs no clearing.
     Ready,
-    /// Someone else's, who will look at it again.
+    /// Wrapped memory. Its owner will read it again, so writes on the host are uploaded before it is released.
     Foreign,
 }
 
@@ -37,7 +37,7 @@ pub(crate) struct Storage {
     pub(super) attachments: Attachments,
     pub(super) memory: Memory,
     host: Layout,
-    /// For host maps' downloads.
+    /// The stream on which host maps download. With `None`, they use the context's internal stream.
     pub(super) stream: Option<Stream>,
 }
 
@@ -81,13 +81,13 @@ impl Storage {
         }
     }
 
-    /// Plain bytes, which need no clearing because they are always written before they are read.
+    /// Allocates plain bytes, which need no clearing because they are always written before they are read.
     pub(crate) fn linear(context: &Context, capacity: usize) -> Result<Self> {
         let layout = Layout::linear(capacity, capacity);
         Ok(Self::new(Memory::new(context, layout)?, layout, Origin::Ready))
     }
 
-    /// Memory that another API lends from the point of `since` until it is [handed back](Self::hand_back).
+    /// Wraps memory that another API lends, from the fence `since` until it is [handed back](Self::hand_back).
     ///
     /// # Safety
     ///
@@ -108,7 +108,8 @@ impl Storage {
         storage
     }
 
-    /// Makes `queue` wait for all the work on it, so that the CPU need not, and drops it.
+    /// Drops the storage after making `queue` wait for all its work, so that the CPU need not. If it has textures, the
+    /// CPU still waits.
     #[cfg(feature = "gl")]
     pub(crate) fn hand_back(mut self, queue: &Queue<'_>) {
         let state = self.state.get_mut();
@@ -142,7 +143,7 @@ impl Storage {
         self.state.lock().fences.precede(horizon, access)
     }
 
-    /// Whether all the work queued on it is done.
+    /// Whether all the work queued on this storage is done.
     pub(crate) fn is_idle(&self) -> bool {
         self.state.lock().fences.all().all(|fence| fence.is_done().unwrap_or(false))
     }
@@ -152,7 +153,7 @@ impl Storage {
         self.state.lock().fences.last_write().cloned()
     }
 
-    /// For memory that another process has finished writing. No map of it is lent.
+    /// Marks the host copy stale, after another process has written the memory. No host map may be alive.
     #[cfg(all(feature = "share", unix))]
     pub(crate) fn forget_host_copy(&self) {
         self.state.lock().latest = Latest::Device;
@@ -259,7 +260,7 @@ impl Storage {
         Ok(unsafe { &mut *bytes })
     }
 
-    /// Sleeps until all the work queued on it so far is done.
+    /// Sleeps until all the work queued on this storage so far is done.
     pub(crate) fn synchronize(&self) -> Result<()> {
         self.fences().iter().try_for_each(Fence::wait)
     }
@@ -278,14 +279,14 @@ impl Storage {
         self.state.lock().fences.all().cloned().collect()
     }
 
-    /// Lets memory that is ordered by a stream go without the CPU waiting for the work on it.
+    /// Releases the memory in the order of `stream`, without the CPU waiting for the work on it.
     fn free_in_order(&self, stream: &Stream) -> Result<()> {
         let (state, queue) = (&mut *self.state.lock(), stream.queue()?);
         if let Some((copy, _)) = &state.copy {
             copy.wait()?;
         }
         state.fences.hold_back(&queue, Access::Write)?;
-        // Its next user relies on the stream's order alone.
+        // The memory's next user relies on the stream's order alone.
         queue.interrupt();
         if let Some(buffer) = self.memory.owner::<OrderedBuffer>() {
             // SAFETY: the stream now waits for every use.
@@ -367,7 +368,7 @@ impl Drop for Storage {
             log(self.flush_unaided());
         }
         if let Some((stream, _)) = self.memory.ordered.as_ref().filter(|_| only_memory) {
-            // If the stream cannot be used, the fences are waited for as any memory's are.
+            // If the stream cannot be used, dropping the fences waits for the work instead.
             let _ = self.free_in_order(stream);
         }
         if !self.attachments.is_empty() {

@@ -8,25 +8,28 @@ use crate::{Context, Frame, FramePool, PoolOptions, Result, VideoInfo};
 /// With fewer idle frames than this, one decoder would allocate for every picture.
 const FEWEST_KEPT: usize = 8;
 
-/// Clones share it. Its pools have no limit, since frames that the caller holds must not stop a decoder.
+/// A source of frames, with one pool for each shape (format and size). Clones share it. Its pools have no limit, since
+/// frames that the caller holds must not stop a decoder.
 #[derive(Clone)]
 pub(crate) struct Supply(Arc<Shared>);
 
 struct Shared {
     context: Context,
-    /// Pools for other shapes are kept while all the frames take no more than this, and so are idle frames.
+    /// A budget in bytes. Pools of other shapes are evicted once all the frames together exceed it, and it caps each
+    /// pool's idle frames.
     room: Option<u64>,
-    /// One for each shape, and the latest used last.
+    /// One pool for each shape, with the most recently used last.
     pools: Mutex<Vec<FramePool>>,
 }
 
 impl Supply {
-    /// It keeps frames of one shape at a time, and the most that were ever held.
+    /// Creates a supply that keeps frames of one shape at a time, as many as were ever held at once.
     pub(crate) fn new(context: &Context) -> Self {
         Self::with_room(context, None)
     }
 
-    /// It keeps frames of any shapes, in up to so many bytes.
+    /// Creates a supply that keeps frames of several shapes, within `room` bytes. With `None`, this is
+    /// [`new`](Self::new).
     pub(crate) fn with_room(context: &Context, room: Option<u64>) -> Self {
         Self(Arc::new(Shared { context: context.clone(), room, pools: Mutex::default() }))
     }
@@ -66,7 +69,7 @@ impl Supply {
         pool.acquire()
     }
 
-    /// Of its frames, held or not.
+    /// The packed size of all the pools' frames, held or idle.
     #[cfg(feature = "decode")]
     pub(crate) fn bytes(&self) -> u64 {
         self.0.pools.lock().iter().map(bytes_of).sum()

@@ -9,6 +9,18 @@ use crate::{Completion, Context, Error, Layout, Result, Stream, TensorInfo, Vide
 
 /// A model's input in GPU memory, which [`Converter::convert_to_tensor`](crate::Converter::convert_to_tensor)
 /// fills. Work on it is ordered as on a frame, and dropping it waits for that work.
+///
+/// ```
+/// use cuda_video::{Converter, Format, Frame, Stream, Tensor, TensorInfo, VideoInfo};
+///
+/// # let gpu = cuda_video::Context::emulated()?;
+/// let (stream, converter) = (Stream::new(&gpu)?, Converter::new(&gpu));
+/// let frame = Frame::new(&gpu, VideoInfo::new(Format::Nv12, 16, 16)?)?;
+/// let mut tensor = Tensor::new(&gpu, TensorInfo::new(1, 8, 8))?;
+/// converter.convert_to_tensor(&stream, [&frame], &mut tensor, &Default::default())?;
+/// assert_eq!(tensor.map_read()?.len(), 3 * 8 * 8 * size_of::<f32>());
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 pub struct Tensor {
     pub(crate) storage: Storage,
     info: TensorInfo,
@@ -17,21 +29,29 @@ pub struct Tensor {
 
 impl Tensor {
     /// Allocates a tensor of zeros.
+    ///
+    /// # Errors
+    ///
+    /// As [`TensorInfo::picture`].
     pub fn new(context: &Context, info: TensorInfo) -> Result<Self> {
         let (picture, layout) = measure(&info)?;
         let storage = Storage::new(Memory::new(context, layout)?, layout, Origin::Fresh);
         Ok(Self { storage, info, picture })
     }
 
-    /// A tensor in memory that `owner` stands for, such as an inference engine's input. The owner is
-    /// dropped once the memory is no longer used, or at once if this fails: if the address does not suit
-    /// the data type, or its allocation ends too soon.
+    /// A tensor in memory that `owner` stands for, such as an inference engine's input. The owner is dropped once the
+    /// memory is no longer used, or at once if this fails.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new). Also [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `address` is not in memory
+    /// that the driver knows or is not aligned for the data type, or if its allocation ends too soon.
     ///
     /// # Safety
     ///
-    /// Until then, the tensor's bytes from `address` are valid in `context`, and other code uses them
-    /// only through [`read_on`](Self::read_on) and [`write_on`](Self::write_on). Work that is already
-    /// queued on them is either done, or on a stream that is passed to `write_on` before any other use.
+    /// Until the owner is dropped, the tensor's bytes from `address` are valid in `context`, and other code uses them
+    /// only through [`read_on`](Self::read_on) and [`write_on`](Self::write_on). Work that is already queued on them is
+    /// either done, or on a stream that is passed to `write_on` before any other use.
     pub unsafe fn wrap(
         context: &Context,
         info: TensorInfo,
@@ -57,6 +77,10 @@ impl Tensor {
 
     /// As [`Memory::released_on`], for a [wrapped](Self::wrap) tensor.
     ///
+    /// # Errors
+    ///
+    /// As [`Memory::released_on`].
+    ///
     /// # Safety
     ///
     /// The contract of [`Memory::released_on`] holds for the tensor's memory.
@@ -64,34 +88,46 @@ impl Tensor {
         self.storage.memory.order_release(stream).map(|()| self)
     }
 
-    /// Its shape, and what its numbers mean.
+    /// The tensor's shape, data type and normalisation.
     pub fn info(&self) -> TensorInfo {
         self.info
     }
 
-    /// The context that its memory is in.
+    /// The context that the tensor's memory is in.
     pub fn context(&self) -> &Context {
         self.storage.context()
     }
 
-    /// Gives its address to `work`, which may queue reads of it on `stream` and on no other. Those reads
-    /// take part in its ordering. The context is current meanwhile.
+    /// Gives the tensor's device address to `work`, which may queue reads of it on `stream` and on no other. Those
+    /// reads take part in its ordering. The context is current meanwhile.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn read_on<T>(&self, stream: &Stream, work: impl FnOnce(u64) -> T) -> Result<T> {
         lend(&self.storage, Access::Read, stream, |planes| work(planes[0].address))
     }
 
     /// As [`read_on`](Self::read_on), for work that reads and writes.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn write_on<T>(&mut self, stream: &Stream, work: impl FnOnce(u64) -> T) -> Result<T> {
         lend(&self.storage, Access::Write, stream, |planes| work(planes[0].address))
     }
 
-    /// Waits for its numbers and lends their bytes, which are aligned for any data type.
+    /// Downloads the tensor if necessary, waits, and lends its bytes, which are aligned for any data type.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn map_read(&self) -> Result<&[u8]> {
         self.storage.read_on_host()
     }
 
-    /// Copies its numbers to `bytes`, after the work queued on `stream`, and waits for that. Unlike a map, this keeps
-    /// no copy on the host.
+    /// Copies the tensor to `bytes`, after the work queued on `stream`, and waits for that. Unlike a map, this keeps no
+    /// copy on the host.
     ///
     /// # Errors
     ///
@@ -108,13 +144,20 @@ impl Tensor {
         self.read_on(stream, |address| unsafe { stream.queue()?.download(address, bytes) })?
     }
 
-    /// Starts copying it to the host, so that a later map has less to wait for.
+    /// Starts copying the tensor to the host, so that a later map has less to wait for.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn prefetch(&self, stream: &Stream) -> Result<()> {
         self.storage.prefetch(&queue_for(stream, [&self.storage])?)
     }
 
-    /// Sleeps until the work queued on it so far is done. `(&tensor).await` does the same without
-    /// sleeping.
+    /// Sleeps until the work queued on the tensor so far is done. `(&tensor).await` does the same without sleeping.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn synchronize(&self) -> Result<()> {
         self.storage.synchronize()
     }
@@ -123,7 +166,7 @@ impl Tensor {
         self.info.batch * self.picture.packed_size()
     }
 
-    /// The planes of picture `index`, whose packed layout this is.
+    /// The planes of picture `index`. `layout` is the packed layout of one picture.
     pub(crate) fn planes(
         &self,
         layout: &Layout,
@@ -134,7 +177,7 @@ impl Tensor {
     }
 }
 
-/// Each picture is a row of the layout.
+/// Describes one picture, and the whole tensor as a layout with one row for each picture.
 fn measure(info: &TensorInfo) -> Result<(VideoInfo, Layout)> {
     info.picture().map(|picture| (picture, Layout::of_rows(picture.packed_size(), info.batch)))
 }

@@ -25,7 +25,7 @@ use crate::{Context, Result, TensorInfo};
 pub struct TensorPool {
     context: Context,
     spare_bytes: usize,
-    /// Those that are lent and those that are spare, the most recently filled last.
+    /// All the tensors, lent or spare, with the most recently filled last.
     tensors: Mutex<Vec<Arc<Tensor>>>,
 }
 
@@ -36,8 +36,12 @@ impl TensorPool {
         Self { context: context.clone(), spare_bytes, tensors: Mutex::default() }
     }
 
-    /// Gives `write` a spare tensor or a new one, and then shares that. What `write` leaves unwritten may hold earlier
-    /// pictures. Fails as [`Tensor::new`] or `write` does.
+    /// Gives `write` a spare tensor or a new one, and then returns the tensor with `write`'s result. What `write`
+    /// leaves unwritten may hold earlier pictures.
+    ///
+    /// # Errors
+    ///
+    /// As [`Tensor::new`], or the error that `write` returns.
     pub fn fill<T>(
         &self,
         info: TensorInfo,
@@ -61,7 +65,7 @@ impl TensorPool {
         taken.and_then(Arc::into_inner)
     }
 
-    /// Frees the oldest spare tensors until the others are within the pool's room. That waits for their work.
+    /// Frees the oldest spare tensors until the remaining spare ones fit in `spare_bytes`. That waits for their work.
     pub fn trim(&self) {
         let mut tensors = self.tensors.lock();
         let mut bytes: usize = tensors.iter().filter(|it| is_spare(it)).map(|it| it.bytes()).sum();
@@ -71,7 +75,7 @@ impl TensorPool {
             is_surplus
         };
         let surplus: Vec<_> = tensors.extract_if(.., is_surplus).collect();
-        // Freeing waits for the GPU, so the lock goes first.
+        // Freeing waits for the GPU, so unlock first.
         drop(tensors);
         drop(surplus);
     }

@@ -26,6 +26,12 @@ impl Texture<'_> {
 
 impl<'a> FrameRef<'a> {
     /// A texture over `plane`. It is made once, and kept with the memory.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the format has no such plane.
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) for floats, bit fields or a plane of three channels, or if the
+    /// plane's address or pitch is not aligned for a texture.
     #[doc(alias = "gst_cuda_memory_get_texture")]
     pub fn texture(self, plane: usize, sampling: Sampling) -> Result<Texture<'a>> {
         let (info, storage) = (self.info(), self.storage);
@@ -42,6 +48,10 @@ impl<'a> FrameRef<'a> {
 
 impl Frame {
     /// A texture over `plane`: see [`FrameRef::texture`].
+    ///
+    /// # Errors
+    ///
+    /// As [`FrameRef::texture`].
     pub fn texture(&self, plane: usize, sampling: Sampling) -> Result<Texture<'_>> {
         self.view().texture(plane, sampling)
     }

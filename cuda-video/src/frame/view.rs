@@ -40,9 +40,9 @@ impl DevicePlane {
 /// What is known of a frame's pixels.
 #[derive(Clone, Copy)]
 pub(crate) struct Description {
-    /// With only the tags that the frame was given.
+    /// The format and size, with only the tags that the caller gave the frame.
     pub(crate) declared: VideoInfo,
-    /// With those that its pixels have inherited as well.
+    /// `declared`, plus the tags that the pixels inherited from the source of a conversion or copy.
     pub(super) info: VideoInfo,
     pub(super) timestamp: Option<Duration>,
     pub(super) is_damaged: bool,
@@ -53,7 +53,7 @@ impl Description {
         Self { declared: info, info, timestamp: None, is_damaged: false }
     }
 
-    /// The pixels have been made from `source`, and are now as `info` says.
+    /// Records that the pixels were made from `source` and are now described by `info`.
     pub(crate) fn inherit(&mut self, info: VideoInfo, source: &FrameRef<'_>) {
         (self.info, self.timestamp) = (info, source.timestamp());
         self.is_damaged = source.description.is_damaged;
@@ -74,18 +74,22 @@ pub struct FrameMut<'a> {
 }
 
 impl<'a> FrameRef<'a> {
-    /// Its format, size and tags.
+    /// The frame's format, size and tags.
     pub fn info(&self) -> VideoInfo {
         self.description.info
     }
 
-    /// When it is to be shown.
+    /// The frame's presentation time.
     pub fn timestamp(&self) -> Option<Duration> {
         self.description.timestamp
     }
 
     /// Gives the planes' addresses to `work`, which may queue reads of them on `stream` and on no
     /// other. Those reads take part in the frame's ordering. The context is current meanwhile.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "GST_MAP_CUDA")]
     pub fn read_on<T>(self, stream: &Stream, work: impl FnOnce(&[DevicePlane]) -> T) -> Result<T> {
         lend(self.storage, Access::Read, stream, work)
@@ -97,12 +101,16 @@ impl<'a> FrameRef<'a> {
 }
 
 impl<'a> FrameMut<'a> {
-    /// Its format, size and tags.
+    /// The frame's format, size and tags.
     pub fn info(&self) -> VideoInfo {
         self.description.info
     }
 
     /// As [`FrameRef::read_on`], for work that reads and writes.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "GST_MAP_CUDA")]
     pub fn write_on<T>(
         &mut self,
@@ -119,11 +127,19 @@ impl<'a> FrameMut<'a> {
 
 impl Frame {
     /// Lends the planes' addresses for reading: see [`FrameRef::read_on`].
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn read_on<T>(&self, stream: &Stream, work: impl FnOnce(&[DevicePlane]) -> T) -> Result<T> {
         self.view().read_on(stream, work)
     }
 
-    /// Lends them for writing: see [`FrameMut::write_on`].
+    /// Lends the planes' addresses for writing: see [`FrameMut::write_on`].
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn write_on<T>(
         &mut self,
         stream: &Stream,

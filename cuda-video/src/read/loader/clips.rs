@@ -9,14 +9,15 @@ use fastrand::Rng;
 pub struct Clips {
     /// The frames in a clip.
     pub frames: usize,
-    /// The step from one to the next. With `None`, the video is cut into that many equal parts, and each gives one.
+    /// The step from one frame to the next. With `None`, the video is cut into `frames` equal parts, and each gives one
+    /// frame.
     pub stride: Option<usize>,
     /// Whether the clip, or each part's frame, lies anywhere at random. Otherwise it is in the middle.
     pub random: bool,
 }
 
 impl Clips {
-    /// The indices, in a video of `len` frames.
+    /// The indices of the clip's frames, in a video of `len` frames.
     pub(super) fn indices(self, len: usize, random: &mut Rng) -> Vec<usize> {
         let mut one_of = |count: usize| {
             if self.random { random.u64(..count as u64) as usize } else { count / 2 }

@@ -16,10 +16,10 @@ type Item = Result<ClipBatch, LoadError>;
 
 /// The batches of one pass over a [`Loader`](super::Loader)'s videos.
 ///
-/// A video that fails is an error, which comes just before the batch that lacks it. Go on to skip it. Dropping this
-/// waits for the batches that are being decoded.
+/// A video that fails is an error, which comes just before the batch that lacks it. Keep iterating to skip that video.
+/// Dropping this waits for the batches that are being decoded.
 pub struct Epoch {
-    /// The first has the next batch.
+    /// The loading threads, in rotation: the one at the front has the next batch.
     threads: VecDeque<(Receiver<Vec<Item>>, JoinHandle<()>)>,
     ready: VecDeque<Item>,
     is_dropped: Arc<AtomicBool>,
@@ -62,7 +62,7 @@ impl Epoch {
         Ok(epoch)
     }
 
-    /// Sleeps until [`next`](Self::next) would not, or for about `timeout`. Returns whether it would not.
+    /// Sleeps until [`next`](Self::next) can return without blocking, or for about `timeout`. Returns whether it can.
     pub fn wait(&mut self, timeout: Duration) -> bool {
         while self.ready.is_empty() {
             let Some((receiver, _)) = self.threads.front() else { break };

@@ -54,9 +54,10 @@ struct Shared {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ClipBatch {
-    /// It has just the pictures of the clips, and is used again once it is dropped.
+    /// The clips' pictures and nothing else. The loader reuses the tensor once it is dropped.
     pub tensor: Arc<Tensor>,
-    /// At least one. There are fewer than asked for at the end of an epoch, and where a video has failed.
+    /// The clips in the tensor's order, at least one. There are fewer than asked for at the end of an epoch, and where
+    /// a video has failed.
     pub clips: Vec<Clip>,
 }
 
@@ -64,11 +65,11 @@ pub struct ClipBatch {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Clip {
-    /// Its video's number, by which you find its label.
+    /// The video's number, by which you find its label.
     pub video: usize,
-    /// Its frames' indices.
+    /// The indices of the clip's frames in the video.
     pub frames: Vec<usize>,
-    /// Each picture's, from its upright frame. It includes any random crop and flip.
+    /// The mapping from each upright frame to its picture in the tensor. It includes any random crop and flip.
     pub mappings: Vec<Mapping>,
 }
 
@@ -77,14 +78,15 @@ pub struct Clip {
 #[error("video {video}: {error}")]
 #[non_exhaustive]
 pub struct LoadError {
-    /// Its number.
+    /// The video's number.
     pub video: usize,
-    /// Why it failed.
+    /// Why the video failed.
     pub error: Error,
 }
 
 impl Loader {
-    /// A loader of so many `videos`. Its threads call `open` with each one's number as its turn comes.
+    /// Creates a loader for the videos numbered `0..videos`. Its threads call `open` with each video's number as its
+    /// turn comes.
     ///
     /// # Errors
     ///
@@ -108,12 +110,13 @@ impl Loader {
         })))
     }
 
-    /// The batches in each epoch. Without [`drop_last`](LoaderOptions::drop_last), one whose videos all fail is left out.
+    /// The number of batches in each epoch. Without [`drop_last`](LoaderOptions::drop_last), a batch whose videos all
+    /// fail is left out.
     pub fn batches(&self) -> usize {
         self.0.options.order(self.0.videos, 0).len().div_ceil(self.0.options.tensor.batch)
     }
 
-    /// Starts a pass over the videos. Its `number` goes into all that is random.
+    /// Starts a pass over the videos. The epoch's `number`, with the seed, decides every random choice.
     ///
     /// # Errors
     ///
@@ -124,7 +127,7 @@ impl Loader {
 }
 
 impl Shared {
-    /// An error for each of the `videos` that fails, and then a batch of any others.
+    /// Loads one batch. Returns an error for each of the `videos` that fails, and then a batch of any others.
     fn load(
         &self,
         videos: impl Iterator<Item = usize>,

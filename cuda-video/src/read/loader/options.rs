@@ -11,9 +11,9 @@ use crate::{ConvertOptions, Error, Flip, Result, TensorInfo};
 /// What a [`Loader`](super::Loader) makes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LoaderOptions {
-    /// The frames of each video.
+    /// Which frames are taken from each video.
     pub clips: Clips,
-    /// The size and the numbers of each picture. Its `batch` counts clips here, and not pictures.
+    /// The size, data type and normalisation of each picture. Its `batch` counts clips here, and not pictures.
     pub tensor: TensorInfo,
     /// How each upright frame is converted.
     pub convert: ConvertOptions,
@@ -23,9 +23,10 @@ pub struct LoaderOptions {
     pub random_flip: bool,
     /// Whether each epoch has the videos in an order of its own. Off by default.
     pub shuffle: bool,
-    /// With the epoch's number, it decides all that is random. Zero by default.
+    /// The seed that, with the epoch's number, decides every random choice. Zero by default.
     pub seed: u64,
-    /// This loader's number, from 0, and how many share the videos out. Each needs the same seed. By default `(0, 1)`.
+    /// This loader's number, from 0, and how many loaders divide the videos among them. Each needs the same seed. By
+    /// default `(0, 1)`.
     pub shard: (usize, usize),
     /// Whether the videos that would not fill a batch in every shard are left out. All the shards then have as many
     /// batches, as training on several GPUs needs: if every video of a batch fails, the shard's first good one takes
@@ -34,7 +35,7 @@ pub struct LoaderOptions {
 }
 
 impl LoaderOptions {
-    /// Batches of `tensor.batch` such clips, with nothing else that is random.
+    /// Options for batches of `tensor.batch` clips, with nothing else that is random.
     pub fn new(clips: Clips, tensor: TensorInfo) -> Self {
         let (convert, random_crop, random_flip, shuffle, seed, drop_last) = Default::default();
         Self {
@@ -72,7 +73,7 @@ impl LoaderOptions {
         TensorInfo { batch: clips.saturating_mul(self.clips.frames), ..self.tensor }
     }
 
-    /// This shard's videos, of so many in all.
+    /// The numbers of this shard's videos in `epoch`, in order. `videos` counts those of all shards.
     pub(super) fn order(&self, videos: usize, epoch: u64) -> Vec<usize> {
         let ((rank, shards), mut all) = (self.shard, Vec::from_iter(0..videos));
         if self.shuffle {
@@ -84,7 +85,8 @@ impl LoaderOptions {
         all.into_iter().skip(rank).step_by(shards).collect()
     }
 
-    /// The clip of the video with this `number`, with no places yet. It is the same in any shard and any batch.
+    /// The request for the clip of video `number`, with no places in the tensor yet. The clip is the same in any shard
+    /// and any batch.
     pub(super) fn request(&self, video: Video, number: usize, epoch: u64) -> Request {
         let (random, mut options) = (&mut self.random(epoch, number as u64), self.convert);
         let frames = self.clips.indices(video.len(), random);
@@ -98,7 +100,8 @@ impl LoaderOptions {
         Request { video, frames, places: Vec::new(), options, zoom }
     }
 
-    /// Each pair gives numbers that are unrelated to another's.
+    /// A generator seeded from the seed, `epoch` and `subject`, which is a video's number or `u64::MAX` for the
+    /// shuffle. Different pairs give unrelated numbers.
     fn random(&self, epoch: u64, subject: u64) -> Rng {
         [epoch, subject, 0]
             .into_iter()

@@ -20,7 +20,7 @@ pub(crate) const FORMATS: &[Format] = {
     ]
 };
 
-/// Of a mastering display's luminance.
+/// GStreamer states a mastering display's luminance in units of 0.0001 nits.
 const UNITS_PER_NIT: f64 = 10_000.0;
 
 const SITINGS: [(VideoChromaSite, Siting); 4] = [
@@ -30,11 +30,17 @@ const SITINGS: [(VideoChromaSite, Siting); 4] = [
     (VideoChromaSite::DV, Siting::TopLeft),
 ];
 
-/// What fixed caps of raw video describe, in any kind of memory.
+/// Describes the frames of fixed raw-video caps, in any kind of memory.
 ///
 /// A matrix, range or siting that they leave out is GStreamer's default. Primaries and transfer are
 /// taken only if the caps state them, and this crate knows them. Where they leave the field order open,
 /// each imported frame gets it from its buffer.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](cuda_video::ErrorKind::InvalidArgument) unless `caps` are fixed caps of raw video, within
+/// [`VideoInfo`]'s limits. [`Unsupported`](cuda_video::ErrorKind::Unsupported) for a format, matrix, chroma site or
+/// interlace mode that `cuda_video` lacks, or RGB with limited range.
 #[doc(alias = "gst_video_info_from_caps")]
 pub fn info_from_caps(caps: &gst::CapsRef) -> Result<VideoInfo> {
     let video = parse(caps)?;
@@ -94,13 +100,18 @@ pub fn info_from_caps(caps: &gst::CapsRef) -> Result<VideoInfo> {
     })
 }
 
-/// Zero means unknown.
+/// A luminance from caps, in which zero means unknown.
 fn nits(stated: u16) -> Option<u16> {
     (stated > 0).then_some(stated)
 }
 
-/// The caps of such frames in CUDA memory, with their [guessed](VideoInfo::guessed) tags. The frame rate is
-/// variable; set that field if you know better. HDR's peaks are given alone, with zero for what else those fields hold.
+/// The caps of frames like `info` in CUDA memory, with their [guessed](VideoInfo::guessed) tags. The frame rate is
+/// variable; set that field if you know better. Of `mastering-display-info` and `content-light-level`, only the peak
+/// luminance is filled in, and the rest is zero.
+///
+/// # Errors
+///
+/// [`Unsupported`](cuda_video::ErrorKind::Unsupported) if GStreamer cannot start, or lacks the format.
 #[doc(alias = "gst_video_info_to_caps")]
 pub fn caps_from_info(info: VideoInfo) -> Result<gst::Caps> {
     gst::init().map_err(|why| unsupported(format!("cannot start GStreamer: {why}")))?;
@@ -136,8 +147,8 @@ pub(crate) fn parse(caps: &gst::CapsRef) -> Result<gst_video::VideoInfo> {
     video.ok_or_else(|| invalid(format!("`{caps}` are not the fixed caps of raw video")))
 }
 
-/// What the caps state, with GStreamer's default for a range or matrix that they do not. Its own parser guesses
-/// the light from the size, and throws everything away if the matrix is missing.
+/// The colorimetry that the caps state, with GStreamer's default for a missing range or matrix. GStreamer's own parser
+/// guesses the primaries and transfer from the size, and throws everything away if the matrix is missing.
 pub(crate) fn colorimetry_of(
     caps: &gst::CapsRef,
     video: &gst_video::VideoInfo,
@@ -158,7 +169,8 @@ pub(crate) fn colorimetry_of(
     )
 }
 
-/// The tags have been guessed.
+/// GStreamer's colorimetry for `tags`, which must come from [`VideoInfo::guessed`]: a missing matrix is taken to mean
+/// RGB.
 pub(crate) fn colorimetry(tags: Tags) -> VideoColorimetry {
     const UNSPECIFIED: u8 = 2;
     let code = |code: Option<u8>| code.unwrap_or(UNSPECIFIED).into();

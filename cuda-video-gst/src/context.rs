@@ -13,6 +13,17 @@ use crate::library::{Library, library};
 use crate::{CONTEXT_TYPE, invalid, refused, unsupported};
 
 /// A [`Context`] with the `GstCudaContext` that stands for it. Clones share both.
+///
+/// ```no_run
+/// use cuda_video::Context;
+/// use cuda_video_gst::CudaContext;
+/// use gst::prelude::*;
+///
+/// let cuda = CudaContext::new(&Context::primary(0)?)?;
+/// let pipeline = gst::Pipeline::new();
+/// pipeline.set_context(&cuda.to_gst_context()); // before the pipeline starts
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 #[derive(Clone)]
 #[doc(alias = "GstCudaContext")]
 pub struct CudaContext {
@@ -21,8 +32,8 @@ pub struct CudaContext {
     pub(crate) library: &'static Library,
 }
 
-/// Each context's wrapper, by its handle. Elements compare the wrappers' addresses, and copy through
-/// the CPU if they differ, so there is only ever one.
+/// Each context's `GstCudaContext`, or wrapper, by the context's handle. Elements compare the wrappers' addresses, and
+/// copy through the CPU if they differ, so there is only ever one.
 fn wrappers() -> MutexGuard<'static, Vec<(usize, WeakRef<gst::Object>)>> {
     static WRAPPERS: Mutex<Vec<(usize, WeakRef<gst::Object>)>> = Mutex::new(Vec::new());
     WRAPPERS.lock().unwrap_or_else(PoisonError::into_inner)
@@ -30,6 +41,11 @@ fn wrappers() -> MutexGuard<'static, Vec<(usize, WeakRef<gst::Object>)>> {
 
 impl CudaContext {
     /// Wraps `context` for GStreamer, or finds the wrapper that it already has.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](cuda_video::ErrorKind::Unsupported) if GStreamer's CUDA library is missing or older than 1.24,
+    /// or if `context` is the emulator's. Also as [`Driver::load`].
     #[doc(alias = "gst_cuda_context_new_wrapped")]
     pub fn new(context: &Context) -> Result<Self> {
         let library = library()?;
@@ -57,6 +73,11 @@ impl CudaContext {
     }
 
     /// Borrows the context that a pipeline shares, as from a `have-context` message.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](cuda_video::ErrorKind::InvalidArgument) if `shared` holds no CUDA context. Also as
+    /// [`new`](Self::new) if GStreamer's CUDA library or the driver cannot be loaded.
     pub fn from_gst_context(shared: &gst::ContextRef) -> Result<Self> {
         let object = shared.structure().get::<gst::Object>(CONTEXT_TYPE).ok();
         // SAFETY: the call only gives the type.
@@ -89,7 +110,7 @@ impl CudaContext {
         unsafe { from_glib_full((self.library.gst_context_new_cuda_context)(self.object.as_ptr())) }
     }
 
-    /// Fails unless `other`, the wrapper of a `what`, stands for this context.
+    /// Fails unless `other` wraps this context. `what` names the object that belongs to `other`, for the message.
     ///
     /// # Safety
     ///

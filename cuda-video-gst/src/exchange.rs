@@ -14,12 +14,12 @@ use crate::{CONTEXT_TYPE, CudaContext};
 pub struct ElementContext(Mutex<Option<CudaContext>>);
 
 impl ElementContext {
-    /// The context that it has, if any.
+    /// The element's context, if it has one.
     pub fn get(&self) -> Option<CudaContext> {
         self.lock().clone()
     }
 
-    /// Replaces it, as with `None` when the element stops.
+    /// Replaces the context and returns the old one. Pass `None` when the element stops.
     pub fn replace(&self, context: Option<CudaContext>) -> Option<CudaContext> {
         std::mem::replace(&mut self.lock(), context)
     }
@@ -28,6 +28,11 @@ impl ElementContext {
     /// those, it takes the [registry](ContextRegistry::global)'s and announces it.
     ///
     /// The element's `set_context` must call [`set`](Self::set), and may be called from within this.
+    ///
+    /// # Errors
+    ///
+    /// Only if no context is offered: as [`ContextRegistry::global`], [`ContextRegistry::get`] and
+    /// [`CudaContext::new`].
     #[doc(alias = "gst_cuda_ensure_element_context")]
     pub fn ensure(
         &self,
@@ -73,7 +78,7 @@ impl ElementContext {
         offered.is_some_and(|offered| *self.lock().get_or_insert(offered.clone()) == offered)
     }
 
-    /// Answers a neighbour's query for the context, if it is one. Says whether it did.
+    /// Answers a neighbour's query for the context, if `query` is one and there is a context. Says whether it did.
     #[doc(alias = "gst_cuda_handle_context_query")]
     pub fn answer(&self, query: &mut gst::QueryRef) -> bool {
         match (query.view_mut(), self.get()) {

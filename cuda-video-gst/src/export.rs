@@ -17,8 +17,8 @@ use crate::import::Mapped;
 use crate::library::NEEDS_SYNC;
 use crate::{CudaStream, invalid, refused};
 
-/// Memory that GStreamer can take: one block, with one pitch for all the planes, the one that
-/// GStreamer would choose. Its copies go wrong with any other.
+/// Memory that GStreamer can take: one block, with one pitch for all the planes, the one that GStreamer would choose.
+/// GStreamer's copies go wrong with any other pitch.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BufferAllocator;
 
@@ -41,7 +41,7 @@ fn longest_row(layout: &Layout) -> usize {
     layout.planes().iter().map(|plane| plane.row_bytes).max().unwrap_or(0)
 }
 
-/// A frame that GStreamer has.
+/// A frame that is lent to GStreamer.
 enum Lent {
     Writable(Frame),
     ReadOnly(ReadOnlyFrame),
@@ -55,7 +55,7 @@ impl Lent {
         }
     }
 
-    /// Marks a use of it on `stream`, and gives each plane's address and pitch.
+    /// Records a use of the frame on `stream`, and gives each plane's address and pitch.
     fn mark(&mut self, stream: &Stream) -> Result<Vec<(u64, usize)>> {
         let places =
             |planes: &[DevicePlane]| planes.iter().map(|it| (it.address, it.pitch)).collect();
@@ -82,11 +82,16 @@ fn timestamp_of(frame: &Frame) -> Result<Option<gst::ClockTime>> {
 }
 
 impl CudaStream {
-    /// The buffer of a frame, with its timestamp. This stream is made to wait for the frame, and is the
-    /// memory's. Once GStreamer has done with it, the frame is dropped, and its next use waits on the GPU.
+    /// Wraps a frame as a buffer, with its timestamp. This stream is made to wait for the frame, and becomes the
+    /// memory's stream. Once GStreamer has done with it, the frame is dropped, and its next use waits on the GPU.
     ///
     /// The frame needs the [`BufferAllocator`]'s layout. One from
     /// [`import_mut`](crate::CudaContext::import_mut) gives its own buffer back.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](cuda_video::ErrorKind::InvalidArgument) if the frame has another layout, or its timestamp is
+    /// too large for GStreamer. [`Unsupported`](cuda_video::ErrorKind::Unsupported) if GStreamer lacks the format.
     #[doc(alias = "gst_cuda_allocator_alloc_wrapped")]
     pub fn export(&self, frame: Frame) -> Result<gst::Buffer> {
         let Some(mapped) = frame.owner::<Mapped>() else { return self.wrap(Lent::Writable(frame)) };
@@ -99,6 +104,10 @@ impl CudaStream {
 
     /// As [`export`](Self::export), with memory that is flagged read-only, for a frame that is shared or that
     /// another library lent. One from [`import`](crate::CudaContext::import) gives its own buffer back.
+    ///
+    /// # Errors
+    ///
+    /// As [`export`](Self::export).
     pub fn export_read_only(&self, frame: impl Into<ReadOnlyFrame>) -> Result<gst::Buffer> {
         let frame = frame.into();
         match frame.owner::<Mapped>().filter(|mapped| !mapped.is_writable()) {

@@ -16,14 +16,14 @@ use gst_video::{VideoBufferFlags, VideoCropMeta, VideoFormat, VideoMeta};
 use crate::library::{CudaMemory, MAP_CUDA, NEEDS_SYNC, NEEDS_UPLOAD, library};
 use crate::{CudaContext, CudaStream, invalid, refused, unsupported};
 
-/// Whether it is CUDA memory.
+/// Whether `memory` is CUDA memory. False if GStreamer's CUDA library cannot be loaded.
 #[doc(alias = "gst_is_cuda_memory")]
 pub fn is_cuda_memory(memory: &gst::MemoryRef) -> bool {
     // SAFETY: the call only looks at the memory's allocator.
     library().is_ok_and(|library| unsafe { (library.gst_is_cuda_memory)(memory.as_ptr()) } != 0)
 }
 
-/// The memory lives as long as the buffer is unchanged.
+/// The buffer's one block of CUDA memory. The pointer is valid as long as the buffer is unchanged.
 fn memory_of(buffer: &gst::BufferRef) -> Result<*mut CudaMemory> {
     library()?;
     match buffer.n_memory() == 1 && is_cuda_memory(buffer.peek_memory(0)) {
@@ -60,6 +60,11 @@ impl Drop for Mapped {
 
 impl CudaContext {
     /// The context that a buffer's memory is in.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](cuda_video::ErrorKind::InvalidArgument) unless the buffer is one block of CUDA memory. Also
+    /// as [`new`](Self::new) if GStreamer's CUDA library or the driver cannot be loaded.
     pub fn of(buffer: &gst::BufferRef) -> Result<Self> {
         // SAFETY: CUDA memory holds its context's wrapper.
         unsafe { Self::from_object(from_glib_none((*memory_of(buffer)?).context)) }
@@ -67,7 +72,7 @@ impl CudaContext {
 
     /// Whether a buffer's memory is in this context.
     pub(crate) fn holds(&self, buffer: &gst::BufferRef) -> Result<bool> {
-        // SAFETY: as above.
+        // SAFETY: CUDA memory holds its context's wrapper, and the buffer keeps the memory alive.
         Ok(unsafe { (*memory_of(buffer)?).context } == self.object.as_ptr())
     }
 
@@ -76,6 +81,13 @@ impl CudaContext {
     /// Its reads wait on the GPU for GStreamer's writes. Dropping it makes the memory's stream wait for
     /// those reads. The CPU waits if that frees the memory, as it does when it is from no pool, or if the
     /// frame was mapped or given a texture.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](cuda_video::ErrorKind::InvalidArgument) unless the buffer is one block of CUDA memory that
+    /// holds a frame of `info`. [`WrongContext`](cuda_video::ErrorKind::WrongContext) if it is in another context.
+    /// [`Unsupported`](cuda_video::ErrorKind::Unsupported) if a meta crops it, or its rows are stored from the bottom
+    /// up.
     pub fn import(&self, buffer: gst::Buffer, info: VideoInfo) -> Result<ReadOnlyFrame> {
         // SAFETY: no stream is named.
         unsafe { self.frame_in(buffer, info, GST_MAP_READ, None) }.map(Into::into)
@@ -83,12 +95,18 @@ impl CudaContext {
 
     /// As [`import`](Self::import), to write a buffer that nothing else refers to.
     /// [`CudaStream::export`] gives the buffer back; if its memory has no stream, that waits for the writes.
+    ///
+    /// # Errors
+    ///
+    /// As [`import`](Self::import). Also [`InvalidArgument`](cuda_video::ErrorKind::InvalidArgument) if the buffer or
+    /// its memory is shared or read-only.
     pub fn import_mut(&self, buffer: gst::Buffer, info: VideoInfo) -> Result<Frame> {
         // SAFETY: no stream is named.
         unsafe { self.frame_in(buffer, info, GST_MAP_READWRITE, None) }
     }
 
-    /// Naming the stream spares an event, if it is the memory's own.
+    /// Maps `buffer` with `access` and wraps it as a frame. Naming `only_stream` spares an event, if that is the
+    /// memory's own stream.
     ///
     /// # Safety
     ///
@@ -106,7 +124,7 @@ impl CudaContext {
         }
         let (raw, timestamp) = (memory_of(&buffer)?, buffer.pts().map(Into::into));
         let info = with_field_order(info, buffer.video_flags())?;
-        // SAFETY: the buffer keeps the memory alive, and that its context and its stream.
+        // SAFETY: the buffer keeps the memory alive, and the memory keeps its context and its stream alive.
         let (layout, stream) = unsafe {
             self.require_same((*raw).context, "buffer")?;
             let stream = (self.library.gst_cuda_memory_get_stream)(raw);
@@ -129,7 +147,7 @@ impl CudaContext {
             gst::ffi::gst_memory_map(raw.cast(), map.as_mut_ptr(), access | MAP_CUDA)
         } {
             0 => return Err(refused("map the buffer")),
-            // SAFETY: as above.
+            // SAFETY: the map has just succeeded, so it is filled in.
             _ => Mapped { buffer, map: unsafe { map.assume_init() } },
         };
         let (planes, size) = (layout.planes_at(mapped.map.data as u64), mapped.map.size);
@@ -162,8 +180,8 @@ impl CudaContext {
         Ok(frame)
     }
 
-    /// Our unfinished work on `memory`, which GStreamer drops, and so waits for, before it frees that. It would drain
-    /// the stream only if it had itself written the memory.
+    /// Our unfinished work on `memory`. GStreamer drops this value, and so waits for the work, before it frees the
+    /// memory. By itself it would synchronise the stream only if it had written the memory.
     ///
     /// # Safety
     ///
@@ -192,8 +210,8 @@ impl CudaContext {
     }
 }
 
-/// As GStreamer reads them: in a mixed stream each buffer says whether it is interlaced, and unless the caps
-/// say that the top field is first, each says which is.
+/// Applies a buffer's interlacing flags to `info` as GStreamer reads them: in a mixed stream each buffer says whether
+/// it is interlaced, and unless the caps say that the top field is first, each says which is.
 fn with_field_order(info: VideoInfo, flags: VideoBufferFlags) -> Result<VideoInfo> {
     let tags = info.tags();
     let flagged = flags.contains(VideoBufferFlags::INTERLACED).then_some(FieldOrder::BottomFirst);

@@ -56,6 +56,10 @@ pub const MEMORY_TYPE: &str = "gst.cuda.memory";
 pub const CONTEXT_TYPE: &str = "gst.cuda.context";
 
 /// Makes `cudavideoconvertscale` known to this process, for a program that does not install the plugin.
+///
+/// # Errors
+///
+/// If GStreamer refuses to register the element.
 pub fn register() -> Result<(), gst::glib::BoolError> {
     element::register(None)
 }
@@ -86,7 +90,7 @@ fn unsupported(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Unsupported, message)
 }
 
-/// GStreamer's calls say only that they failed.
+/// The error for a failed call of GStreamer's, which gives no reason.
 fn refused(action: &str) -> Error {
     Error::new(
         ErrorKind::Other,

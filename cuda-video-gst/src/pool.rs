@@ -11,6 +11,22 @@ use crate::{CudaStream, invalid, refused};
 
 /// A `GstCudaBufferPool` whose buffers are ordered by one stream. It derefs to a [`gst::BufferPool`],
 /// which starts inactive. To write one of its buffers, [import](crate::CudaContext::import_mut) it.
+///
+/// ```no_run
+/// # use cuda_video::{Format, VideoInfo};
+/// # use cuda_video_gst::{CudaBufferPool, CudaContext, CudaStream, caps_from_info};
+/// use gst::prelude::*;
+///
+/// # fn black(cuda: &CudaContext, stream: &CudaStream) -> anyhow::Result<gst::Buffer> {
+/// let info = VideoInfo::new(Format::Nv12, 1280, 720)?;
+/// let pool = CudaBufferPool::new(stream, &caps_from_info(info)?, 0, 4)?;
+/// pool.set_active(true)?;
+/// let mut frame = cuda.import_mut(pool.acquire_buffer(None)?, info)?;
+/// frame.fill(stream, [0, 0, 0, 255])?;
+/// let buffer = stream.export(frame)?;
+/// # Ok(buffer)
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 #[doc(alias = "GstCudaBufferPool")]
 pub struct CudaBufferPool {
@@ -20,6 +36,12 @@ pub struct CudaBufferPool {
 
 impl CudaBufferPool {
     /// A pool of at least `min` and at most `max` buffers, or any number if that is 0.
+    ///
+    /// # Errors
+    ///
+    /// As [`info_from_caps`](crate::info_from_caps). Also [`InvalidArgument`](cuda_video::ErrorKind::InvalidArgument)
+    /// if `min` is above a `max` that is not 0, or [`Other`](cuda_video::ErrorKind::Other) if GStreamer refuses the
+    /// configuration.
     #[doc(alias = "gst_cuda_buffer_pool_new", alias = "gst_buffer_pool_config_set_cuda_stream")]
     pub fn new(stream: &CudaStream, caps: &gst::Caps, min: u32, max: u32) -> Result<Self> {
         let cuda = &stream.cuda;
@@ -30,8 +52,13 @@ impl CudaBufferPool {
         Self::configure(pool, stream, caps, min, max)
     }
 
-    /// As [`new`](Self::new), for a pool that another element proposed. If that has a stream, it keeps it.
-    /// Fails unless it is an inactive pool of CUDA buffers in the context of `stream`.
+    /// As [`new`](Self::new), for a pool that another element proposed. A pool that already has a stream keeps it.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new). Also [`InvalidArgument`](cuda_video::ErrorKind::InvalidArgument) unless `pool` is a pool
+    /// of CUDA buffers, [`WrongContext`](cuda_video::ErrorKind::WrongContext) unless it is in the context of `stream`,
+    /// and [`Other`](cuda_video::ErrorKind::Other) if it is active.
     pub fn configure(
         pool: gst::BufferPool,
         stream: &CudaStream,
@@ -68,7 +95,7 @@ impl CudaBufferPool {
         Ok(Self { pool, stream })
     }
 
-    /// The stream that it is configured with.
+    /// The stream that the pool is configured with.
     #[doc(alias = "gst_buffer_pool_config_get_cuda_stream")]
     pub fn stream(&self) -> &CudaStream {
         &self.stream

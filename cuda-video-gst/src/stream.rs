@@ -13,7 +13,19 @@ use crate::{CudaContext, refused};
 
 /// A `GstCudaStream`, which derefs to a [`Stream`]. GStreamer cannot use any other stream. Clones share it.
 ///
-/// Unlike [`Stream::new`]'s, it waits for the context's default stream, and that for it.
+/// Unlike a stream from [`Stream::new`], it is a blocking stream: it and the context's default stream wait for each
+/// other.
+///
+/// ```no_run
+/// # use cuda_video::{Format, Frame, VideoInfo};
+/// # use cuda_video_gst::{BufferAllocator, CudaContext, CudaStream};
+/// # fn black(cuda: &CudaContext) -> cuda_video::Result<gst::Buffer> {
+/// let stream = CudaStream::new(cuda)?;
+/// let mut frame = Frame::with_allocator(cuda, VideoInfo::new(Format::Nv12, 1280, 720)?, &BufferAllocator)?;
+/// frame.fill(&stream, [0, 0, 0, 255])?;
+/// stream.export(frame)
+/// # }
+/// ```
 #[derive(Clone)]
 #[doc(alias = "GstCudaStream")]
 pub struct CudaStream {
@@ -31,6 +43,10 @@ unsafe impl Sync for Reference {}
 
 impl CudaStream {
     /// Creates a stream.
+    ///
+    /// # Errors
+    ///
+    /// [`Other`](cuda_video::ErrorKind::Other) if GStreamer cannot create the stream.
     #[doc(alias = "gst_cuda_stream_new")]
     pub fn new(cuda: &CudaContext) -> Result<Self> {
         // SAFETY: the wrapper is alive, and the result is ours.

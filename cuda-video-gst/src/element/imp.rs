@@ -26,15 +26,15 @@ pub(crate) struct ConvertScale {
     settings: Mutex<Settings>,
     context: ElementContext,
     task: Mutex<Task>,
-    /// From start to stop.
+    /// Set between the element's `start` and `stop`.
     worker: Mutex<Option<Worker>>,
 }
 
-/// Changed only by the streaming thread, between buffers.
+/// The settings and the plan that are in effect. Changed only by the streaming thread, between buffers.
 #[derive(Clone, Copy, Default)]
 struct Task {
     settings: Settings,
-    /// None too for caps that can be passed on, but not converted.
+    /// `None` before negotiation, and for caps that can be passed through but not converted.
     plan: Option<Plan>,
 }
 
@@ -47,7 +47,7 @@ impl Task {
 
 struct Worker {
     converter: Converter,
-    /// That of the pool which the output comes from.
+    /// The stream of the pool that the output buffers come from.
     stream: CudaStream,
 }
 
@@ -87,7 +87,8 @@ impl ConvertScale {
         work(lock(&self.worker).as_mut().ok_or_else(|| invalid("the element has not started"))?)
     }
 
-    /// Moves to the context of the buffers that come, as from an appsrc, if its device will do.
+    /// Switches to the context of an incoming buffer, such as one from an appsrc. Fails if `cuda-device-id` names
+    /// another GPU.
     fn follow(&self, buffer: &gst::BufferRef) -> Result<(), Error> {
         if self.with_worker(|worker| worker.stream.cuda.holds(buffer))? {
             return Ok(());
@@ -197,7 +198,7 @@ impl ElementImpl for ConvertScale {
 
 impl BaseTransformImpl for ConvertScale {
     const MODE: BaseTransformMode = BaseTransformMode::NeverInPlace;
-    // A flip has the same caps.
+    // Equal caps may still need work, as for a flip.
     const PASSTHROUGH_ON_SAME_CAPS: bool = false;
     const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
 
@@ -270,7 +271,7 @@ impl BaseTransformImpl for ConvertScale {
     ) -> Result<(), gst::LoggableError> {
         self.parent_propose_allocation(decided, query)?;
         if decided.is_none() {
-            // Passing buffers on, so downstream has answered.
+            // The element is in passthrough, so downstream has answered the query.
             return Ok(());
         }
         if let (Some(caps), true) = query.get_owned() {
@@ -314,7 +315,7 @@ impl BaseTransformImpl for ConvertScale {
         self.parent_submit_input_buffer(is_discont, input)
     }
 
-    /// Keeps those that say nothing of the pixels.
+    /// Keeps the metas that do not depend on the pixels' size, orientation, colours or memory.
     fn transform_meta<'a>(
         &self,
         _: &mut gst::BufferRef,
@@ -324,7 +325,7 @@ impl BaseTransformImpl for ConvertScale {
         meta.tags().iter().all(|tag| *tag == "video")
     }
 
-    /// In place of `transform`, which only lends the buffers: a frame has to own its memory.
+    /// Used in place of `transform`, which only lends the buffers: a frame has to own its memory.
     fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {
         let Some(input) = self.take_queued_buffer() else {
             return Ok(GenerateOutputSuccess::NoOutput);

@@ -24,7 +24,7 @@ pub(super) fn template() -> gst::Caps {
         .build()
 }
 
-/// What either side can be when the other has `caps`.
+/// The caps that either pad can have when the other has `caps`.
 pub(super) fn reachable(caps: &gst::Caps) -> gst::Caps {
     let mut reachable = caps.copy();
     for fields in reachable.make_mut().iter_mut() {
@@ -35,7 +35,7 @@ pub(super) fn reachable(caps: &gst::Caps) -> gst::Caps {
     reachable
 }
 
-/// The one of `allowed` that keeps most of `input`.
+/// Fixates `allowed` to the caps that are nearest to `input`.
 pub(super) fn choose(
     input: &gst::Caps,
     allowed: gst::Caps,
@@ -62,7 +62,7 @@ pub(super) fn choose(
     let fields = chosen.make_mut().structure_mut(0).ok_or_else(impossible)?;
     let [width, height] = choose_size(fields, Shape::of(&video).turned(on_its_side));
 
-    // The light is left as it is, by whatever name GStreamer has for it.
+    // Keep the input's primaries and transfer, even ones that only GStreamer knows.
     let result = VideoInfo::new(format, width, height)?.converted_from(source)?;
     let (codes, light) = (caps::colorimetry(result.tags()), caps::colorimetry_of(input, &video));
     let colour =
@@ -94,7 +94,8 @@ pub(super) fn choose(
     Ok(chosen)
 }
 
-/// What is lost, the worst first, and then what is needlessly changed.
+/// A sort key for converting `from` to `to`: first what is lost (alpha, then depth, then chroma), and then what is
+/// needlessly changed.
 fn distance(from: Format, to: Format) -> impl Ord {
     let [had_alpha, has_alpha] = [from, to].map(|it| it.has(Component::A));
     let [was_shared, is_shared] = [from, to].map(|it| it.subsampling().0 * it.subsampling().1);
@@ -108,7 +109,8 @@ fn distance(from: Format, to: Format) -> impl Ord {
     (lost, changed, from != to)
 }
 
-/// Keeps the picture's shape with whatever is free: the width, the height, and last the pixels' shape.
+/// Fixates the size in `fields`. It keeps the display aspect ratio with whatever is free: the width, the height, and
+/// last the pixel aspect ratio.
 fn choose_size(fields: &mut gst::StructureRef, source: Shape) -> [u32; 2] {
     let is_free = |name| !fields.has_field_with_type(name, gst::glib::Type::I32);
     let width_leads = !is_free("width");
@@ -118,7 +120,7 @@ fn choose_size(fields: &mut gst::StructureRef, source: Shape) -> [u32; 2] {
         fields.fixate_field_nearest_fraction(ASPECT, wanted);
         or_square(fields.get(ASPECT).unwrap_or(wanted))
     };
-    // Says too whether it had to settle for another.
+    // Returns the side, and whether the caps forced it to differ from `wanted`.
     let choose_side = |fields: &mut gst::StructureRef, name, wanted: f64| {
         let wanted = (wanted.round() as i32).max(1);
         fields.fixate_field_nearest_int(name, wanted);
@@ -143,7 +145,7 @@ fn choose_size(fields: &mut gst::StructureRef, source: Shape) -> [u32; 2] {
     [width, height]
 }
 
-/// Exact if it fits.
+/// Reduces `top / bottom`, and approximates it if its terms do not fit in an `i32`.
 fn fraction(top: u128, bottom: u128) -> Fraction {
     let (mut divisor, mut rest) = (top, bottom);
     while rest != 0 {

@@ -15,7 +15,7 @@ pub(super) struct Shape {
     pub(super) pixel: Fraction,
 }
 
-/// Zero means unknown.
+/// Replaces a pixel aspect ratio of zero, which means unknown, with 1:1.
 pub(super) fn or_square(pixel: Fraction) -> Fraction {
     if pixel.numer() > 0 { pixel } else { Fraction::new(1, 1) }
 }
@@ -30,7 +30,7 @@ impl Shape {
         if on_its_side { Self { width: self.height, height: self.width, pixel } } else { self }
     }
 
-    /// In proportion to its width and height on a screen.
+    /// The two terms of the display aspect ratio.
     pub(super) fn display(self) -> [u64; 2] {
         [(self.width, self.pixel.numer()), (self.height, self.pixel.denom())]
             .map(|(side, scale)| u64::from(side) * u64::from(scale.cast_unsigned()))
@@ -56,7 +56,7 @@ impl Plan {
         let [was, is] =
             [caps::colorimetry_of(input, &videos[0]), caps::colorimetry_of(output, &videos[1])];
 
-        // Light that either side leaves unsaid is taken to be the other's.
+        // Primaries or a transfer that either side leaves out are taken to be the other side's.
         let (had, asked) = (from.tags(), to.tags());
         let primaries = [was.primaries(), is.primaries()];
         let new_primaries =
@@ -74,7 +74,7 @@ impl Plan {
         let to = to.with_tags(Tags {
             primaries: if new_primaries { asked.primaries } else { had.primaries },
             transfer: if new_transfer { asked.transfer } else { had.transfer },
-            // Each buffer keeps its flags.
+            // The element does not deinterlace, and each buffer keeps its field flags.
             field_order: had.field_order,
             ..asked
         })?;
@@ -82,19 +82,20 @@ impl Plan {
         Ok(Self { from, to, shapes: [Shape::of(&videos[0]), Shape::of(&videos[1])] })
     }
 
-    /// None if the input is the output.
+    /// The conversion's options, or `None` if buffers can pass through unchanged.
     pub(super) fn options(&self, settings: &Settings) -> Option<ConvertOptions> {
         let (rotation, flip) = settings.orientation();
         let mut options = ConvertOptions { rotation, flip, ..ConvertOptions::default() };
         let (source, room) = (self.shapes[0].turned(settings.is_on_its_side()), self.shapes[1]);
-        // Each side, if the picture filled the other. A difference of rounding is no reason for bars.
+        // The picture's width if it filled the output's height, and its height if it filled the width. A difference of
+        // rounding is no reason for bars.
         let scale = source.ratio() / room.ratio();
         let [width, height] = [(room.width, scale), (room.height, scale.recip())]
             .map(|(side, scale)| (f64::from(side) * scale).round() as u32);
         if settings.add_borders && width != room.width && height != room.height {
             options.fit = Fit::Contain;
         }
-        // Tags that only the caps carry are no work.
+        // The pixel aspect ratio and HDR peaks change only the caps, and need no conversion.
         let samples = |info: VideoInfo| {
             let tags = Tags { pixel_aspect: None, ..info.guessed().tags().with_peak(None) };
             (info.format(), info.width(), info.height(), tags)

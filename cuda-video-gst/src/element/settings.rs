@@ -35,7 +35,7 @@ pub(super) struct Settings {
     pub(super) filter: Filter,
     pub(super) add_borders: bool,
     direction: Direction,
-    /// What `auto` stands for.
+    /// The orientation in the stream's tags, which `video-direction=auto` follows.
     tagged: Direction,
 }
 
@@ -76,7 +76,7 @@ impl Settings {
         ]
     }
 
-    /// GLib has checked the name and the value's type.
+    /// Sets a property. GLib has checked the name and the value's type.
     pub(super) fn set(&mut self, name: &str, value: &glib::Value) {
         match name {
             "cuda-device-id" => self.device = value.get::<i32>().unwrap_or(-1).try_into().ok(),

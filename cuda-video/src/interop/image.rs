@@ -122,6 +122,10 @@ pub struct Image<'a> {
 
 impl Image<'_> {
     /// Copies one plane of `frame` into the image, which has its size, channels and sample size.
+    ///
+    /// # Errors
+    ///
+    /// As [`read`](Self::read). Also [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the image is read-only.
     pub fn write<'f>(
         &mut self,
         stream: &Stream,
@@ -133,6 +137,12 @@ impl Image<'_> {
     }
 
     /// Copies the image into one plane of `frame`.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the frame has no such plane, or the plane's size,
+    /// channels or sample size differ from the image's. [`Unsupported`](crate::ErrorKind::Unsupported) for floats, bit
+    /// fields or a plane of three channels.
     pub fn read<'f>(
         &self,
         stream: &Stream,
@@ -145,6 +155,10 @@ impl Image<'_> {
 
     /// Gives the array to `work`, which may queue reads of it on `stream` and on no other, and writes
     /// unless the image is read-only.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     pub fn use_on<T>(&mut self, stream: &Stream, work: impl FnOnce(CUarray) -> T) -> Result<T> {
         stream.context().require_same(&self.array.context, "image")?;
         submit(
@@ -154,7 +168,8 @@ impl Image<'_> {
         )
     }
 
-    /// `access` is the image's; the frame gets the other.
+    /// Copies between the image and plane `index` of `frame`. `access` is what happens to the image: a write reads the
+    /// frame, and a read writes it.
     fn copy(
         &self,
         stream: &Stream,

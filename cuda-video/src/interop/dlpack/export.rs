@@ -17,22 +17,38 @@ use crate::{DevicePlane, Error, Frame, ReadOnlyFrame, Result, Stream, Tensor};
 ///
 /// If the deleter runs while that stream is being captured into a graph, the memory and the stream are
 /// [kept until the capture ends](Stream::end_loan).
+///
+/// # Errors
+///
+/// Only [the driver's](crate#errors).
 pub fn export_tensor(tensor: Tensor, consumer: &Stream) -> Result<Dlpack> {
     tensor_of(Arc::new(tensor), Access::Write, consumer)
 }
 
 /// As [`export_tensor`], flagged read-only, so that you can go on reading it. [`Arc::get_mut`] succeeds again
 /// once the export is deleted.
+///
+/// # Errors
+///
+/// Only [the driver's](crate#errors).
 pub fn export_tensor_read_only(tensor: Arc<Tensor>, consumer: &Stream) -> Result<Dlpack> {
     tensor_of(tensor, Access::Read, consumer)
 }
 
-/// As [`export_tensor`], for each plane of a frame. It returns to its pool when all are deleted.
+/// As [`export_tensor`], for each plane of a frame. The frame returns to its pool when all the exports are deleted.
+///
+/// # Errors
+///
+/// Only [the driver's](crate#errors).
 pub fn export_planes(frame: Frame, consumer: &Stream) -> Result<Vec<Dlpack>> {
     planes_of(frame.into(), Access::Write, consumer)
 }
 
 /// As [`export_planes`], flagged read-only, for a frame that is shared or that another library lent.
+///
+/// # Errors
+///
+/// Only [the driver's](crate#errors).
 pub fn export_planes_read_only(
     frame: impl Into<ReadOnlyFrame>,
     consumer: &Stream,
@@ -59,7 +75,7 @@ fn planes_of(frame: ReadOnlyFrame, access: Access, consumer: &Stream) -> Result<
 
 /// One use of some storage, which lasts until this is dropped. For a write, it has the only reference.
 struct Loan<T: Send + 'static> {
-    /// Only `drop` takes it.
+    /// What keeps the storage alive. `None` only during `drop`.
     owner: Option<T>,
     storage: fn(&T) -> &Storage,
     access: Access,

@@ -13,10 +13,16 @@ use crate::{
 ///
 /// To give the result back without waiting, [export](super::export_tensor) it.
 ///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `exported` is malformed, flagged read-only or not
+/// contiguous, or if its shape or type differs from `info`'s. [`WrongContext`](crate::ErrorKind::WrongContext) if it is
+/// not on the stream's GPU. Also as [`Tensor::wrap`].
+///
 /// # Safety
 ///
-/// The memory is valid in the context of `stream`, and the producer has made `stream` wait for its work.
-/// Until the deleter is called, it uses the memory only as the consumer of an export.
+/// The memory is valid in the context of `stream`, and the producer has made `stream` wait for its work. Until the
+/// deleter is called, the producer uses the memory only as the consumer of an export.
 pub unsafe fn import_tensor(exported: Dlpack, info: TensorInfo, stream: &Stream) -> Result<Tensor> {
     require_writable(&exported)?;
     let wanted = Shape::of_tensor(stream.context(), &info)?;
@@ -27,6 +33,11 @@ pub unsafe fn import_tensor(exported: Dlpack, info: TensorInfo, stream: &Stream)
 }
 
 /// As [`import_tensor`], for a frame whose planes each have their own tensor. Rows may be padded.
+///
+/// # Errors
+///
+/// As [`import_planes_read_only`]. Also [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if a plane is flagged
+/// read-only.
 ///
 /// # Safety
 ///
@@ -42,6 +53,12 @@ pub unsafe fn import_planes(
 }
 
 /// As [`import_planes`], for planes that are flagged read-only or that the producer goes on reading.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless there is one well-formed tensor for each plane, with
+/// that plane's shape and type and contiguous rows. [`WrongContext`](crate::ErrorKind::WrongContext) if one is not on
+/// the stream's GPU. Also as [`Memory::wrap`].
 ///
 /// # Safety
 ///
@@ -81,7 +98,7 @@ fn require_writable(exported: &Dlpack) -> Result<()> {
     }
 }
 
-/// Its address, and the bytes from one row to the next.
+/// Checks `exported` against `wanted`, and returns its address and its pitch in bytes.
 fn locate(
     exported: &Dlpack,
     context: &Context,

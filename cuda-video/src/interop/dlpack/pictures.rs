@@ -20,9 +20,9 @@ const RGB_FORMATS: [Format; 10] = {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Pictures {
-    /// In the array's order.
+    /// The pictures, in the array's order.
     pub frames: Vec<ReadOnlyFrame>,
-    /// The lengths of the axes that count them, which come before a picture's own. One picture has none.
+    /// The lengths of the batch axes, which come before a picture's own axes. Empty for a single picture.
     pub batch_shape: Vec<usize>,
 }
 
@@ -128,7 +128,7 @@ pub unsafe fn import_pictures(
 #[derive(Clone, Copy)]
 struct Axis {
     length: usize,
-    /// In bytes.
+    /// The step between elements, in bytes.
     stride: usize,
 }
 
@@ -139,7 +139,7 @@ impl Axis {
             .filter(|_| length > 0)
     }
 
-    /// Its stride, or `compact` for an axis of one element, whose stride means nothing.
+    /// The axis's stride, or `compact` for an axis of one element, whose stride means nothing.
     fn stride_or(self, compact: usize) -> usize {
         if self.length == 1 { compact } else { self.stride }
     }
@@ -149,13 +149,13 @@ impl Axis {
     }
 }
 
-/// One way to take an array's last axes for a picture.
+/// One way to interpret an array's last axes as a picture.
 #[derive(Clone)]
 struct Reading {
     info: VideoInfo,
     /// Each plane's offset and pitch.
     places: Vec<(usize, usize)>,
-    /// How many axes it takes.
+    /// How many of the array's axes the picture takes.
     rank: usize,
     has_channels_first: bool,
 }

@@ -6,7 +6,7 @@ use crate::{Context, Error, ErrorKind, Format, Result, TensorInfo, VideoInfo};
 
 pub(super) struct Shape {
     pub(super) lengths: Vec<i64>,
-    /// In elements.
+    /// Each axis's stride, in elements.
     pub(super) strides: Vec<i64>,
     pub(super) data_type: DLDataType,
     pub(super) device: DLDevice,
@@ -17,7 +17,7 @@ impl Shape {
         Ok(Self::compact(context, info.picture()?.format(), &info.shape()))
     }
 
-    /// With no padding between its rows.
+    /// The shape of `plane`, with no padding between its rows.
     pub(super) fn of_plane(context: &Context, info: &VideoInfo, plane: usize) -> Self {
         let (format, (columns, rows)) = (info.format(), info.plane_size(plane));
         let components = format.group_bytes(plane) / format.sample_bytes();

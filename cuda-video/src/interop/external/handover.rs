@@ -23,7 +23,7 @@ use crate::{Context, Error, FrameMut, Result, Stream};
 pub struct Handover<'a>(Vec<(&'a dyn Tracked, &'a Context)>);
 
 impl<'a> Handover<'a> {
-    /// Hands over nothing yet.
+    /// Creates a handover with no frames or images.
     pub fn new() -> Self {
         Self::default()
     }
@@ -44,8 +44,13 @@ impl<'a> Handover<'a> {
     /// Signals the semaphores with one call, after the work queued so far on `stream` and all work on
     /// the frames and images, on any stream.
     ///
-    /// A value is refused unless it is above every value signalled through that semaphore before, and
-    /// above every value that `stream` has waited for.
+    /// A [`Signal::Value`] must be above every value signalled through that semaphore before, and above every value
+    /// that `stream` has waited for.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `signals` is empty or lists a semaphore twice, if a
+    /// signal does not suit its semaphore's kind, or if a value is too low.
     #[doc(alias = "cuSignalExternalSemaphoresAsync")]
     pub fn signal(self, stream: &Stream, signals: &[(&Semaphore, Signal)]) -> Result<()> {
         // Checking a value and queueing its signal are one step, whichever semaphores a call has.
@@ -92,6 +97,11 @@ impl<'a> Handover<'a> {
 
     /// Makes later work on `stream`, and later work on the frames and images on any stream, wait for
     /// the semaphores. The frames count as written, so a map then downloads them again.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `waits` is empty or lists a semaphore twice, or if a
+    /// wait does not suit its semaphore's kind.
     #[doc(alias = "cuWaitExternalSemaphoresAsync")]
     pub fn wait(self, stream: &Stream, waits: &[(&Semaphore, Wait)]) -> Result<()> {
         let parameters = waits
@@ -100,7 +110,7 @@ impl<'a> Handover<'a> {
             .collect::<Result<Vec<_>>>()?;
         let (queue, raw) = self.prepare(stream, waits.iter().map(|it| it.0))?;
         let fences = waits.iter().map(|it| (&it.0.waits as &dyn Tracked, Access::Read));
-        // SAFETY: as for signalling.
+        // SAFETY: the semaphores are alive, `submit` keeps them so, and each has its parameters.
         submit(&queue, fences, || unsafe {
             call!(
                 queue.current(),
@@ -118,7 +128,8 @@ impl<'a> Handover<'a> {
                 semaphore.timeline.lock().awaited(value, &passed);
             }
         }
-        // Only now, as this uploads what the host has written, and the other API had the memory.
+        // Fence the frames only after the wait: this uploads what the host has written, and until the wait the other
+        // API has the memory.
         submit(&queue, self.uses(), || Ok(()))
     }
 
@@ -142,7 +153,7 @@ impl<'a> Handover<'a> {
         Ok((stream.queue()?, raw))
     }
 
-    /// The other API may read or write, so each counts as written.
+    /// The other API may read or write, so each frame and image counts as written.
     fn uses(&self) -> impl Iterator<Item = (&dyn Tracked, Access)> + Clone {
         self.0.iter().map(|it| (it.0 as &dyn Tracked, Access::Write))
     }

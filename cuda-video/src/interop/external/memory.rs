@@ -20,12 +20,12 @@ use crate::{Context, Error, Frame, Image, Layout, Memory, Result, SharedHandle, 
 /// What the exporter knows of its memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MemoryOptions {
-    /// The bytes that it allocated.
+    /// The size of the allocation, in bytes.
     pub size: usize,
-    /// Whether it was allocated for one buffer or image alone, as Vulkan's dedicated allocations are.
-    /// A Direct3D resource always counts as such.
+    /// Whether the memory was allocated for one buffer or image alone, as Vulkan's dedicated allocations are. A
+    /// Direct3D resource always counts as such.
     pub dedicated: bool,
-    /// The UUID of its GPU.
+    /// The UUID of the GPU that the memory is on.
     pub device_uuid: [u8; 16],
 }
 
@@ -35,7 +35,7 @@ pub struct MemoryOptions {
 pub enum ImageUsage {
     /// Copies, sampling or storage.
     Plain,
-    /// Rendering to, whatever else it is for.
+    /// A render target, whatever other uses it has.
     ColorAttachment,
 }
 
@@ -58,6 +58,17 @@ pub enum RawMemory {
 }
 
 /// Another API's allocation. Its frames and images keep it alive, and may not overlap one another.
+///
+/// ```no_run
+/// # use cuda_video::{*, external::*};
+/// # fn import(gpu: &Context, handle: SharedHandle, size: usize, device_uuid: [u8; 16]) -> Result<Frame> {
+/// let options = MemoryOptions { size, dedicated: false, device_uuid };
+/// // SAFETY: the options describe Vulkan's allocation, which Vulkan uses only after a `Handover`.
+/// let memory = unsafe { ExternalMemory::import(gpu, handle, options) }?;
+/// let info = VideoInfo::new(Format::Rgba, 1280, 720)?;
+/// memory.frame(info, 0, Layout::packed(info))
+/// # }
+/// ```
 #[derive(Clone)]
 #[doc(alias = "CUexternalMemory")]
 pub struct ExternalMemory(Arc<Shared>);
@@ -66,7 +77,7 @@ struct Shared {
     context: Context,
     raw: Handle<CUextMemory_st>,
     size: usize,
-    /// All of it, mapped once, as the driver advises.
+    /// The whole allocation as one buffer. It is mapped once, as the driver advises, when the first frame needs it.
     buffer: Mutex<Option<DeviceBuffer>>,
     claimed: Mutex<Vec<Range<usize>>>,
 }
@@ -77,6 +88,12 @@ struct Claim(Arc<Shared>, Range<usize>);
 impl ExternalMemory {
     /// Imports Vulkan's opaque file descriptor, or on Windows its NT handle. The handle is used up
     /// whether or not this succeeds.
+    ///
+    /// # Errors
+    ///
+    /// [`WrongContext`](crate::ErrorKind::WrongContext) if `options.device_uuid` is not the context's GPU.
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the driver rejects the handle, or
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if it cannot import that kind of memory.
     ///
     /// # Safety
     ///
@@ -113,6 +130,12 @@ impl ExternalMemory {
     }
 
     /// As [`import`](Self::import), for the other kinds of Windows handle.
+    ///
+    /// # Errors
+    ///
+    /// [`WrongContext`](crate::ErrorKind::WrongContext) if `options.device_uuid` is not the context's GPU.
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the driver rejects the handle, or
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if it cannot import that kind of memory.
     ///
     /// # Safety
     ///
@@ -175,6 +198,12 @@ impl ExternalMemory {
     }
 
     /// The frame in a buffer, or a linearly tiled image, that starts at `offset`.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `layout` was not made for `info`'s format and size, if
+    /// `offset` is not aligned to a sample, or if the frame runs past the memory's end or overlaps another frame or
+    /// image.
     pub fn frame(&self, info: VideoInfo, offset: usize, layout: Layout) -> Result<Frame> {
         layout.check(&info)?;
         let (claim, Shared { context, raw, size, buffer, .. }) =
@@ -203,6 +232,12 @@ impl ExternalMemory {
 
     /// The optimally tiled 2D image, of one level, that takes the bytes in `range` and holds `plane` of
     /// frames like `info`.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the format has no such plane, or if `range` is too
+    /// short, runs past the memory's end or overlaps another frame or image.
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) for floats, bit fields or a plane of three channels.
     ///
     /// # Safety
     ///
@@ -289,7 +324,7 @@ struct Levels(Handle<CUmipmappedArray_st>, Claim);
 
 impl Drop for Levels {
     fn drop(&mut self) {
-        // SAFETY: this is their only owner.
+        // SAFETY: this is the mipmapped array's only owner.
         self.1
             .0
             .context
@@ -305,7 +340,7 @@ pub struct ExternalImage {
 }
 
 impl ExternalImage {
-    /// Lends it, to copy a frame's plane in or out.
+    /// Borrows the image, to copy a frame's plane in or out.
     pub fn view_mut(&mut self) -> Image<'_> {
         Image { array: &self.array, writable: true }
     }

@@ -46,14 +46,26 @@ pub enum RawSemaphore {
 
 /// Another API's semaphore. Dropping it waits for the signals and waits that are queued on it, so see
 /// that the other side will signal what is being waited for.
+///
+/// ```no_run
+/// # use cuda_video::{*, external::*};
+/// # fn follow(stream: &Stream, handle: SharedHandle, device_uuid: [u8; 16]) -> Result<()> {
+/// let timeline = Semaphore::import(stream.context(), handle, SemaphoreKind::Timeline, device_uuid)?;
+/// timeline.wait(stream, Wait::Value(1))?; // for Vulkan's signal
+/// // Queue some work.
+/// timeline.signal(stream, Signal::Value(2))
+/// # }
+/// ```
 #[doc(alias = "CUexternalSemaphore")]
 pub struct Semaphore {
     pub(super) context: Context,
     pub(super) raw: Handle<CUextSemaphore_st>,
     pub(super) kind: SemaphoreKind,
-    /// Each signal is a write, so that they take effect in the order in which they were checked.
+    /// The fences of the queued signals. Each counts as a write, so that the signals take effect in the order in which
+    /// they were checked.
     pub(super) signals: Mutex<Fences>,
-    /// Apart from those, since a wait may be for a signal that is queued later.
+    /// The fences of the queued waits. They are kept apart from the signals', since a wait may be for a signal that is
+    /// queued later.
     pub(super) waits: Mutex<Fences>,
     pub(super) timeline: Mutex<Timeline>,
 }
@@ -63,6 +75,12 @@ impl Semaphore {
     /// UUID `device`. The handle is used up whether or not this succeeds, and the driver checks it.
     ///
     /// A binary semaphore takes one wait for each signal. A wait that nothing signals never ends.
+    ///
+    /// # Errors
+    ///
+    /// [`WrongContext`](crate::ErrorKind::WrongContext) if `device` is not the context's GPU.
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `kind` has no handle of this type, or the driver
+    /// rejects the handle. [`Unsupported`](crate::ErrorKind::Unsupported) if the driver cannot import that kind.
     #[doc(alias = "cuImportExternalSemaphore")]
     pub fn import(
         context: &Context,
@@ -99,6 +117,10 @@ impl Semaphore {
     }
 
     /// As [`import`](Self::import), for the kinds of handle that have no owning type.
+    ///
+    /// # Errors
+    ///
+    /// As [`import`](Self::import).
     ///
     /// # Safety
     ///
@@ -156,12 +178,20 @@ impl Semaphore {
         Ok(Self { context: context.clone(), raw, kind, signals, waits, timeline })
     }
 
-    /// Signals it after the work queued so far on `stream`: see [`Handover::signal`].
+    /// Signals the semaphore after the work queued so far on `stream`: see [`Handover::signal`].
+    ///
+    /// # Errors
+    ///
+    /// As [`Handover::signal`].
     pub fn signal(&self, stream: &Stream, signal: Signal) -> Result<()> {
         Handover::new().signal(stream, &[(self, signal)])
     }
 
-    /// Makes later work on `stream` wait for it: see [`Handover::wait`].
+    /// Makes later work on `stream` wait for the semaphore: see [`Handover::wait`].
+    ///
+    /// # Errors
+    ///
+    /// As [`Handover::wait`].
     pub fn wait(&self, stream: &Stream, wait: Wait) -> Result<()> {
         Handover::new().wait(stream, &[(self, wait)])
     }

@@ -4,14 +4,14 @@ use crate::driver::{Fence, StreamId};
 
 #[derive(Default)]
 pub(super) struct Timeline {
-    /// By the time of the next signal, on any stream.
+    /// The least value that the timeline will have by the time of the next signal, on any stream.
     reached: u64,
     /// The highest value that each stream waits for, and the point after that wait.
     awaited: Vec<(u64, Fence)>,
 }
 
 impl Timeline {
-    /// The least that it will be when a signal queued now on `stream` takes effect.
+    /// The least value that the timeline will have when a signal queued now on `stream` takes effect.
     pub(super) fn reached_on(&self, stream: StreamId) -> u64 {
         let own = self.awaited.iter().find(|(_, passed)| passed.stream() == stream);
         own.map_or(0, |&(value, _)| value).max(self.reached)

@@ -12,16 +12,20 @@ use crate::{Context, Converter, Device, Driver, Error, ErrorKind, Result};
 /// Which of the GPUs behind a GL context to list. They differ only with SLI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DeviceList {
-    /// All of them.
+    /// All the GPUs.
     All,
-    /// Those that render the current frame.
+    /// The GPUs that render the current frame.
     CurrentFrame,
-    /// Those that will render the next.
+    /// The GPUs that will render the next frame.
     NextFrame,
 }
 
-/// The CUDA devices behind the thread's current GL context. Fails if there is no such context, or if
-/// it is another vendor's.
+/// The CUDA devices behind the thread's current GL context.
+///
+/// # Errors
+///
+/// The driver's error, usually [`Unsupported`](crate::ErrorKind::Unsupported) or [`Other`](crate::ErrorKind::Other), if
+/// no GL context is current or if it is another vendor's.
 #[doc(alias = "cuGLGetDevices")]
 pub fn devices(driver: &Driver, list: DeviceList) -> Result<Vec<Device>> {
     let list = match list {
@@ -42,6 +46,18 @@ pub fn devices(driver: &Driver, list: DeviceList) -> Result<Vec<Device>> {
 }
 
 /// The thread's GL context, paired with a CUDA context. Clones share it.
+///
+/// ```no_run
+/// use cuda_video::Context;
+/// use cuda_video::gl::{Gl, Headless};
+///
+/// let gpu = Context::primary(0)?;
+/// let headless = Headless::new(gpu.device())?;
+/// // SAFETY: the headless context is current, and outlives `gl`.
+/// let gl = unsafe { Gl::new(&gpu, |name| headless.proc_address(name)) }?;
+/// gl.probe()?;
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Gl(pub(super) Rc<Shared>);
 
@@ -57,7 +73,13 @@ pub(super) struct Shared {
 }
 
 impl Gl {
-    /// `load` finds GL functions by name, as for any loader. Fails if no GL context is current.
+    /// Pairs the thread's current GL context with `gpu`. `load` finds GL functions by name, as for any GL loader.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if no GL context is current.
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if `load` lacks OpenGL 3's functions. A context that cannot share
+    /// memory with CUDA is no error here: see [`probe`](Self::probe).
     ///
     /// # Safety
     ///
@@ -94,7 +116,12 @@ impl Gl {
         Ok(Self(Rc::new(Shared { gpu: gpu.clone(), api, functions, converter, renderer, interop })))
     }
 
-    /// Whether objects can be registered. The error names the renderer, and says why not.
+    /// Checks that GL objects can be registered with CUDA.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if GL does not run on the CUDA context's GPU, in which case the
+    /// message names the renderer, or after [`without_interop`](Self::without_interop).
     pub fn probe(&self) -> Result<()> {
         self.0.interop.clone()
     }

@@ -76,7 +76,7 @@ impl Functions {
                 self.integer(TEXTURE_BINDING_2D).cast_unsigned()
             })
         };
-        // Another kind does not bind, and every later call would then act on some other texture.
+        // A texture of another target does not bind, and every later call would then act on some other texture.
         if texture == 0 || bound != texture {
             return Err(Error::invalid(format!("{texture} does not name a GL_TEXTURE_2D")));
         }
@@ -93,7 +93,7 @@ impl Functions {
         Ok(Texels { width: width as usize, height: height as usize, channels, sample_bytes })
     }
 
-    /// `bytes` holds `texels`, tightly packed.
+    /// Uploads `bytes` to the texture's first level. They must hold `texels`, tightly packed.
     pub(super) unsafe fn write(&self, texture: u32, texels: Texels, bytes: &[u8]) {
         let ((format, kind), width, height) =
             (format_of(texels), texels.width as i32, texels.height as i32);
@@ -115,7 +115,7 @@ impl Functions {
         }
     }
 
-    /// The texture's first level is `texels`, and `bytes` has room for them.
+    /// Downloads the texture's first level, which must have the shape `texels`. `bytes` must have room for it.
     pub(super) unsafe fn read(&self, texture: u32, texels: Texels, bytes: &mut [u8]) -> Result<()> {
         // SAFETY: by the contract of every method. Loaders give a stub for what a context lacks.
         let get =
@@ -185,7 +185,7 @@ impl Functions {
     }
 }
 
-/// RED, RG or RGBA, of unsigned bytes or shorts.
+/// GL's pixel format and type for `texels`: RED, RG or RGBA, of unsigned bytes or shorts.
 fn format_of(texels: Texels) -> (u32, u32) {
     ([0x1903, 0x8227, 0, 0x1908][texels.channels - 1], [0x1401, 0x1403][texels.sample_bytes - 1])
 }

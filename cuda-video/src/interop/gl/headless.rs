@@ -24,6 +24,11 @@ pub struct Headless {
 
 impl Headless {
     /// Makes a context on the GPU that is CUDA's `device`.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if EGL is not installed, or cannot make such a context on that
+    /// GPU.
     pub fn new(device: &Device) -> Result<Self> {
         let is_on_it = || {
             devices(device.driver(), DeviceList::All).is_ok_and(|devices| devices.contains(device))
@@ -34,6 +39,11 @@ impl Headless {
     }
 
     /// Makes a context on the first device that EGL can use, which may be Mesa's software one.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if EGL is not installed, or cannot make such a context on any
+    /// device.
     pub fn any() -> Result<Self> {
         Self::first_where(|| true)
     }

@@ -24,6 +24,10 @@ pub struct Mapped<'a> {
 
 impl Mapped<'_> {
     /// A buffer's frame, for reading. If its contents are discarded, it holds only what this map has written.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the resource is an image.
     pub fn view(&self) -> Result<FrameRef<'_>> {
         match (self.loan, &self.description) {
             (Loan::Buffer(storage), Some(description)) => Ok(FrameRef { storage, description }),
@@ -32,6 +36,11 @@ impl Mapped<'_> {
     }
 
     /// A buffer's frame, for writing.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the resource is an image, or is registered or mapped
+    /// read-only.
     pub fn view_mut(&mut self) -> Result<FrameMut<'_>> {
         match (self.loan, &mut self.description) {
             (Loan::Buffer(storage), Some(description)) if self.writable => {
@@ -43,6 +52,10 @@ impl Mapped<'_> {
     }
 
     /// A texture's or a renderbuffer's image.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the resource is a buffer.
     pub fn image(&mut self) -> Result<Image<'_>> {
         match self.loan {
             Loan::Image(array) => Ok(Image { array, writable: self.writable }),
@@ -64,6 +77,12 @@ impl Gl {
     /// gl.map(stream, [buffer], |[mut buffer]| converter.convert(stream, camera, buffer.view_mut()?))
     /// # }
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if a buffer is smaller than its layout,
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if an image has layers or depth, or the error that `body`
+    /// returns.
     #[doc(alias = "cuGraphicsMapResources", alias = "gst_cuda_graphics_resource_map")]
     pub fn map<T, const N: usize>(
         &self,
@@ -77,6 +96,10 @@ impl Gl {
     }
 
     /// As [`map`](Self::map), for a number of resources that is not known beforehand.
+    ///
+    /// # Errors
+    ///
+    /// As [`map`](Self::map).
     pub fn map_all<T>(
         &self,
         stream: &Stream,
@@ -104,7 +127,7 @@ impl Gl {
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             let mapped = queue.fence(Waiter::Gpu)?;
             for resource in resources.iter() {
-                // SAFETY: it is mapped, and the loan is handed back before the unmap.
+                // SAFETY: the resource is mapped, and the loan is handed back before the unmap.
                 loans.push(unsafe { borrow(resource, &queue, &mapped) }?);
             }
             let lend = resources.iter_mut().zip(&loans).map(|(resource, loan)| Mapped {
@@ -121,7 +144,7 @@ impl Gl {
                 Loan::Image(mut array) => array.fences.get_mut().leave_to(&queue),
             }
         }
-        // SAFETY: they are mapped, and the stream or the CPU has just waited for every use.
+        // SAFETY: the resources are mapped, and the stream or the CPU has just waited for every use.
         let unmapped = unsafe {
             call!(
                 queue.current(),
@@ -136,7 +159,7 @@ impl Gl {
     }
 }
 
-/// The address or the array may differ from one map to the next.
+/// Looks up a mapped resource's address or array, which may differ from one map to the next.
 ///
 /// # Safety
 ///

@@ -16,9 +16,9 @@ bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     #[doc(alias = "CUgraphicsRegisterFlags")]
     pub struct RegisterFlags: u32 {
-        /// It never writes.
+        /// CUDA never writes the object.
         const READ_ONLY = CUgraphicsRegisterFlags::CU_GRAPHICS_REGISTER_FLAGS_READ_ONLY.0 as _;
-        /// It writes all of it each time, so the earlier contents are lost.
+        /// CUDA overwrites the whole object in each map, so the earlier contents are lost.
         const WRITE_DISCARD = CUgraphicsRegisterFlags::CU_GRAPHICS_REGISTER_FLAGS_WRITE_DISCARD.0 as _;
         /// Kernels use the image as a surface.
         const SURFACE = CUgraphicsRegisterFlags::CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST.0 as _;
@@ -32,24 +32,35 @@ bitflags::bitflags! {
 #[doc(alias = "CUgraphicsMapResourceFlags")]
 #[non_exhaustive]
 pub enum MapFlags {
-    /// It reads and writes, as far as the registration allows.
+    /// CUDA reads and writes, as far as the registration allows.
     #[default]
     ReadWrite,
-    /// It does not write.
+    /// CUDA does not write.
     ReadOnly,
-    /// It writes all of it, so the earlier contents are lost.
+    /// CUDA overwrites the whole object, so the earlier contents are lost.
     WriteDiscard,
 }
 
 /// A registered buffer, texture or renderbuffer. Registering is slow, so keep it and
 /// [map](Gl::map) it for each frame. Dropping it waits for its work and unregisters it.
+///
+/// ```no_run
+/// # use cuda_video::{*, gl::*};
+/// # fn clear(gl: &Gl, stream: &Stream, name: u32) -> Result<()> {
+/// let info = VideoInfo::new(Format::Rgba, 1280, 720)?;
+/// // SAFETY: `name` is a buffer of this GL context, and is left alone while the resource lives.
+/// let mut buffer = unsafe { gl.register_buffer(name, info, Layout::packed(info), RegisterFlags::WRITE_DISCARD) }?;
+/// gl.map(stream, [&mut buffer], |[mut mapped]| mapped.view_mut()?.fill(stream, [0, 0, 0, 255]))?;
+/// # Ok(())
+/// # }
+/// ```
 #[doc(alias = "GstCudaGraphicsResource", alias = "CUgraphicsResource")]
 pub struct Resource {
     pub(super) gl: Gl,
     pub(super) raw: CUgraphicsResource,
     /// The frame in a buffer; none for an image.
     pub(super) frame: Option<(Description, Layout)>,
-    /// Holds the last unmap.
+    /// The fence after the last unmap.
     pub(super) fences: Mutex<Fences>,
     register_flags: RegisterFlags,
     map_flags: MapFlags,
@@ -57,6 +68,11 @@ pub struct Resource {
 
 impl Gl {
     /// Registers a buffer that holds one frame. It must be as large as `layout` when it is mapped.
+    ///
+    /// # Errors
+    ///
+    /// As [`probe`](Self::probe). Also [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `layout` was not made
+    /// for `info`'s format and size, or the buffer has no storage.
     ///
     /// # Safety
     ///
@@ -89,6 +105,11 @@ impl Gl {
     /// `GL_TEXTURE_RECTANGLE`. `GL_RGB8` has four channels for CUDA; packed formats such as
     /// `GL_RGB10_A2` are refused.
     ///
+    /// # Errors
+    ///
+    /// As [`probe`](Self::probe). Also the driver's error, usually
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument), if the texture has no storage or its format is refused.
+    ///
     /// # Safety
     ///
     /// As for [`register_buffer`](Self::register_buffer).
@@ -107,6 +128,10 @@ impl Gl {
     }
 
     /// Registers a renderbuffer that is not multisampled.
+    ///
+    /// # Errors
+    ///
+    /// As [`register_texture`](Self::register_texture).
     ///
     /// # Safety
     ///
@@ -146,7 +171,11 @@ impl Gl {
 }
 
 impl Resource {
-    /// Sets how the maps to come will use it.
+    /// Sets how later maps will use the resource.
+    ///
+    /// # Errors
+    ///
+    /// Only [the driver's](crate#errors).
     #[doc(alias = "cuGraphicsResourceSetMapFlags")]
     pub fn set_map_flags(&mut self, flags: MapFlags) -> Result<()> {
         let raw = match flags {

@@ -10,10 +10,10 @@ use crate::{Error, Frame, FrameMut, FrameRef, Image, Result, Stream, VideoInfo};
 /// Which of a frame's rows is a texture's first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum RowOrder {
-    /// The top one, as in memory.
+    /// The top row, as in memory.
     #[default]
     TopFirst,
-    /// The bottom one, as GL draws and reads its framebuffers.
+    /// The bottom row, as GL draws and reads its framebuffers.
     BottomFirst,
 }
 
@@ -22,20 +22,37 @@ pub enum RowOrder {
 ///
 /// Where [`Gl::probe`] succeeds, the pixels stay on the GPU and the CPU does not wait. Where it does
 /// not, the same pixels go through the host.
+///
+/// ```no_run
+/// # use cuda_video::{*, gl::*};
+/// # fn show(gl: &Gl, stream: &Stream, camera: &Frame, name: u32) -> Result<()> {
+/// let info = VideoInfo::new(Format::Rgba, 1280, 720)?;
+/// // SAFETY: `name` is a texture of this GL context, and keeps its `GL_RGBA8` storage of that size.
+/// let mut textures = unsafe { Textures::new(gl, info, &[name]) }?;
+/// textures.write(stream, camera, RowOrder::TopFirst)?;
+/// # Ok(())
+/// # }
+/// ```
 pub struct Textures {
     gl: Gl,
     names: Vec<u32>,
-    /// Empty if the pixels go through the host.
+    /// Each texture's registration. Empty if the pixels go through the host.
     resources: Vec<Resource>,
     declared: VideoInfo,
-    /// With the tags of the last frame written.
+    /// `declared`, with the tags of the last frame written.
     info: VideoInfo,
-    /// For what has to be converted or flipped on the way.
+    /// An intermediate frame, for pixels that are converted, flipped, read back or passed through the host.
     scratch: Option<Frame>,
 }
 
 impl Textures {
     /// Takes textures that already have storage, of the sizes and formats of `info`'s planes.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless `names` has one distinct `GL_TEXTURE_2D` for each
+    /// plane, of that plane's size, channels and sample size. [`Unsupported`](crate::ErrorKind::Unsupported) for
+    /// floats, bit fields or a plane of three channels.
     ///
     /// # Safety
     ///
@@ -79,13 +96,17 @@ impl Textures {
         })
     }
 
-    /// What they hold, with the tags that a shader needs: those of the last frame written.
+    /// The format and size that the textures hold, with the tags that a shader needs: those of the last frame written.
     pub fn info(&self) -> VideoInfo {
         self.info
     }
 
     /// Puts `frame` in the textures, converted and scaled if it differs from them. GL calls made
     /// afterwards see it.
+    ///
+    /// # Errors
+    ///
+    /// As [`Converter::convert`](crate::Converter::convert).
     pub fn write<'a>(
         &mut self,
         stream: &Stream,
@@ -128,6 +149,11 @@ impl Textures {
 
     /// Puts what GL calls made so far have left in the textures into `frame`, converted and scaled if
     /// it differs from them.
+    ///
+    /// # Errors
+    ///
+    /// As [`Converter::convert`](crate::Converter::convert). Also [`Unsupported`](crate::ErrorKind::Unsupported) on
+    /// OpenGL ES, if the pixels go through the host.
     pub fn read<'a>(
         &mut self,
         stream: &Stream,

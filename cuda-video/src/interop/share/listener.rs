@@ -16,7 +16,7 @@ const BACKLOG: i32 = 1024;
 pub(super) struct Listener {
     socket: Socket,
     path: PathBuf,
-    /// So that a file which has replaced ours is not removed.
+    /// The socket file's device and inode, so that a file which has replaced ours is not removed.
     file: (u64, u64),
 }
 
@@ -39,7 +39,7 @@ impl Listener {
     }
 }
 
-/// Whether it is the socket of a process that has died.
+/// Whether `path` is the socket of a process that has died.
 fn is_abandoned(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket())
         && Socket::connect(path).err() == Some(Errno::CONNREFUSED)
@@ -58,7 +58,7 @@ impl AsFd for Listener {
 impl Drop for Listener {
     fn drop(&mut self) {
         if identity(&self.path).ok() == Some(self.file) {
-            // If it stays, the next publisher replaces it.
+            // If the file stays, the next publisher replaces it.
             let _ = fs::remove_file(&self.path);
         }
     }

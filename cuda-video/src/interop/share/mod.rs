@@ -33,7 +33,7 @@ pub use subscriber::{Received, Subscriber};
 
 use crate::{Error, ErrorKind};
 
-/// The other side has broken the protocol.
+/// The error for when the other side has broken the protocol.
 fn malformed(problem: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::InvalidData, format!("the other process sent {problem}"))
 }

@@ -1,6 +1,6 @@
 //! What a publisher knows of its subscribers: the slots that each has mapped, and the frames it holds.
 //!
-//! Dropping a frame may retire its slot, which takes the lock. So none is dropped while that is held.
+//! Dropping a frame may retire its slot, which takes the lock. So no frame is dropped while the lock is held.
 
 use std::collections::{HashMap, HashSet};
 use std::os::fd::AsFd;
@@ -23,20 +23,21 @@ pub(super) struct Peers {
 struct Peer {
     socket: Arc<Socket>,
     slots: HashSet<u64>,
-    /// Retired slots that it has not been told of.
+    /// Retired slots that this subscriber has not been told of.
     retired: Vec<u64>,
-    /// By sequence number.
+    /// The frames that this subscriber holds, by sequence number.
     loans: HashMap<u64, Arc<Loan>>,
     ended: bool,
 }
 
-/// Attached to a frame's memory, so that subscribers hear when that is freed. Its number is that of the
-/// first frame published in it.
+/// Attached to a frame's memory, so that subscribers hear when that is freed. The slot's number is the sequence number
+/// of the first frame published in that memory.
 struct Slot(u64, Weak<Peers>);
 
 struct Loan {
     frame: Frame,
-    /// A subscriber may still be reading it, and can no longer say when it has done.
+    /// Set if a subscriber that holds the frame is disconnected: it may still be reading, and can no longer say when it
+    /// has finished.
     abandoned: AtomicBool,
 }
 
@@ -77,8 +78,8 @@ impl Peers {
         outcome
     }
 
-    /// Takes back what the subscribers at these places have released, and forgets those that have gone.
-    /// Only one thread changes the list, so its places stay.
+    /// Takes back the frames that the `readable` subscribers have released, and forgets those that have gone.
+    /// `readable` is indexed as the list is, which holds because only one thread adds and removes subscribers.
     pub(super) fn listen(&self, readable: &[bool]) {
         let mut returned = Vec::new();
         let mut list = self.list.lock();
@@ -110,7 +111,8 @@ impl Peer {
         Ok(())
     }
 
-    /// Each message ends a loan or the connection, so no subscriber can keep this going.
+    /// Reads this subscriber's releases. Each message ends a loan or the connection, so no subscriber can keep the loop
+    /// going.
     fn listen(&mut self, returned: &mut Vec<Arc<Loan>>) {
         let error = loop {
             let message = match self.socket.receive() {

@@ -20,9 +20,9 @@ use crate::{
     Context, Error, ExportableAllocator, Frame, FramePool, PoolOptions, Result, VideoInfo,
 };
 
-/// Published frames that the GPU may still be writing.
+/// The most published frames that the GPU may still be writing.
 const MAX_UNFINISHED: usize = 8;
-/// Every socket has room for this many releases.
+/// The limit of `frames_each`. Every socket's buffer has room for this many releases.
 const MAX_FRAMES_EACH: usize = 64;
 const MAX_SLOTS: usize = 4096;
 
@@ -47,24 +47,49 @@ impl Default for PublisherOptions {
 ///
 /// It has two threads: one hears from subscribers, and one waits for frames that the GPU has not
 /// finished. Dropping it sends those, ends the connections and removes the socket.
+///
+/// ```
+/// use cuda_video::share::Publisher;
+/// use cuda_video::{Format, Stream, VideoInfo};
+///
+/// # let (gpu, folder) = (cuda_video::Context::emulated()?, tempfile::tempdir().unwrap());
+/// # let (stream, path) = (Stream::new(&gpu)?, folder.path().join("camera"));
+/// let mut publisher = Publisher::bind(&gpu, &path)?;
+/// let pool = publisher.pool(VideoInfo::new(Format::Gray8, 2, 1)?)?;
+/// for sequence in 0..3 {
+///     let mut frame = pool.acquire()?;
+///     frame.upload(&stream, &[16, 235])?;
+///     assert_eq!(publisher.publish(frame)?, sequence);
+/// }
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 pub struct Publisher {
     context: Context,
     peers: Arc<Peers>,
     published: u64,
-    /// Those given to the sender that it has not yet offered.
+    /// How many frames the sender thread has been given and has not yet offered.
     unsent: Arc<AtomicUsize>,
-    // These end in this order.
+    // Fields drop in order, so the sender offers its last frames before the server ends the connections.
     sender: Thread<SyncSender<(Frame, u64)>>,
     _server: Thread<Stop>,
 }
 
 impl Publisher {
-    /// Listens at `path`. A socket that a dead process left there is replaced; anything else is an error.
+    /// Listens at `path`. A socket that a dead process left there is replaced.
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](crate::ErrorKind::Io) if anything else is at `path`, or if the socket or a thread cannot be made.
     pub fn bind(context: &Context, path: impl AsRef<Path>) -> Result<Self> {
         Self::with_options(context, path, PublisherOptions::default())
     }
 
     /// As [`bind`](Self::bind), with options.
+    ///
+    /// # Errors
+    ///
+    /// As [`bind`](Self::bind). Also [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless `frames_each` is
+    /// from 1 to 64.
     pub fn with_options(
         context: &Context,
         path: impl AsRef<Path>,
@@ -101,6 +126,10 @@ impl Publisher {
     /// frames on both sides.
     ///
     /// Any other pool with the [`ExportableAllocator`] will do too, but subscribers can hold all of a small one.
+    ///
+    /// # Errors
+    ///
+    /// None at present, as the frames are allocated only when they are acquired.
     pub fn pool(&self, info: VideoInfo) -> Result<FramePool> {
         let allocator = Arc::new(ExportableAllocator);
         let options = PoolOptions { allocator, ..PoolOptions::new(MAX_SLOTS) };
@@ -112,6 +141,10 @@ impl Publisher {
     ///
     /// This never waits for a subscriber. It waits for the GPU only while eight earlier frames are
     /// unfinished.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless the frame is from the [`ExportableAllocator`].
     pub fn publish(&mut self, frame: Frame) -> Result<u64> {
         self.context.require_same(frame.context(), "frame")?;
         frame.exportable()?;
@@ -139,7 +172,7 @@ fn last_write(frame: &Frame) -> Option<Fence> {
 }
 
 fn serve(listener: &Listener, stopped: &PipeReader, peers: &Peers) {
-    /// After a failure, such as running out of descriptors, that would at once recur.
+    /// The sleep after a failure that would recur at once, such as running out of descriptors.
     const PAUSE: Duration = Duration::from_millis(20);
 
     loop {
@@ -159,17 +192,18 @@ fn serve(listener: &Listener, stopped: &PipeReader, peers: &Peers) {
     }
 }
 
-/// A forked child may hold the pipe open too, so closing it would not be enough.
+/// Stops the server thread when dropped, by writing to its pipe. Closing the pipe would not be enough, as a forked
+/// child may hold it open too.
 struct Stop(PipeWriter);
 
 impl Drop for Stop {
     fn drop(&mut self) {
-        // It fails only if the thread has ended.
+        // The write fails only if the thread has ended.
         let _ = self.0.write_all(&[0]);
     }
 }
 
-/// A thread that runs until its link is dropped. Dropping this waits for it.
+/// A thread that runs until its link, the sending end of a channel or a pipe, is dropped. Dropping this waits for it.
 struct Thread<Link>(Option<(Link, JoinHandle<()>)>);
 
 impl<Link> Thread<Link> {

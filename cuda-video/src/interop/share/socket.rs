@@ -34,7 +34,8 @@ impl Socket {
         net::connect(&socket, &SocketAddrUnix::new(path)?).map(|()| socket)
     }
 
-    /// Says whether it went. It does not if the other side has gone, or is far behind.
+    /// Sends `message` without blocking, and returns whether it was sent. It is not if the other side has gone, or is
+    /// far behind.
     pub(super) fn send(&self, message: Message, descriptor: Option<BorrowedFd<'_>>) -> bool {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = SendAncillaryBuffer::new(&mut space);
@@ -82,14 +83,14 @@ impl Socket {
         Ok(Some((message, descriptors.pop())))
     }
 
-    /// What has already come can still be received.
+    /// Refuses further messages. Those that have already come can still be received.
     pub(super) fn stop_receiving(&self) {
         let _ = net::shutdown(self, Shutdown::Read);
     }
 
-    /// Ends it for both sides, whoever else holds it open.
+    /// Ends the connection for both sides, whoever else holds it open.
     pub(super) fn close(&self) {
-        // It fails only if it has ended already.
+        // This fails only if the connection has ended already.
         let _ = net::shutdown(self, Shutdown::Both);
     }
 }

@@ -23,15 +23,32 @@ const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Receives a [`Publisher`](super::Publisher)'s frames. It has no thread: to wait for several, or in
 /// an event loop, poll its descriptor and then [receive](Self::receive_timeout) with no time to wait.
+///
+/// ```
+/// use cuda_video::ErrorKind;
+/// use cuda_video::share::Subscriber;
+///
+/// # let (gpu, folder) = (cuda_video::Context::emulated()?, tempfile::tempdir().unwrap());
+/// # let path = folder.path().join("camera");
+/// # let mut publisher = cuda_video::share::Publisher::bind(&gpu, &path)?;
+/// let mut subscriber = Subscriber::connect(&gpu, &path)?;
+/// # let pool = publisher.pool(cuda_video::VideoInfo::new(cuda_video::Format::Gray8, 2, 1)?)?;
+/// # publisher.publish(pool.acquire()?)?;
+/// # drop(publisher);
+/// // The publisher sends one frame, and ends.
+/// assert_eq!(subscriber.receive()?.sequence(), 0);
+/// assert_eq!(subscriber.receive().unwrap_err().kind(), ErrorKind::Closed);
+/// # Ok::<(), cuda_video::Error>(())
+/// ```
 pub struct Subscriber {
     context: Context,
     connection: Arc<Connection>,
 }
 
-/// Frames keep it open, since the publisher hears through it when they are done with.
+/// The link to the publisher. Received frames keep it open, since their releases are sent through it.
 struct Connection {
     socket: Socket,
-    /// None once the connection has ended.
+    /// The publisher's blocks of memory, by slot number. `None` once the connection has ended.
     slots: Mutex<Option<HashMap<u64, Slot>>>,
 }
 
@@ -46,7 +63,7 @@ enum Slot {
 ///
 /// Dropping it waits for the reads that were queued, and then releases it.
 pub struct Received {
-    /// Taken only by `drop`.
+    /// `None` only during `drop`.
     frame: Option<Frame>,
     sequence: u64,
     slot: u64,
@@ -54,8 +71,15 @@ pub struct Received {
 }
 
 impl Subscriber {
-    /// Connects to the publisher at `path`, and will be offered every frame that it publishes from now
-    /// on. Fails with [`ErrorKind::WrongContext`] if that is on another GPU.
+    /// Connects to the publisher at `path`, and will be offered every frame that it publishes from now on.
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](crate::ErrorKind::Io) if nothing listens at `path` or permission is refused, and
+    /// [`WrongContext`](crate::ErrorKind::WrongContext) if the publisher is on another GPU.
+    /// [`TimedOut`](crate::ErrorKind::TimedOut), [`Closed`](crate::ErrorKind::Closed) or
+    /// [`InvalidData`](crate::ErrorKind::InvalidData) if no valid greeting comes within five seconds, and
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if its version of the protocol is unknown.
     pub fn connect(context: &Context, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let socket =
@@ -68,13 +92,22 @@ impl Subscriber {
         Ok(Self { context: context.clone(), connection: Arc::new(connection) })
     }
 
-    /// Sleeps until the next frame comes. Fails with [`ErrorKind::Closed`] once the publisher has gone
-    /// and the frames that it had sent have been received.
+    /// Sleeps until the next frame comes.
+    ///
+    /// # Errors
+    ///
+    /// [`Closed`](crate::ErrorKind::Closed) once the publisher has gone and the frames that it had sent have been
+    /// received. [`InvalidData`](crate::ErrorKind::InvalidData) if it breaks the protocol, or
+    /// [`Io`](crate::ErrorKind::Io) if the socket fails; both end the connection.
     pub fn receive(&mut self) -> Result<Received> {
         self.receive_timeout(Duration::MAX)
     }
 
-    /// As [`receive`](Self::receive), but fails with [`ErrorKind::TimedOut`] after `timeout`.
+    /// As [`receive`](Self::receive), but waits for at most `timeout`.
+    ///
+    /// # Errors
+    ///
+    /// As [`receive`](Self::receive). Also [`TimedOut`](crate::ErrorKind::TimedOut) if no frame comes within `timeout`.
     pub fn receive_timeout(&mut self, timeout: Duration) -> Result<Received> {
         let start = Instant::now();
         loop {
@@ -117,7 +150,7 @@ impl Subscriber {
             }
             (Message::Frame { sequence, slot, timestamp, tags }, _) => {
                 let place = slots.get_mut(&slot).ok_or_else(out_of_turn)?;
-                // If it cannot be mapped now, this frame is missed and the next in its slot tries again.
+                // If the slot cannot be mapped now, this frame is missed and the next in its slot tries again.
                 place.map(&self.context).inspect_err(|_| self.connection.release(sequence))?;
                 let Slot::Idle(mut frame) = std::mem::replace(place, Slot::Held) else {
                     return Err(out_of_turn());
@@ -179,7 +212,7 @@ impl Slot {
 }
 
 impl Received {
-    /// Its place among the publisher's frames, from 0. A gap means that frames were missed.
+    /// The frame's number among the publisher's frames, from 0. A gap means that frames were missed.
     pub fn sequence(&self) -> u64 {
         self.sequence
     }

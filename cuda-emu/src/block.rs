@@ -24,11 +24,11 @@ impl Block {
 
 #[cfg(unix)]
 impl Block {
-    /// Puts `block` behind the addresses, or with none, private memory.
+    /// Maps `block` at `address`, or with `None`, replaces that mapping with private memory.
     ///
     /// # Safety
     ///
-    /// They are whole pages that the caller owns, and the block is as long.
+    /// The `bytes` bytes at `address` are whole pages that the caller owns, and the block is as long.
     pub(crate) unsafe fn map(block: Option<&Self>, address: u64, bytes: usize) -> Outcome {
         let (sharing, file) = match block {
             Some(block) => (libc::MAP_SHARED, std::os::fd::AsRawFd::as_raw_fd(&block.0)),
@@ -57,7 +57,7 @@ impl Block {
     }
 }
 
-/// The addresses keep their own bytes, and nothing can be shared.
+/// Outside Unix, mapping does nothing: the reserved range keeps its own bytes, and nothing can be shared.
 #[cfg(not(unix))]
 impl Block {
     pub(crate) unsafe fn map(_: Option<&Self>, _address: u64, _bytes: usize) -> Outcome {

@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 const TEXTURE_2D: u32 = 0x0DE1;
 pub(crate) const RENDERBUFFER: u32 = 0x8D41;
 const BUFFER_SIZE: u32 = 0x8764;
-/// Width, height and internal format.
+/// The GL parameters for a texture's width, height and internal format.
 const TEXTURE_PROPERTIES: [u32; 3] = [0x1000, 0x1001, 0x1003];
 const RENDERBUFFER_PROPERTIES: [u32; 3] = [0x8D42, 0x8D43, 0x8D44];
-/// Of packing, and of unpacking.
+/// `GL_PACK_ALIGNMENT` and `GL_UNPACK_ALIGNMENT`.
 const ALIGNMENTS: [u32; 2] = [0x0D05, 0x0CF5];
 /// The internal formats that register, with their channels and bytes a sample: R8, RG8, RGB8, RGBA8,
 /// R16, RG16, RGBA16. RGB has a fourth channel underneath, as on a GPU.
@@ -70,7 +70,7 @@ impl Texels {
 #[derive(Clone, Copy)]
 pub(crate) struct Object {
     pub(crate) name: u32,
-    /// None for a buffer.
+    /// An image's GL target, or `None` for a buffer.
     pub(crate) target: Option<u32>,
 }
 
@@ -90,7 +90,7 @@ impl Gl {
         LOADED.get_or_init(load).as_ref()
     }
 
-    /// Nothing if there is no such object, or CUDA has no format for it.
+    /// The object's shape, or `None` if there is no such object or CUDA has no format for it.
     pub(crate) fn describe(&self, Object { name, target }: Object) -> Option<Texels> {
         let mut values = [0; 3];
         // SAFETY: each call writes at most one integer.
@@ -154,7 +154,7 @@ impl Gl {
                     false => (self.glGetNamedBufferSubData)(name, 0, len as isize, bytes),
                 };
             };
-            // A texture in between serves for renderbuffers too.
+            // Copying through an intermediate texture works for renderbuffers too.
             let (mut between, mut alignment, setting) = (0, 4, ALIGNMENTS[usize::from(to_gl)]);
             (self.glCreateTextures)(TEXTURE_2D, 1, &mut between);
             (self.glTextureStorage2D)(between, 1, texels.internal_format, width, height);

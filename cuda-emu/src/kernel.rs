@@ -59,7 +59,7 @@ pub(crate) struct Trace {
     /// The extent of its reads, and of its writes (`true`), in each allocation. Each layer of the
     /// grid has its own, as a batch's frames may lie far apart in one allocation.
     pub(crate) accesses: Vec<(Range<u64>, bool)>,
-    /// The bounds of the allocation behind each of those, and the layer.
+    /// For each entry of `accesses`, the bounds of its allocation and its layer of the grid (`blockIdx.z`).
     allocations: Vec<(Range<u64>, u32)>,
     pub(crate) fault: Option<String>,
 }
@@ -81,7 +81,7 @@ struct Thread<'a> {
     run: &'a Run<'a>,
 }
 
-/// Whom a thread is waiting for.
+/// The kind of barrier at which a thread is waiting.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stop {
     Warp,
@@ -114,7 +114,7 @@ impl Run<'_> {
     /// Runs each warp up to the block's next barrier in turn, until all have ended.
     fn block(&self, block_index: [u32; 3], threads: &[[u32; 3]], stacks: &mut Stacks) {
         let Launch { constants, block, grid, shared_bytes, .. } = self.launch;
-        // All ones make a NaN of whatever is used before it is written.
+        // Shared memory starts as all ones, so a float that is read before it is written is a NaN.
         let mut memory = vec![u128::MAX; shared_bytes.div_ceil(size_of::<u128>())];
         let shared = memory.as_mut_ptr();
         let start = |&thread_index| {

@@ -48,7 +48,7 @@ pub struct Config {
     pub devices: usize,
     /// Each device's memory in bytes. 8 GiB by default.
     pub memory: usize,
-    /// Their compute capability. 8.0 by default.
+    /// The devices' compute capability. 8.0 by default.
     pub capability: (u8, u8),
     /// Whether the devices can address each other's memory. They can by default.
     pub peer_access: bool,
@@ -95,6 +95,11 @@ impl Emulator {
     }
 
     /// The driver's functions. Call them only while this emulator is alive.
+    ///
+    /// # Errors
+    ///
+    /// [`LoadError::Broken`] if too many emulators were alive when this one was made. [`LoadError::MissingSymbol`] if
+    /// [`Config::missing_exports`] names a required function.
     pub fn api(&self) -> Result<DriverApi, LoadError> {
         if let Slot::Refused(_) = *self.0 {
             return Err(LoadError::Broken {

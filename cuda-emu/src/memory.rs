@@ -9,7 +9,7 @@ use crate::state::Handle;
 
 /// The alignment that a GPU's allocations have.
 const ALIGNMENT: usize = 512;
-/// Of virtual memory: whole pages, on any host.
+/// The granularity of virtual memory, which is a whole number of pages on any host.
 pub(crate) const GRANULARITY: usize = 64 << 10;
 /// What fresh memory holds, so that nothing can count on zeros.
 pub(crate) const POISON: u8 = 0xCD;

@@ -13,7 +13,7 @@ pub(crate) const COUNT: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(5);
 
 static STATES: [Mutex<Option<Box<State>>>; COUNT] = [const { Mutex::new(None) }; COUNT];
-/// One bit for each slot.
+/// A mask with one bit set for each claimed slot.
 static CLAIMED: Mutex<u64> = Mutex::new(0);
 static RELEASED: Condvar = Condvar::new();
 

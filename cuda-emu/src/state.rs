@@ -60,14 +60,14 @@ pub(crate) struct PlannedFailure {
 #[derive(Default)]
 pub(crate) struct Context {
     pub(crate) device: usize,
-    /// How often it is retained, if it is the primary one.
+    /// The retain count of a primary context. `None` for any other.
     pub(crate) references: Option<usize>,
     pub(crate) flags: u32,
     pub(crate) limits: HashMap<CUlimit, usize>,
     pub(crate) cache_config: Option<CUfunc_cache>,
     pub(crate) peers: Vec<Handle>,
     pub(crate) default_stream: StreamId,
-    /// Its stream-ordered frees, which destroying it neither waits for nor carries out.
+    /// The stream-ordered frees, which destroying the context neither waits for nor carries out.
     pub(crate) frees: Clock,
 }
 
@@ -85,7 +85,7 @@ pub(crate) struct Module {
     pub(crate) ptx: String,
     /// The most dynamic shared memory that its kernels may be launched with.
     pub(crate) allowed_shared_bytes: std::ffi::c_int,
-    /// The most that any has been.
+    /// The most dynamic shared memory that any of its kernels has been launched with.
     pub(crate) used_shared_bytes: u32,
     pub(crate) constants: Arc<Constants>,
     pub(crate) functions: Vec<(Handle, &'static Kernel)>,
@@ -99,7 +99,7 @@ pub(crate) struct State {
     pub(crate) initialised: bool,
     pub(crate) lost: bool,
     pub(crate) calls: HashMap<&'static str, u64>,
-    /// By the kernel's name.
+    /// How often each kernel has been launched, by name.
     pub(crate) launches: HashMap<&'static str, u64>,
     pub(crate) planned_failure: Option<PlannedFailure>,
     pub(crate) failed_call: Option<&'static str>,
@@ -121,7 +121,7 @@ pub(crate) struct State {
     pub(crate) captures: Captures,
     pub(crate) callbacks: Callbacks,
 
-    /// By stream id.
+    /// Each stream's queue, indexed by `StreamId`.
     pub(crate) queues: Vec<Queue>,
     /// The queues of destroyed streams, oldest first.
     pub(crate) retired: VecDeque<StreamId>,

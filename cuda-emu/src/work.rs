@@ -15,8 +15,8 @@ use crate::state::{Handle, State};
 /// A longer queue starts to drain, as a GPU's does.
 const MAX_QUEUED: usize = 1024;
 
-/// Past this many destroyed streams that the CPU has not waited for, it counts as having waited for the
-/// oldest. A race with that one's work can then be missed, but the clocks stay short.
+/// Past this many destroyed streams that the CPU has not waited for, the CPU counts as having waited for the oldest. A
+/// race with that one's work can then be missed, but the clocks stay short.
 const MAX_RETIRED: usize = 256;
 
 /// `count` rows of `bytes` bytes.
@@ -71,7 +71,8 @@ pub(crate) enum Work {
         to: u64,
     },
     Launch(Launch),
-    /// A change of hands, such as an allocation or an unmap, which every use must be before or after.
+    /// A change of ownership, such as an allocation or an unmap. It counts as a write, so every use must be ordered
+    /// before or after it.
     Transfer(Rows, &'static str),
     Free(Rows),
 }
@@ -89,11 +90,11 @@ pub(crate) struct Queue {
     pub(crate) unique_id: u64,
     /// The last operation queued, and all that happens before it.
     pub(crate) clock: Clock,
-    /// What happens before the last launch that overlaps nothing. No more is sure to be over when a later one that
-    /// does overlap starts.
+    /// The work that happens before the last launch that overlaps nothing. Only this work is sure to be over when a
+    /// later, overlapping launch starts.
     before_barrier: Clock,
     pub(crate) priority: i32,
-    /// Each with the work that happens before it.
+    /// The operations that have not run yet, each with the work that happens before it.
     pending: VecDeque<(Clock, Work)>,
     finished: u64,
 }
@@ -118,7 +119,7 @@ impl State {
         stream
     }
 
-    /// For a stream that is destroyed. Its work still runs.
+    /// Marks a destroyed stream's queue for reuse. Its work still runs.
     pub(crate) fn retire_queue(&mut self, stream: StreamId) {
         self.captures.abandon(stream);
         self.retired.push_back(stream);
@@ -171,7 +172,7 @@ impl State {
         // Says whether the memory exists, so that the work can be carried out.
         let access = |state: &mut Self, addresses: Range<u64>, write, operation| {
             let exists = state.memory.holding(&addresses).is_some();
-            // No work can race with that: the CPU has waited for it, and so has all that is still queued.
+            // No work can race with a settled access: the CPU has waited for it, and so has all that is still queued.
             let is_settled = |old: Moment| {
                 let mut pending = state.queues.iter().flat_map(|queue| &queue.pending);
                 state.host.covers(old) && pending.all(|(before, _)| before.covers(old))

@@ -36,7 +36,7 @@ pub struct Bindings {
 pub struct Table {
     /// The struct's name.
     pub name: &'static str,
-    /// Its documentation.
+    /// The struct's documentation.
     pub doc: &'static str,
     /// Where its functions are declared.
     pub functions: Functions,

@@ -44,6 +44,11 @@ impl<F> Nullable for Option<F> {
 ///
 /// It is never closed: NVIDIA's libraries start threads and register exit handlers.
 ///
+/// # Errors
+///
+/// [`LoadError::NotFound`] if there is no such library, or [`LoadError::Broken`] if it or a library that it needs
+/// cannot be loaded.
+///
 /// # Safety
 ///
 /// The library's initialisers run, and must be sound.
@@ -66,8 +71,8 @@ pub unsafe fn open_library(
     })
 }
 
-/// The loaders say this only in words. Unix's names the file that is missing, which may instead be
-/// one that the library needs.
+/// Whether the loader's `reason` says that the library `name` does not exist. Loaders say this only in words. Unix's
+/// names the file that is missing, which may instead be one that the library needs.
 fn is_absence(name: &str, reason: &str) -> bool {
     if cfg!(windows) {
         return reason.ends_with("(os error 126)");
@@ -109,6 +114,11 @@ macro_rules! function_table {
 
             /// Fills the table from the shared library `name`, which then stays loaded.
             ///
+            /// # Errors
+            ///
+            /// `LoadError::NotFound` or `LoadError::Broken` if the library cannot be loaded, and
+            /// `LoadError::MissingSymbol` if it lacks a required export.
+            ///
             /// # Safety
             ///
             /// The library must be the one that this table describes.
@@ -121,6 +131,10 @@ macro_rules! function_table {
 
             /// Fills the table with the addresses that `resolve` gives for each export's name.
             ///
+            /// # Errors
+            ///
+            /// `LoadError::MissingSymbol` if `resolve` gives null for a required export.
+            ///
             /// # Safety
             ///
             /// Each address must be null, or a function of that export's signature which stays
@@ -132,7 +146,8 @@ macro_rules! function_table {
                 unsafe { Self::fill(&mut resolve) }
             }
 
-            /// Not generic, as it is long. It has the contract of [`Self::from_fn`].
+            /// The body of [`Self::from_fn`], with the same contract. It is long, so it is not generic and is compiled
+            /// once.
             unsafe fn fill(
                 mut resolve: &mut dyn FnMut(&::core::ffi::CStr) -> *const ::core::ffi::c_void,
             ) -> Result<Self, $crate::LoadError> {

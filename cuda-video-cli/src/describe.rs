@@ -55,7 +55,8 @@ fn stated(facts: Facts) -> Map<String, Value> {
         .collect()
 }
 
-/// For compressed video, what the container says, and then what decoding shows, where that is possible.
+/// The facts of a clip. For compressed video, these are what the container says, and then what decoding shows, where
+/// that is possible.
 fn facts_of(mut opened: Opened, given: &Description, device: DeviceChoice) -> Result<Facts> {
     let (mut facts, mut track) = (Facts::new(), None);
     let length = match &mut opened.contents {
@@ -99,7 +100,8 @@ fn facts_of(mut opened: Opened, given: &Description, device: DeviceChoice) -> Re
     Ok(facts)
 }
 
-/// The index needs no GPU. Of a file that is cut off, it has the frames that are there.
+/// The length, frame rate and damage that indexing the file shows, which needs no GPU. For a file that is cut off, this
+/// counts the frames that are there.
 fn of_index(demuxer: &Demuxer, rate: Option<Ratio>) -> Facts {
     let index = |damage| Video::new(demuxer, FileOptions { damage, ..Default::default() });
     let (video, fault) = match index(Damage::Fail) {
@@ -115,7 +117,7 @@ fn of_index(demuxer: &Demuxer, rate: Option<Ratio>) -> Facts {
     facts
 }
 
-/// The duration is in seconds.
+/// The count of frames, and the duration in seconds.
 fn of_length(frames: Option<u64>, duration: Option<Duration>) -> Facts {
     vec![
         ("frames", json!(frames)),

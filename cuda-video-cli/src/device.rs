@@ -21,7 +21,7 @@ pub(crate) struct Chosen {
 }
 
 impl Chosen {
-    /// Its primary context. That is never dropped, as the system frees it all faster when the program ends.
+    /// The device's primary context. It is never dropped, as the system frees everything faster when the program ends.
     pub(crate) fn context(&self) -> Result<&Context> {
         Ok(self
             .context
@@ -32,7 +32,7 @@ impl Chosen {
 }
 
 impl DeviceChoice {
-    /// Every call gives the first one's device, as each emulator is a GPU of its own.
+    /// Opens the device. Later calls give the same one, as each emulator is a GPU of its own.
     pub(crate) fn open(self) -> Result<&'static Chosen> {
         static CHOSEN: OnceLock<cuda_video::Result<Chosen>> = OnceLock::new();
         Ok(CHOSEN.get_or_init(|| self.choose()).as_ref().map_err(Clone::clone)?)

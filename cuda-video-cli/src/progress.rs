@@ -10,7 +10,7 @@ use std::{fmt, thread};
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 const LOG_INTERVAL: Duration = Duration::from_secs(2);
-/// Work that is over sooner shows no bar, and has its frames not counted.
+/// Work that ends within this time shows no bar, and starts no thread to count its frames.
 const SHORT: Duration = Duration::from_millis(500);
 const BAR_STEPS: u64 = 1000;
 
@@ -21,7 +21,7 @@ thread_local! {
     static SUBJECT: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
-/// Unlike `eprintln!`, it does not panic if nobody is listening.
+/// Prints a line on standard error, above the bar. Unlike `eprintln!`, this does not panic if nobody is listening.
 pub(crate) fn note(text: fmt::Arguments<'_>) {
     let line = SUBJECT.with_borrow(|subject| format!("{subject}{text}\n"));
     BAR.suspend(|| drop(io::stderr().write_all(line.as_bytes())));
@@ -36,9 +36,9 @@ fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).expect("the template is valid")
 }
 
-/// That of a whole run.
+/// The progress of a whole run, over all its files.
 pub(crate) struct Progress {
-    /// Each file counts by its size.
+    /// Each file's weight, which is its size in bytes.
     weights: Vec<f64>,
     start: Instant,
     state: Mutex<State>,
@@ -60,7 +60,7 @@ pub(crate) struct Share<'a> {
     frames: u64,
     expected: Arc<OnceLock<u64>>,
     counter: Option<Box<dyn FnOnce() -> Option<u64> + Send>>,
-    /// The fraction that the run has been told of.
+    /// The fraction of this file that has been added to the run's progress.
     reported: f64,
 }
 
@@ -82,7 +82,7 @@ impl Progress {
         }
     }
 
-    /// That of the file with this number.
+    /// The part of the progress that belongs to the file with this index.
     pub(crate) fn share(&self, file: usize) -> Share<'_> {
         let (weight, expected) = (self.weights[file], Arc::default());
         Share { progress: self, weight, frames: 0, expected, counter: None, reported: 0.0 }

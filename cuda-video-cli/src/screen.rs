@@ -11,7 +11,7 @@ use crate::files::Size;
 
 pub(crate) struct Screen {
     picture: Option<Picture>,
-    /// None for the window's.
+    /// The framebuffer to draw into, or `None` for the window's.
     target: Option<glow::Framebuffer>,
     source: glow::Framebuffer,
     pub(crate) gl: Gl,
@@ -45,7 +45,7 @@ impl Screen {
         self.attach_texture(self.target, size).map(drop)
     }
 
-    /// Draws `frame`, whose picture has the shape of `shape`, on a black ground of the size of `room`.
+    /// Draws `frame` with the aspect ratio of `shape`, centred on a black background of size `room`.
     pub(crate) fn draw(&mut self, frame: &Frame, shape: Size, room: Size) -> Result<()> {
         let (place, info) = (shape.fitted(room), frame.info());
         // The converter reduces, because GL would alias; GL enlarges.

@@ -39,8 +39,8 @@ impl State {
         Ok(index.ok_or(CUresult::CUDA_ERROR_INVALID_DEVICE)?)
     }
 
-    /// The bytes of a multiprocessor, and the most of a block, by the table of compute capabilities in NVIDIA's
-    /// programming guide.
+    /// The bytes of shared memory in a multiprocessor, and the most that one block can have, from the table of compute
+    /// capabilities in NVIDIA's programming guide.
     pub(super) fn shared_memory(&self) -> (c_int, c_int) {
         let (all, block) = match self.config.capability {
             (..8, _) => (64, 64),

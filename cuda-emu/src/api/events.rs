@@ -51,7 +51,7 @@ impl State {
         Ok(())
     }
 
-    /// Streams that are made later must wait too, which is so if the CPU has.
+    /// Emulated as a wait by the CPU, which orders the streams that are made later too.
     pub(super) fn cuCtxWaitEvent(&mut self, context: CUcontext, event: CUevent) -> Outcome {
         self.context(context)?;
         self.cuEventSynchronize(event)

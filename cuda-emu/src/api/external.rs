@@ -36,7 +36,7 @@ impl State {
         semaphore.set(self.add_plain_object(KIND)? as CUexternalSemaphore)?;
         // SAFETY: by this function's contract, and the union is read as its tag says.
         unsafe {
-            // Without the padding, which holds anything.
+            // Record the fields one by one, because the struct's padding is uninitialised.
             let CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC { type_: kind, handle, flags, reserved } =
                 &*handle;
             let (first, name) =
@@ -96,7 +96,7 @@ impl State {
 
     /// # Safety
     ///
-    /// As for signalling.
+    /// There are `count` semaphores and as many parameters.
     pub(super) unsafe fn cuWaitExternalSemaphoresAsync(
         &mut self,
         semaphores: *const CUexternalSemaphore,

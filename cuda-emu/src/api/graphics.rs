@@ -16,7 +16,7 @@ use crate::state::{Outcome, State, misuse, stale};
 use crate::work::{Rows, Work};
 
 const KIND: &str = "graphics resource";
-/// The same bits in the flags of a registration and of a map.
+/// These two bits are the same in the flags of a registration and of a map.
 const READ_ONLY: c_uint = 1;
 const WRITE_DISCARD: c_uint = 2;
 
@@ -152,7 +152,7 @@ impl State {
 
     /// # Safety
     ///
-    /// As for mapping.
+    /// As for `cuGraphicsMapResources`.
     pub(super) unsafe fn cuGraphicsUnmapResources(
         &mut self,
         count: c_uint,
@@ -167,7 +167,7 @@ impl State {
             self.enqueue(stream, Work::Transfer(rows, "an unmap"));
             self.run_everything();
             if !resource.has(READ_ONLY) {
-                // SAFETY: as in mapping.
+                // SAFETY: by this function's contract, and the map's allocation is as large as the object.
                 unsafe {
                     gl.transfer(resource.object, resource.texels, rows.start as *mut u8, true)
                 };

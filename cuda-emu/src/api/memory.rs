@@ -15,7 +15,8 @@ use crate::work::{Rows, Work};
 const INVALID: CUresult = CUresult::CUDA_ERROR_INVALID_VALUE;
 
 impl State {
-    /// Each context has the configured bytes of each kind of memory to itself.
+    /// The bytes that `context` can still allocate. Each context has the configured bytes of each kind of memory to
+    /// itself.
     fn room_for(&self, kind: Kind, context: Handle) -> usize {
         let same_pool =
             self.memory.allocations().filter(|it| it.kind == kind && it.context == context);
@@ -43,7 +44,7 @@ impl State {
         Ok(Rows::one(address, (allocation.addresses.end - address) as usize))
     }
 
-    /// Reports a release of the memory at `address` that the CPU has not earned by waiting.
+    /// Reports a release of the memory at `address` if the CPU has not waited for all the work on it.
     pub(super) fn require_idle(&mut self, address: u64, release: &str) {
         self.run_everything();
         if let Some(access) =
@@ -69,7 +70,7 @@ impl State {
             .ok_or_else(|| misuse(INVALID, "outside every allocation"))
     }
 
-    /// Takes the source and the destination, each with the context that it is said to be in.
+    /// Queues a copy. `sides` are the source and the destination, each with the context that it is said to be in.
     fn copy(&mut self, sides: [(Rows, Handle); 2], stream: CUstream) -> Outcome {
         let stream = self.stream(stream)?;
         for (rows, context) in &sides {
@@ -126,7 +127,7 @@ impl State {
     ///
     /// # Safety
     ///
-    /// `to` has room for so many bytes.
+    /// `to` has room for `bytes` bytes.
     pub(super) unsafe fn cuMemcpyDtoHAsync_v2(
         &mut self,
         to: *mut c_void,

@@ -25,7 +25,7 @@ fn constants_of(ptx: &str) -> Constants {
     comment.split_whitespace().map_while(|word| word.parse().ok()).collect()
 }
 
-/// The compute capability of its `.target`.
+/// The compute capability in the PTX's `.target` directive.
 fn target_of(ptx: &str) -> Option<(u8, u8)> {
     let name = ptx.lines().find_map(|line| line.strip_prefix(".target sm_"))?;
     let number: u8 = name.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok()?;
@@ -38,7 +38,7 @@ impl State {
         self.require_current(module.context, "module").map(|()| module)
     }
 
-    /// Its module, and the kernel that it stands for.
+    /// The module of `function`, and the host kernel that it stands for.
     fn function(&self, function: CUfunction) -> Outcome<(Handle, &'static Kernel)> {
         let found = self.modules.iter().find_map(|(&handle, module)| {
             let own = module.functions.iter().find(|(it, _)| *it == function.addr());
@@ -47,7 +47,7 @@ impl State {
         found.ok_or_else(|| stale("function"))
     }
 
-    /// A kernel's own `__shared__` variables are the host's, and count as none.
+    /// A kernel's static `__shared__` variables live in host memory, so their size is reported as zero.
     pub(super) fn cuFuncGetAttribute(
         &self,
         value: Out<c_int>,

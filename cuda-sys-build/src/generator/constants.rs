@@ -8,7 +8,7 @@ use syn::{ImplItem, Item, ItemConst};
 
 use crate::Result;
 
-/// Adds those that `headers` define to `file`.
+/// Adds to `file` a constant for each such macro that `headers` define.
 pub(super) fn complete(file: &mut syn::File, headers: &str) -> Result<()> {
     let definition = Regex::new(r"(?m)^#define[ \t]+(CU\w+)[ \t]+(\S+)")?;
     let cast = Regex::new(r"^\(\((\w+|void\*)\)(-?\w+)\)$")?;

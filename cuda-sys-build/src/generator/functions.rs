@@ -11,7 +11,7 @@ use syn::{FnArg, ForeignItem, GenericArgument, Item, PathArguments, ReturnType, 
 
 use crate::{Functions, Result};
 
-/// A type's name: the function's base name, the version that brought this revision of it, and a suffix
+/// Matches a `PFN_*` type's name: the function's base name, the version that brought this revision of it, and a suffix
 /// for the form whose default stream is the thread's own.
 const TYPEDEF: &str = r"\bPFN_(\w+?)_v(\d{4,})(_ptds|_ptsz|)\b";
 const DEPRECATED: &str = r#"DEPRECATED\w*(?:\("[^"]*"\))?\s+\w+\s+(?:CUDAAPI\s+)?(\w+)\s*\("#;
@@ -21,7 +21,7 @@ pub(super) struct Function {
     /// The name of its `PFN_*` type, if it has one.
     #[cfg_attr(not(feature = "layout-check"), expect(dead_code))]
     pub(super) typedef: Option<String>,
-    /// Each one's name and type.
+    /// Each parameter's name and type.
     pub(super) parameters: Vec<(String, Type)>,
     pub(super) output: ReturnType,
     pub(super) since: Since,
@@ -64,7 +64,8 @@ fn from_typedefs(
     deprecated: &HashSet<&str>,
 ) -> Result<Vec<Function>> {
     let pattern = Regex::new(TYPEDEF)?;
-    // From the text, as the revisions that the preprocessor hides still count towards `_v2` and `_v3`.
+    // The revisions are read from the headers' text, as the revisions that the preprocessor hides still count towards
+    // `_v2` and `_v3`.
     let mut revisions = BTreeSet::new();
     for (_, [base, version, suffix]) in pattern.captures_iter(headers).map(|it| it.extract()) {
         if suffix.is_empty() {
@@ -143,7 +144,8 @@ fn from_prototypes(
     declarations.filter_map(function).collect()
 }
 
-/// The history's first entry also holds what is older, and a newer toolkit may have what it lacks.
+/// The version that brought the function `name`. The history's first entry also holds older functions, and a function
+/// that it does not list is no newer than `toolkit`.
 fn since(name: &str, history: &[(u32, &str)], toolkit: u32) -> Since {
     match history.iter().position(|(_, names)| names.split_whitespace().any(|it| it == name)) {
         Some(0) => Since::AtLatest(history[0].0),

@@ -41,7 +41,7 @@ impl Bindings {
     }
 
     fn run_bindgen(&self, include: &Path) -> Result<String> {
-        // bindgen would panic without it.
+        // Load libclang first, because bindgen panics if it is missing.
         clang_sys::load()?;
 
         let mut builder = bindgen::builder()

@@ -8,11 +8,11 @@ use crate::sdk::variable;
 use crate::{Result, Sdk};
 
 struct Facts {
-    /// Every folder must hold these, so that all the crates that use it settle on the same one. The
-    /// first has the version.
+    /// The headers that a folder must hold, so that all the crates that use this SDK settle on the same folder. The
+    /// first header defines the version.
     core_headers: &'static [&'static str],
     version_macro: &'static str,
-    /// `cargo xtask check-bindings` builds against the newest of these.
+    /// The versions that are known to work. `cargo xtask check-bindings` builds against the newest of these.
     tested: RangeInclusive<u32>,
 }
 
@@ -41,7 +41,7 @@ impl Sdk {
         self.facts().tested.contains(&version).then_some(include)
     }
 
-    /// Fails if the folder lacks the headers, or they are too old.
+    /// The version of the headers in `include`. Fails if the folder lacks the headers, or they are too old.
     pub(super) fn version_in(self, include: &Path) -> Result<u32> {
         let Facts { core_headers, version_macro: name, tested } = self.facts();
         if let Some(missing) = core_headers.iter().find(|name| !include.join(name).is_file()) {

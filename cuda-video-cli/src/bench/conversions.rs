@@ -20,7 +20,7 @@ pub(super) struct Case {
     filter: Filter,
     antialias: bool,
     rotation: Rotation,
-    /// From PQ in BT.2020 to BT.709.
+    /// Whether the case tone-maps from PQ in BT.2020 to BT.709.
     tone_mapped: bool,
     /// How many random parts of each frame are taken in place of the whole.
     crops: Option<usize>,
@@ -99,7 +99,7 @@ pub(super) struct Times {
     pub(super) bytes: usize,
     pub(super) batch: f64,
     pub(super) single: f64,
-    /// Of the first call, which compiles the kernel.
+    /// The seconds taken by the first call, which compiles the kernel.
     pub(super) first: f64,
 }
 
@@ -142,7 +142,7 @@ impl Case {
         } else {
             results = sources.iter().map(|_| new_frame(to)).collect::<Result<_, _>>()?;
         }
-        // All the sources, or one.
+        // Converts all the sources in a batch, or only the one with this index.
         let mut convert = |only: Option<usize>| match (only, &mut tensors[..]) {
             (None, []) => converter
                 .convert_batch_with(stream, sources.iter().copied().zip(&mut results), options)
@@ -177,7 +177,8 @@ impl Case {
         })
     }
 
-    /// A crop's sides are from a twentieth of the frame's height to a half, as a detector's boxes are.
+    /// The part of `frame` to convert. A random crop's sides are from a twentieth of the frame's height to a half, as a
+    /// detector's boxes are.
     fn part_of(&self, frame: VideoInfo, shrink: u32, random: &mut fastrand::Rng) -> Rect {
         if let Some([x, y, width, height]) = self.crop.map(|it| it.map(|side| side / shrink)) {
             return Rect { x, y, width, height };

@@ -12,7 +12,7 @@ use cuda_video::decode::VideoFile;
 
 use crate::files::Location;
 
-/// Two for each engine of an H100 or H200.
+/// How many streams decode at once: two for each NVDEC engine of an H100 or H200.
 const MANY: usize = 14;
 
 pub(super) fn run(gpu: &Context, path: &Path, as_json: bool) -> Result<()> {

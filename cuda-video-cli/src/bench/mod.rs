@@ -198,7 +198,7 @@ impl Bench {
         Ok(times[times.len() / 2].as_secs_f64())
     }
 
-    /// The share of the limit that moving so many bytes in so many seconds reaches.
+    /// The share of the limit that moving `bytes` in `seconds` reaches.
     fn percent(&self, bytes: usize, seconds: f64) -> f64 {
         100.0 * bytes as f64 / self.copy_rate / seconds
     }

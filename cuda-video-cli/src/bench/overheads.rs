@@ -9,9 +9,9 @@ use cuda_video::{Converter, Format, Frame, FramePool, VideoInfo};
 
 use super::{Bench, Figures};
 
-/// Too few to fill the driver's queue, which would make the CPU wait for the GPU.
+/// The calls in one timed run: too few to fill the driver's queue, which would make the CPU wait for the GPU.
 const CALLS: u32 = 200;
-/// Its parameter is as large as that of the kernel that it is compared with.
+/// A kernel that does nothing. Its parameter is as large as that of the conversion kernel that it is compared with.
 const EMPTY_KERNEL: &std::ffi::CStr =
     c".version 8.0\n.target sm_75\n.address_size 64\n.visible .entry empty(.param .align 16 .b8 unused[352]) { ret; }";
 

@@ -13,7 +13,7 @@ use serde_json::{Map, json};
 use crate::files::Location;
 
 const SIDE: u32 = 224;
-/// `whole-file` takes no more, and frames past these are not checked.
+/// The most frames that `whole-file` takes. Later frames are not checked in any workload.
 const MOST_FRAMES: usize = 3000;
 const SPARSE_FRAMES: usize = 32;
 const CLIP_FRAMES: usize = 16;
@@ -21,10 +21,10 @@ const CLIP_STRIDE: usize = 4;
 /// A prime, by which the clips' starts move on from file to file.
 const CLIP_SHIFT: usize = 97;
 const FILES_CHECKED: usize = 10;
-/// Each workload is repeated for so long to warm up, and then for as long again.
+/// Each workload is repeated for this long to warm up, and then for as long again.
 const SECONDS: f64 = 1.0;
 
-/// The indices to take from the file with this number, which has so many frames.
+/// Given a file's number and its count of frames, returns the indices of the frames to take.
 type Selection = fn(usize, usize) -> Vec<usize>;
 
 #[derive(Clone, Copy)]
@@ -114,7 +114,7 @@ pub(super) fn run(gpu: &Context, paths: &[PathBuf], cpu_cores: usize, as_json: b
     Ok(())
 }
 
-/// Returns the times in rising order.
+/// Calls `once` until its times add up to [`SECONDS`], and returns them in rising order.
 fn repeat(once: &mut impl FnMut() -> cuda_video::Result<f64>) -> Result<Vec<f64>> {
     let mut times = Vec::new();
     while times.iter().sum::<f64>() < SECONDS {

@@ -11,7 +11,7 @@ use cuda_video::{Context, ErrorKind, Format};
 
 use super::{Bench, Figures};
 
-/// Long enough for the subscriber to fall asleep, as it would between a camera's frames.
+/// The pause between frames: long enough for the subscriber to fall asleep, as it would between a camera's frames.
 const PAUSE: Duration = Duration::from_millis(1);
 
 pub(super) fn measure(bench: &Bench) -> Result<Figures> {

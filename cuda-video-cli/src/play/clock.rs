@@ -6,9 +6,9 @@ use cuda_video::Ratio;
 
 use crate::files::Rate;
 
-/// Later than this, as after a stalled pipe, play goes on from now rather than racing to catch up.
+/// If a frame is later than this, as after a stalled pipe, play goes on from now rather than racing to catch up.
 const MOST_LATE: Duration = Duration::from_millis(500);
-/// A longer one is taken for a break in the timestamps.
+/// A longer gap between frames is taken for a break in the timestamps.
 const LONGEST_GAP: Duration = Duration::from_secs(60);
 
 pub(super) struct Clock {
@@ -29,17 +29,17 @@ impl Clock {
         }
     }
 
-    /// That of the current frame.
+    /// The current frame's time in the clip.
     pub(super) fn time(&self) -> Duration {
         self.time
     }
 
-    /// When the frame with this time is due, or with none the clip's end, unless play is paused.
+    /// When the frame at `time` is due, or with no `time`, when the clip ends. Returns `None` while play is paused.
     pub(super) fn due(&self, time: Option<Duration>) -> Option<Instant> {
         self.paused_at.is_none().then(|| self.shown + self.gap(time))
     }
 
-    /// That frame has been taken.
+    /// Makes the frame at `time` the current one, keeping to the schedule unless play is too late.
     pub(super) fn advance(&mut self, time: Duration) {
         (self.shown, self.time) = (self.shown + self.gap(Some(time)), time);
         if self.shown.elapsed() > MOST_LATE {

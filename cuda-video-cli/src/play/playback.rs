@@ -18,9 +18,9 @@ const RETRY: Duration = Duration::from_millis(2);
 /// What the reading thread says.
 enum Message {
     Shot(Shot),
-    /// With why the frames ended early, if they did.
+    /// The end of the frames, with the error if they ended early.
     End(Result<()>),
-    /// Its answer to a seek: whether the frames that follow are from there. A pipe's go on as before.
+    /// The answer to a seek: whether the frames that follow are from its target. A pipe's frames go on as before.
     Sought(bool),
 }
 
@@ -40,9 +40,9 @@ pub(super) struct Playback {
     pub(super) clock: Clock,
     pub(super) current: Option<ReadOnlyFrame>,
     upcoming: VecDeque<Shot>,
-    /// Set once nothing follows those.
+    /// Set once no frame follows those in `upcoming`.
     ending: Option<Result<()>>,
-    /// Where play is to go on from, until a frame from there has come. That is shown at once.
+    /// Where play is to go on from, until a frame from there has come. That frame is shown at once.
     target: Option<Seek>,
     /// In a pipe, the frames before this time are passed over.
     not_before: Duration,
@@ -72,7 +72,7 @@ impl Playback {
         }
     }
 
-    /// Goes so many seconds on, or back.
+    /// Seeks forward by `seconds`, or back if that is negative.
     pub(super) fn seek(&mut self, seconds: i8) {
         let from =
             self.target.map_or(self.clock.time(), |(Seek::Back(time) | Seek::On(time))| time);
@@ -87,7 +87,8 @@ impl Playback {
         }
     }
 
-    /// The current frame has been drawn. The first also compiles a kernel, which is no part of the clip's time.
+    /// Records that the current frame has been drawn. Drawing the first also compiles a kernel, so the clock restarts
+    /// after it.
     pub(super) fn note_drawn(&mut self) {
         if std::mem::take(&mut self.is_fresh) && !self.has_moved {
             self.clock.restart(self.clock.time());
@@ -126,7 +127,7 @@ impl Playback {
         }
     }
 
-    /// Returns whether it is known what follows the current frame.
+    /// Takes the reading thread's messages. Returns whether it is known what follows the current frame.
     fn receive(&mut self) -> bool {
         while self.unanswered > 0 || (self.upcoming.is_empty() && self.ending.is_none()) {
             match self.messages.try_recv() {
@@ -151,7 +152,7 @@ impl Playback {
     }
 }
 
-/// After the last frame it waits, as the viewer may still go back.
+/// The reading thread's loop. After the last frame it waits, as the viewer may still go back.
 fn read(mut shots: Shots, seeks: &Receiver<Seek>, to: &SyncSender<Message>) {
     let mut has_ended = false;
     loop {

@@ -48,7 +48,7 @@ struct Player<'a> {
     outcome: Result<()>,
 }
 
-/// Ends with the clip, or if it is one picture, when it is told to.
+/// Plays in a window until the clip ends or the viewer closes it. A still picture stays until it is closed.
 pub(super) fn play(
     gpu: &Context,
     playback: Playback,
@@ -98,7 +98,7 @@ impl Player<'_> {
                 &window.build_surface_attributes(Default::default())?,
             )?;
             let context = display.create_context(&config, &attributes)?.make_current(&surface)?;
-            // Without it the picture may tear, but plays all the same.
+            // Without vsync the picture may tear, but plays all the same.
             let _ = surface.set_swap_interval(&context, SwapInterval::Wait(NonZeroU32::MIN));
             Ok(View {
                 screen: super::open_screen(self.gpu, |name| display.get_proc_address(name))?,

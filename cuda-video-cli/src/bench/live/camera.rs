@@ -18,7 +18,7 @@ const FAILURES: f64 = 8.0;
 pub(super) enum Route {
     /// As a transport stream, to a `tcp://` URL.
     Url,
-    /// Each after its length and its timestamp, to `LiveSource::packets`.
+    /// As packets, each after its length and its timestamp, to `LiveSource::packets`.
     Packets,
 }
 
@@ -47,7 +47,7 @@ impl Clip {
         Ok(Self { codec, pictures })
     }
 
-    /// From its first picture to the one with this timestamp.
+    /// The time from the clip's first picture to the one with this timestamp.
     pub(super) fn time_of(&self, timestamp: Duration) -> Duration {
         timestamp.saturating_sub(self.pictures[0].0)
     }
@@ -67,7 +67,7 @@ fn starts_picture(packet: &[u8; TS_PACKET]) -> bool {
 pub(super) struct Camera {
     pub(super) route: Route,
     pub(super) fails: bool,
-    /// When it sends its first picture.
+    /// When the camera sends its first picture.
     pub(super) start: Instant,
     address: SocketAddr,
 }
@@ -101,7 +101,8 @@ impl Camera {
         }))
     }
 
-    /// Returns at the clip's end. One that fails is by turns killed and frozen, for two fifths of the time.
+    /// Sends the clip in real time, and returns at its end. A camera that fails is by turns killed and frozen, for two
+    /// fifths of the time.
     pub(super) fn serve(&self, listener: TcpListener, clip: &Clip) {
         let (mut listener, mut client) = (Some(listener), None);
         for (timestamp, bytes) in &clip.pictures {

@@ -24,9 +24,9 @@ const HOLDINGS: [&str; 4] = ["gpu_mib", "host_mib", "threads", "descriptors"];
 struct Log {
     /// For each [`Route`], each frame's seconds from its arrival to its tensor, and from its sending.
     delays: [[Vec<f32>; 2]; 2],
-    /// The most of the [`HOLDINGS`], in each quarter.
+    /// For each quarter of the clip, the peak of each of the [`HOLDINGS`].
     held: [[u64; 4]; 4],
-    /// At the start and at the end.
+    /// The sources' statuses at the start and at the end of the measurement.
     statuses: Vec<(Instant, Vec<SourceStatus>)>,
 }
 
@@ -103,7 +103,7 @@ fn read(
     Ok(log)
 }
 
-/// One of the numbers that Linux keeps of this process.
+/// The number after `name` in `/proc/self/status`.
 fn of_process(name: &str) -> Result<u64> {
     let status = fs::read_to_string("/proc/self/status")?;
     let number = status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next());

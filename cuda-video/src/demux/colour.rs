@@ -18,8 +18,10 @@ pub(crate) struct Unknown {
     siting: Option<u8>,
 }
 
+/// The names of Dolby Vision's configuration record, in MP4 and in Matroska. Which one is used depends on the profile.
+pub(crate) const DOLBY_VISION_RECORDS: [&[u8; 4]; 3] = [b"dvcC", b"dvvC", b"dvwC"];
 /// H.273's matrix for Dolby Vision's own colour space.
-pub(crate) const IPT_C2: u8 = 15;
+const IPT_C2: u8 = 15;
 const UNKNOWN_MATRICES: [(u8, &str); 9] = [
     (8, "YCgCo"),
     (10, "BT.2020 constant luminance"),
@@ -27,7 +29,7 @@ const UNKNOWN_MATRICES: [(u8, &str); 9] = [
     (12, "chromaticity-derived"),
     (13, "chromaticity-derived constant luminance"),
     (14, "ICtCp"),
-    (IPT_C2, "IPT-C2 (Dolby Vision profile 5)"),
+    (IPT_C2, "IPT-C2 (Dolby Vision)"),
     (16, "YCgCo-Re"),
     (17, "YCgCo-Ro"),
 ];
@@ -80,6 +82,21 @@ impl Colour {
         [self.tags.mastering_peak, self.tags.max_cll] =
             [mastering, max_cll].map(|nits| Some(nits?.round() as u16).filter(|&nits| nits > 0));
         self
+    }
+
+    /// Takes Dolby Vision's profile, and the ID of what its base layer is compatible with. Often only these say that
+    /// the samples are no ordinary YUV.
+    pub(crate) fn with_dolby_vision(mut self, profile: u8, compatibility: u8) -> Self {
+        if matches!((profile, compatibility), (5, _) | (10 | 20, 0)) {
+            (self.tags.matrix, self.unknown.matrix) = (None, Some(IPT_C2));
+        }
+        self
+    }
+
+    /// As [`with_dolby_vision`](Self::with_dolby_vision), from the body of one of the [`DOLBY_VISION_RECORDS`].
+    pub(crate) fn with_dolby_vision_record(self, record: &[u8]) -> Self {
+        let &[_, _, profile, _, compatibility, ..] = record else { return self };
+        self.with_dolby_vision(profile >> 1, compatibility >> 4)
     }
 
     /// Takes each value from `self` if that states it, and otherwise from `other`.

@@ -25,12 +25,19 @@ pub(super) fn is_self_described(stream: &av::AVStream) -> bool {
 
 pub(super) fn colour(stream: &av::AVStream) -> Colour {
     let it = parameters(stream);
-    libav::colour_of(
+    let colour = libav::colour_of(
         (&it.color_primaries, &it.color_trc, &it.color_space),
         it.color_range,
         it.chroma_location,
     )
-    .with_peaks(mastering_peak(stream), max_cll(stream))
+    .with_peaks(mastering_peak(stream), max_cll(stream));
+    // An `AVDOVIDecoderConfigurationRecord` has a byte for each field.
+    match *side_data(stream, SideData::AV_PKT_DATA_DOVI_CONF) {
+        [_, _, profile, _, _, _, _, compatibility, ..] => {
+            colour.with_dolby_vision(profile, compatibility)
+        }
+        _ => colour,
+    }
 }
 
 /// The peak in nits, from an `AVMasteringDisplayMetadata`: ten ratios, of which the peak is the last, and two flags.

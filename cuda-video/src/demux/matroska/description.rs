@@ -2,7 +2,7 @@
 
 use mkv_element::prelude::{self as mkv, Projection, TrackEntry, Video};
 
-use crate::demux::colour::Colour;
+use crate::demux::colour::{Colour, DOLBY_VISION_RECORDS};
 use crate::demux::framing::Framing;
 use crate::demux::track::ODD_TURN;
 use crate::demux::{Codec, NO_VIDEO, Parsed, Track, for_ffmpeg, ratio, unsupported};
@@ -41,13 +41,22 @@ pub(super) fn track(entry: &TrackEntry) -> Parsed<Track> {
     let margins = [**pixel_crop_left, **pixel_crop_top, **pixel_crop_right, **pixel_crop_bottom];
     let track = Track::new(codec(entry), width, height).with_margins(margins);
     let shown = track.crop.map_or((width, height), |crop| (crop.width, crop.height));
+    let stated = video.colour.as_ref().map(colour).unwrap_or_default();
     Ok(Track {
         frame_rate: entry.default_duration.and_then(|it| frame_rate(*it)),
         pixel_aspect: pixel_aspect(video, shown),
         is_default: *entry.flag_default != 0 && *entry.flag_enabled != 0,
         has_separate_alpha: *video.alpha_mode != 0,
-        ..track.with_colour(video.colour.as_ref().map(colour).unwrap_or_default())
+        ..track.with_colour(stated.with_dolby_vision_record(dolby_vision_record(entry)))
     })
+}
+
+/// Empty if the entry has none.
+fn dolby_vision_record(entry: &TrackEntry) -> &[u8] {
+    let kinds = DOLBY_VISION_RECORDS.map(|name| u64::from(u32::from_be_bytes(*name)));
+    let mapping =
+        entry.block_addition_mapping.iter().find(|it| kinds.contains(&*it.block_add_id_type));
+    mapping.and_then(|it| it.block_add_id_extra_data.as_ref()).map_or(&[], |record| &record[..])
 }
 
 fn colour(colour: &mkv::Colour) -> Colour {

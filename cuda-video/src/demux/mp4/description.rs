@@ -3,14 +3,13 @@
 use mp4_atom::{Decode, FourCC, Pasp, Visual, VpcC};
 
 use super::boxes::Span;
-use crate::demux::colour::{Colour, IPT_C2};
+use crate::demux::colour::{Colour, DOLBY_VISION_RECORDS};
 use crate::demux::framing::Framing;
 use crate::demux::peaks::{AOM_UNIT, ST_2086_UNIT, mastering_peak, max_cll};
 use crate::demux::{Codec, Parsed, Reader, Track, for_ffmpeg, ratio, unsupported};
 
 /// The size of the fixed fields that come before a visual sample entry's boxes.
 const FIELD_BYTES: u64 = 78;
-const UNSPECIFIED: u8 = 2;
 
 /// Parses one entry of the `stsd` box. It has no framing unless its codec is one of ours.
 pub(super) fn describe(
@@ -65,16 +64,13 @@ fn colour(reader: &mut Reader, boxes: Span) -> Parsed<Colour> {
     while let Some(body) = rest.next_of(reader, b"colr")? {
         colour = colour_in(&body.bytes(reader)?).or(colour);
     }
-    // Only this box says that Dolby Vision's profile 5 is no ordinary YUV.
-    if let Some(body) = boxes.find(reader, b"dvcC")?
-        && body.bytes(reader)?.get(2).is_some_and(|byte| byte >> 1 == 5)
-    {
-        colour = Colour::from_codes(UNSPECIFIED, UNSPECIFIED, IPT_C2).or(colour);
-    }
     let mut record = |kind: &[u8; 4], header_bytes| -> Parsed<_> {
         let body = boxes.find(reader, kind)?.map(|body| body.after(header_bytes).bytes(reader));
         Ok(body.transpose()?.unwrap_or_default())
     };
+    for kind in DOLBY_VISION_RECORDS {
+        colour = colour.with_dolby_vision_record(&record(kind, 0)?);
+    }
     // VP9 has boxes of its own, which start with a version and flags.
     let mastering = mastering_peak(&record(b"mdcv", 0)?, ST_2086_UNIT)
         .or(mastering_peak(&record(b"SmDm", 4)?, AOM_UNIT));

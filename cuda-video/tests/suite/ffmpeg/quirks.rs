@@ -13,6 +13,18 @@ fn find(bytes: &[u8], part: &[u8]) -> usize {
     bytes.windows(part.len()).rposition(|it| it == part).unwrap()
 }
 
+/// Adds a box to the sample entry of an MP4 whose index is last, so that no sample moves.
+fn add_to_entry(bytes: &mut Vec<u8>, entry: &[u8; 4], kind: &[u8; 4], body: &[u8]) {
+    let (added, mut start) = (8 + body.len() as u32, 0);
+    for kind in [b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", entry] {
+        start = find(bytes, kind) - 4;
+        let size = bytes[start..].first_chunk_mut().unwrap();
+        *size = (u32::from_be_bytes(*size) + added).to_be_bytes();
+    }
+    // The entry's boxes follow its header and its 78 bytes of fields.
+    bytes.splice(start + 86..start + 86, [&added.to_be_bytes()[..], kind, body].concat());
+}
+
 #[test]
 #[ignore = "needs FFmpeg"]
 fn a_rate_is_found_in_times_that_are_rounded_to_milliseconds() {
@@ -71,15 +83,8 @@ fn other_entries_and_padding_change_nothing() {
 fn a_clean_aperture_is_a_crop() {
     let studio = Studio::new();
     let mut bytes = fs::read(studio.clip(SIZE, H264, "a.mp4")).unwrap();
-    // The index is last, so no sample moves. The entry's boxes follow its 78 bytes of fields.
-    let mut start = 0;
-    for kind in [b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"] {
-        start = find(&bytes, kind) - 4;
-        let size = bytes[start..].first_chunk_mut().unwrap();
-        *size = (u32::from_be_bytes(*size) + 40).to_be_bytes();
-    }
-    let words = [40, i32::from_be_bytes(*b"clap"), 180, 1, 280, 2, -4, 1, 0, 1];
-    bytes.splice(start + 86..start + 86, words.into_iter().flat_map(i32::to_be_bytes));
+    let words = [180, 1, 280, 2, -4, 1, 0, 1];
+    add_to_entry(&mut bytes, b"avc1", b"clap", words.map(i32::to_be_bytes).as_flattened());
     let crop = Demuxer::new(Input::bytes(bytes), None).unwrap().track().crop;
     assert_eq!(crop.unwrap().to_string(), "180x140+6+4");
 }
@@ -94,4 +99,37 @@ fn a_bare_stream_may_start_inside_a_unit() {
         assert_eq!(Demuxer::new(Input::bytes(cut.clone()), None).unwrap().track().codec, codec);
         assert!(data_in(cut).ends_with(&data_in(whole)[13..]), "{name}");
     }
+}
+
+#[cfg(feature = "ffmpeg")]
+#[test]
+#[ignore = "needs FFmpeg"]
+fn dolby_visions_own_colour_space_is_refused_on_every_route() {
+    let studio = Studio::new();
+    crate::support::with_rig(|rig| {
+        // MPEG-4 part 2 takes both containers through libavformat.
+        for (encoder, entry) in [(HEVC, b"hev1"), (MPEG4, b"mp4v")] {
+            let plain = fs::read(studio.clip(SIZE, &format!("{encoder} -frames:v 1"), "plain.mp4"))
+                .unwrap();
+            for (kind, profile, compatibility, is_ipt) in [
+                (b"dvcC", 5, 0, true),
+                (b"dvvC", 8, 1, false),
+                (b"dvvC", 10, 0, true),
+                (b"dvvC", 10, 1, false),
+            ] {
+                let (mut bytes, mut record) = (plain.clone(), [0; 24]);
+                record[..5].copy_from_slice(&[1, 0, profile << 1, 0b1101, compatibility << 4]);
+                add_to_entry(&mut bytes, entry, kind, &record);
+                for path in
+                    [studio.write("a.mp4", bytes), studio.ffmpeg("-i a.mp4 -c copy", "a.mkv")]
+                {
+                    assert_eq!(probe(&path, "stream_side_data=dv_profile"), [profile.to_string()]);
+                    let error =
+                        frames::read(rig, Input::open(&path).unwrap(), Default::default()).1;
+                    let is_refused = error.map(|it| it.contains("Dolby Vision"));
+                    assert_eq!(is_refused, is_ipt.then_some(true), "{encoder} {profile} {path:?}");
+                }
+            }
+        }
+    });
 }

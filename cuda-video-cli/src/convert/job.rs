@@ -14,6 +14,7 @@ use cuda_video::{
 use super::Options;
 use super::overlay::Overlay;
 use super::pipeline::{self, Work};
+use super::watch::counted;
 use crate::device::DeviceChoice;
 use crate::files::{Clip, Kind, Location, Originals, Output, Purpose, Size, jpeg};
 use crate::progress::Share;
@@ -83,14 +84,17 @@ pub(super) fn convert(
     let cores =
         thread::available_parallelism().map_or(1, usize::from).div_ceil(options.files_at_once());
     let work = Work { options: geometry, tensor, overlays, cores };
-    let (frames, names) = pipeline::run(gpu, input, source, work, output, progress)?;
-    let plural = if frames == 1 { "" } else { "s" };
+    let (frames, names, report) = pipeline::run(gpu, input, source, work, output, progress)?;
+    report.notes.iter().for_each(|it| note!("{it}"));
     note!(
-        "wrote {frames} frame{plural} of {info} ({}) to {names} in {:.2} s",
+        "wrote {} of {info} ({}) to {names} in {:.2} s",
+        counted(frames, "frame"),
         colour_of(info),
         start.elapsed().as_secs_f64()
     );
-    Ok(())
+    report
+        .failure
+        .map_or(Ok(()), |why| Err(why.context("the recording is kept, but is incomplete")))
 }
 
 /// `source` has been cropped and turned.

@@ -4,6 +4,7 @@ mod job;
 mod options;
 mod overlay;
 mod pipeline;
+mod watch;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

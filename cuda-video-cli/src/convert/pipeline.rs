@@ -18,6 +18,7 @@ use cuda_video::{
 };
 
 use super::overlay::Overlay;
+use super::watch::{Report, Watch};
 use crate::files::{Input, Output, Shot};
 use crate::progress::Share;
 
@@ -54,7 +55,7 @@ pub(super) struct Work {
     pub(super) cores: usize,
 }
 
-/// Returns the number of frames written, and the names that they were written to.
+/// Returns the number of frames written, the names that they were written to, and what else there is to tell.
 pub(super) fn run(
     gpu: &Context,
     input: Input,
@@ -62,12 +63,12 @@ pub(super) fn run(
     Work { options, tensor, overlays, cores }: Work,
     output: Output,
     progress: &mut Share<'_>,
-) -> Result<(u64, String)> {
+) -> Result<(u64, String, Report)> {
     progress.expect(input.expected_frames(), input.counter());
     let (recycle, spares) = mpsc::channel();
     let track = input.track();
     let options = move |frame| track.map_or(Ok(options), |track| track.upright(frame, &options));
-    let sources = input.shots(gpu, source)?;
+    let mut sources = Watch::new(input.shots(gpu, source)?);
     let writers = if output.is_sequence() { cores } else { 1 };
     let supply = match tensor {
         Some(info) => Supply::Tensors(info, spares),
@@ -77,7 +78,8 @@ pub(super) fn run(
     let (report, outcome) = mpsc::channel();
     let gpu = gpu.clone();
     thread::spawn(move || {
-        let outcome = read_and_queue(&gpu, sources, &supply, options, overlays, sender);
+        let outcome = read_and_queue(&gpu, &mut sources, &supply, options, overlays, sender);
+        let outcome = outcome.and(Ok(sources.finish()));
         drop((supply, gpu));
         report.send(outcome)
     });
@@ -114,8 +116,8 @@ pub(super) fn run(
     drop(queue);
     let read = outcome.recv_timeout(if written.is_ok() { Duration::MAX } else { READER_GRACE });
     let count = written.map(|()| output.frames())?;
-    read.map_err(|_: RecvTimeoutError| anyhow!("the reading thread stopped"))??;
-    output.finish().map(|names| (count, names))
+    let report = read.map_err(|_: RecvTimeoutError| anyhow!("the reading thread stopped"))??;
+    output.finish().map(|names| (count, names, report))
 }
 
 fn read_and_queue(

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use cuda_video::Frame;
-use cuda_video::decode::{Frames, Reader, Video};
+use cuda_video::decode::{Frames, Losses, Reader, Video};
 
 use super::pixels::Pixels;
 use super::shot::{Shot, Uploader};
@@ -27,6 +27,7 @@ pub(super) struct Fetch {
     position: usize,
     /// How many more frames may be given. Fewer are given than picked if damaged ones are left out.
     left: u64,
+    losses: Losses,
     store: Store,
 }
 
@@ -46,12 +47,24 @@ struct Decoded {
 
 impl Fetch {
     pub(super) fn of_pixels(pixels: Box<dyn Pixels>, picks: Vec<Pick>) -> Self {
-        Self { picks, position: 0, left: u64::MAX, store: Store::Pixels(pixels) }
+        Self {
+            picks,
+            position: 0,
+            left: u64::MAX,
+            losses: Losses::default(),
+            store: Store::Pixels(pixels),
+        }
     }
 
     pub(super) fn of_video(reader: &Reader, video: Video, picks: Vec<Pick>, limit: u64) -> Self {
         let decoded = Decoded { reader: reader.clone(), video, frames: None, first: None };
-        Self { picks, position: 0, left: limit, store: Store::Compressed(Box::new(decoded)) }
+        Self {
+            picks,
+            position: 0,
+            left: limit,
+            losses: Losses::default(),
+            store: Store::Compressed(Box::new(decoded)),
+        }
     }
 
     /// Decodes a video's first frame, which is still to be given.
@@ -76,16 +89,24 @@ impl Fetch {
             Store::Compressed(decoded) => {
                 let (first, frames) = (decoded.first.take(), decoded.frames(rest)?);
                 let Some(frame) = first.map(Ok).or_else(|| frames.next()).transpose()? else {
+                    self.losses.skipped += rest.len() as u64;
+                    self.position = self.picks.len();
                     return Ok(None);
                 };
                 (uploader.tag(frame)?, frames.size_hint().1.unwrap_or(0))
             }
         };
+        self.losses.skipped += rest.len().saturating_sub(picks_left + 1) as u64;
         (self.position, self.left) = (self.picks.len() - picks_left, left);
         Ok(Some(Shot {
             frame: ReadOnlyFrame::from(frame),
             time: self.picks[self.position - 1].time,
         }))
+    }
+
+    /// The picks that have been left out so far.
+    pub(super) fn losses(&self) -> Losses {
+        self.losses.clone()
     }
 
     pub(super) fn seek(&mut self, to: Seek) {

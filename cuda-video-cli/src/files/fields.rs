@@ -52,6 +52,11 @@ impl Fields {
         (self.owed, self.ready, self.ending) = Default::default();
     }
 
+    /// Whether it has given all the pictures that were asked for.
+    pub(super) fn is_full(&self) -> bool {
+        self.asked.limit == 0
+    }
+
     /// The frames that were read before a fault come before it.
     pub(super) fn next(
         &mut self,

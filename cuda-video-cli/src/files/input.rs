@@ -2,10 +2,11 @@
 //! selection gains by that, and otherwise the input is walked.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use cuda_video::decode::{
-    Backend, Damage, Demuxer, FileOptions, Reader, ReaderOptions, Track, VideoFile,
+    Backend, Damage, Demuxer, FileOptions, Losses, Reader, ReaderOptions, Track, VideoFile,
 };
 use cuda_video::{Context, Ratio, Tags, VideoInfo};
 
@@ -261,6 +262,24 @@ pub(crate) struct Shots {
 }
 
 impl Shots {
+    pub(crate) fn location(&self) -> &Location {
+        &self.input.location
+    }
+
+    /// What has been passed over so far.
+    pub(crate) fn losses(&self) -> Losses {
+        match &self.input.start.feed {
+            Feed::Walk(walk) => walk.losses(),
+            Feed::Fetch(fetch) => fetch.losses(),
+        }
+    }
+
+    /// The length of an input that is read through, if it has ended before `--duration` or `--frames` was reached.
+    pub(crate) fn short_length(&self) -> Option<Duration> {
+        let Feed::Walk(walk) = &self.input.start.feed else { return None };
+        walk.short_length().filter(|_| !self.fields.as_ref().is_some_and(Fields::is_full))
+    }
+
     /// Returns whether it could. Compressed video is indexed for the first seek.
     pub(crate) fn seek(&mut self, to: Seek) -> bool {
         let Input { start: Start { feed, .. }, compressed, .. } = &mut self.input;

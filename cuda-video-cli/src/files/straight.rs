@@ -1,12 +1,11 @@
 //! Compressed video, walked from its start.
 
-use std::iter::Peekable;
 use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use cuda_video::Frame;
-use cuda_video::decode::VideoFile;
+use cuda_video::decode::{Losses, VideoFile};
 
 use super::Rate;
 use super::shot::Uploader;
@@ -18,7 +17,9 @@ const MOST_REORDERED: Duration = Duration::from_millis(500);
 
 /// A file's frames from its start, with times from the first.
 pub(super) struct Straight {
-    frames: Peekable<VideoFile>,
+    file: VideoFile,
+    /// What follows the current frame, if that has been looked at.
+    upcoming: Option<cuda_video::Result<Frame>>,
     current: Option<Frame>,
     /// For frames that have no timestamps, and for all if the rate is the user's.
     rate: Ratio,
@@ -48,7 +49,8 @@ impl Straight {
     ) -> Self {
         let (count, time, anchor) = Default::default();
         Self {
-            frames: file.peekable(),
+            file,
+            upcoming: None,
             current: None,
             rate,
             ignores_timestamps,
@@ -74,7 +76,7 @@ impl Straight {
 
 impl Walkable for Straight {
     fn advance(&mut self) -> Result<Option<Range<Duration>>> {
-        self.current = self.frames.next().transpose()?;
+        self.current = self.upcoming.take().or_else(|| self.file.next()).transpose()?;
         let Some(timestamp) = self.current.as_ref().map(Frame::timestamp) else { return Ok(None) };
         let (start, is_anchor) = self.time_of(timestamp);
         if is_anchor {
@@ -84,12 +86,14 @@ impl Walkable for Straight {
         let usual =
             Some(start - self.time).filter(|gap| !gap.is_zero()).unwrap_or(self.rate.time_of(1));
         (self.count, self.time) = (self.count + 1, start);
-        let next = self
-            .looks_ahead
-            .then(|| self.frames.peek()?.as_ref().ok().map(Frame::timestamp))
-            .flatten();
+        self.upcoming = self.looks_ahead.then(|| self.file.next()).flatten();
+        let next = self.upcoming.as_ref().and_then(|it| it.as_ref().ok()).map(Frame::timestamp);
         let end = next.map_or(start.saturating_add(usual), |next| self.time_of(next).0);
         Ok(Some(start..end))
+    }
+
+    fn losses(&self) -> Losses {
+        self.file.losses().clone()
     }
 
     fn take(&mut self, uploader: &Uploader) -> Result<Frame> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use cuda_video::Frame;
+use cuda_video::decode::Losses;
 
 use super::Rate;
 use super::shot::{Shot, Uploader};
@@ -20,6 +21,11 @@ pub(super) trait Walkable: Send {
 
     /// That frame. It need not be taken.
     fn take(&mut self, uploader: &Uploader) -> Result<Frame>;
+
+    /// What has been passed over so far.
+    fn losses(&self) -> Losses {
+        Losses::default()
+    }
 
     /// No more frames are wanted. Fails if what follows shows that the last was not whole.
     fn finish(&mut self) -> Result<()> {
@@ -35,6 +41,8 @@ pub(super) struct Walk {
     /// How many frames have been reached, and when the last of them ends.
     reached: u64,
     end: Duration,
+    /// Whether the input has ended while more frames were wanted.
+    is_short: bool,
     /// How many have been given.
     given: usize,
     due: VecDeque<Shot>,
@@ -52,6 +60,7 @@ impl Walk {
             picker: selection.picker(),
             reached: 0,
             end: Duration::ZERO,
+            is_short: false,
             given: 0,
             due: VecDeque::new(),
             held: BTreeMap::new(),
@@ -69,6 +78,15 @@ impl Walk {
         Ok(shot)
     }
 
+    pub(super) fn losses(&self) -> Losses {
+        self.input.losses()
+    }
+
+    /// The input's length, if it has ended before `--duration` or `--frames` was reached.
+    pub(super) fn short_length(&self) -> Option<Duration> {
+        self.is_short.then_some(self.end)
+    }
+
     fn next_picked(&mut self, uploader: &Uploader) -> Result<Option<Shot>> {
         while self.due.is_empty() {
             if self.picker.is_full() {
@@ -79,6 +97,8 @@ impl Walk {
                 if self.given == 0 {
                     bail!(self.selection.why_empty(span.is_none().then_some(self.end)));
                 }
+                self.is_short =
+                    span.is_none() && self.selection.has_end() && !self.picker.is_over(self.end);
                 return Ok(None);
             };
             let times = self.picker.pick(span)?;

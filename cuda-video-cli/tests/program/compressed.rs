@@ -168,6 +168,17 @@ mod ffmpeg {
 
         #[test]
         #[ignore = "needs FFmpeg"]
+        fn reading_on_past_a_cut_says_why_the_frames_ended() {
+            let folder = Folder::new();
+            ffmpeg(&folder, &format!("{PATTERN} -g 1 a.mkv"));
+            let whole = folder.read("a.mkv");
+            folder.write("cut.mkv", &whole[..whole.len() * 3 / 4]);
+            let messages = folder.succeed("convert cut.mkv b.y4m --damage skip");
+            assert!(messages.contains("ended early") && messages.contains("cut off"), "{messages}");
+        }
+
+        #[test]
+        #[ignore = "needs FFmpeg"]
         fn what_would_come_out_wrong_is_refused_by_name() {
             let folder = Folder::new();
             ffmpeg(

@@ -40,6 +40,6 @@ pub(crate) use recipe::{Recipe, Resources};
 pub use crate::demux::{Codec, Demuxer, Input, Packet, Track, Transport, Url};
 pub use crate::read::{
     Cameras, Clip, ClipBatch, Clips, Damage, Epoch, FileOptions, Frames, LiveFrame, LiveOptions,
-    LiveSource, LoadError, Loader, LoaderOptions, Reader, ReaderOptions, Request, SourceId,
+    LiveSource, LoadError, Loader, LoaderOptions, Losses, Reader, ReaderOptions, Request, SourceId,
     SourceState, SourceStatus, Video, VideoFile, Which, Zoom,
 };

@@ -50,6 +50,18 @@ pub struct VideoFile {
     stated: Stated,
 }
 
+/// What a [`VideoFile`] has passed over, where [`Damage::Fail`] would have given an error.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Losses {
+    /// How many damaged frames were left out.
+    pub skipped: u64,
+    /// In how many places frames were seen to be missing. Their number is not known.
+    pub gaps: u64,
+    /// Why the frames ended before the input did, as when it is cut off or its codec changes.
+    pub early_end: Option<Error>,
+}
+
 struct Sequential {
     reader: Reader,
     splitter: Splitter,
@@ -69,6 +81,7 @@ struct Sequential {
     /// Where the latest frame was decoded, and what its headers stated.
     backend: Backend,
     stated: Stated,
+    losses: Losses,
     has_ended: bool,
 }
 
@@ -114,6 +127,7 @@ impl VideoFile {
             count: 0,
             backend: Backend::Gpu,
             stated: Stated::default(),
+            losses: Losses::default(),
             has_ended: false,
         };
         let first = turner.turn(frames.next()?.ok_or_else(no_frames)?)?;
@@ -143,6 +157,11 @@ impl VideoFile {
     /// Where the latest frame was decoded.
     pub fn backend(&self) -> Backend {
         self.frames.backend
+    }
+
+    /// What has been lost so far. Iterate [by reference](Iterator::by_ref) to ask at the end.
+    pub fn losses(&self) -> &Losses {
+        &self.frames.losses
     }
 }
 
@@ -205,22 +224,28 @@ impl Sequential {
                             return Err(self.fault(frame.timestamp(), "damaged"));
                         }
                         (Damage::Fail, _, true) => return Err(self.fault(None, "missing")),
-                        (Damage::Skip, true, _) => continue,
-                        _ => self.count += 1,
+                        _ => self.losses.gaps += u64::from(follows_loss),
                     }
+                    if self.damage == Damage::Skip && frame.is_damaged() {
+                        self.losses.skipped += 1;
+                        continue;
+                    }
+                    self.count += 1;
                     return Ok(Some(frame));
                 }
                 Step::End(Ok(true)) if self.damage == Damage::Fail => {
                     return Err(self.fault(None, "missing"));
                 }
-                Step::End(Ok(_)) => {
+                Step::End(Ok(ends_in_loss)) => {
+                    self.losses.gaps += u64::from(ends_in_loss);
                     self.pipeline.remove(id);
                     self.open.take_if(|open| *open == id);
                 }
                 Step::End(Err(error)) if error.kind() != ErrorKind::InvalidData => {
                     return Err(error);
                 }
-                Step::End(Err(_)) if self.damage != Damage::Fail && self.count > 0 => {
+                Step::End(Err(error)) if self.damage != Damage::Fail && self.count > 0 => {
+                    self.losses.early_end = Some(error);
                     return Ok(None);
                 }
                 Step::End(Err(error)) => {

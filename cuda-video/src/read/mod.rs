@@ -21,7 +21,7 @@ mod workers;
 mod zoom;
 
 pub use batch::Request;
-pub use file::VideoFile;
+pub use file::{Losses, VideoFile};
 pub use frames::Frames;
 pub use live::{
     Cameras, LiveFrame, LiveOptions, LiveSource, SourceId, SourceState, SourceStatus, Which,

@@ -21,6 +21,16 @@ fn serve(bytes: Vec<u8>) -> SocketAddr {
     address
 }
 
+/// Each client gets `bytes`, and then the end of the connection.
+fn serve_and_close(bytes: Vec<u8>) -> SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    thread::spawn(move || {
+        listener.incoming().flatten().for_each(|mut it| drop(it.write_all(&bytes)))
+    });
+    address
+}
+
 #[test]
 #[ignore = "needs FFmpeg"]
 fn a_url_gives_what_its_file_does() {
@@ -33,10 +43,46 @@ fn a_url_gives_what_its_file_does() {
     let facts = folder.command(&format!("info tcp://{address}")).output().unwrap().stdout;
     let facts = String::from_utf8(facts).unwrap();
     assert!(facts.contains("H.264") && facts.contains("200") && !facts.contains("0x0"), "{facts}");
-    folder.refuse(
-        &format!("convert tcp://{address} all.y4m --timeout 0.5"),
-        "no video came for 500ms",
-    );
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_recording_that_ends_early_is_kept_and_is_an_error() {
+    let folder = Folder::new();
+    ffmpeg(&folder, CLIP);
+    ffmpeg(&folder, "-i clip.ts theirs.yuv");
+    let (clip, theirs) = (folder.read("clip.ts"), folder.read("theirs.yuv"));
+    let (closing, stalling) = (serve_and_close(clip.clone()), serve(clip));
+    for (address, options, why) in [
+        (closing, "--duration 5", "ended after 4.000 s"),
+        (closing, "--frames 101", "ended after 4.000 s"),
+        (stalling, "--timeout 0.5", "no video came for 500ms"),
+    ] {
+        let arguments = format!("convert tcp://{address} ours.yuv --format I420 {options}");
+        let output = folder.pipe(&arguments, &[]);
+        let messages = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(1) && messages.contains(why), "{options}: {messages}");
+        let ours = folder.read("ours.yuv");
+        assert!(ours.len() > theirs.len() * 9 / 10 && theirs.starts_with(&ours), "{options}");
+        std::fs::remove_file(folder.path("ours.yuv")).unwrap();
+    }
+    for options in ["--duration 4", "--frames 100", "--frames 100 --deinterlace", "--every 1"] {
+        folder.succeed(&format!("convert tcp://{closing} whole.yuv {options}"));
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn frames_that_a_recording_skips_are_counted() {
+    let folder = Folder::new();
+    // The seven frames between the lost one and the next key frame refer to it.
+    ffmpeg(&folder, &CLIP.replace("clip.ts", "-bsf:v noise=drop=eq(n\\,12) clip.ts"));
+    let address = serve(folder.read("clip.ts"));
+    for input in [&format!("tcp://{address}"), "clip.ts --damage skip"] {
+        let messages = folder.succeed(&format!("convert {input} out.yuv --duration 2"));
+        assert!(messages.contains("skipped 7 damaged frames"), "{messages}");
+    }
+    assert!(!folder.succeed("convert clip.ts out.yuv --damage skip --start 1").contains("skipped"));
 }
 
 #[test]

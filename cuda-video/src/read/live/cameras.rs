@@ -154,7 +154,7 @@ impl Cameras {
     ///
     /// # Errors
     ///
-    /// As [`Converter::convert_to_tensor`](crate::Converter::convert_to_tensor).
+    /// As [`Converter::convert_to_tensor`](crate::Converter::convert_to_tensor). Frames that were new then stay so.
     pub fn newest_into(
         &self,
         which: Which,
@@ -164,9 +164,30 @@ impl Cameras {
     ) -> Result<Vec<(LiveFrame, Mapping)>> {
         let frames = self.take(which, tensor.info().batch);
         let sources = frames.iter().map(|live| &live.frame);
-        let mappings =
-            self.reader.workers.converter.convert_to_tensor(stream, sources, tensor, options)?;
+        let mappings = self
+            .reader
+            .workers
+            .converter
+            .convert_to_tensor(stream, sources, tensor, options)
+            .inspect_err(|_| self.put_back(&frames))?;
         Ok(frames.into_iter().zip(mappings).collect())
+    }
+
+    /// Marks frames that were taken as new, but never returned, as new again. Their sources have still had their turn,
+    /// so that one whose frames always fail holds up no others.
+    fn put_back(&self, frames: &[LiveFrame]) {
+        let mut places = self.board.places.lock();
+        for live in frames.iter().filter(|it| it.is_new) {
+            let Some(Place { newest: Some(newest), status, .. }) = places.get_mut(&live.source)
+            else {
+                continue;
+            };
+            match std::ptr::eq(&*newest.frame, &*live.frame) {
+                true => newest.is_new = true,
+                false => status.dropped += 1,
+            }
+        }
+        self.board.changed.notify_all();
     }
 
     /// The newest frames of up to `most` sources, preferring the sources that were read the longest ago.

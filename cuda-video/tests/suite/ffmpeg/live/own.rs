@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
 use cuda_video::decode::{Cameras, Codec, LiveSource, SourceId, SourceState, Which};
-use cuda_video::{ConvertOptions, Fit, Tensor, TensorInfo};
+use cuda_video::{ConvertOptions, Fit, Rect, Tensor, TensorInfo};
 
 use super::super::{Stored, Studio, packets_of};
 use super::{CAMERA, PATIENCE, Reference, cameras, next_frame, quick, status_when};
@@ -98,6 +98,24 @@ fn a_tensor_takes_the_sources_in_turn() {
                 rig.converter.convert_to_tensor(&rig.stream, frames, &mut plain, &options).unwrap();
             assert!(taken.iter().map(|it| it.1).eq(mappings));
             assert!(*ours.map_read().unwrap() == *plain.map_read().unwrap());
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn frames_stay_new_if_their_conversion_fails() {
+    let (packets, _) = clip();
+    with_rig(|rig| {
+        let set = cameras(rig);
+        Tap::new(&set).send(&set, &packets[..1], 1);
+        let mut tensor = Tensor::new(&rig.gpu, TensorInfo::new(1, 16, 16)).unwrap();
+        let crop = Some(Rect { x: 0, y: 0, width: 999, height: 999 });
+        let outside = ConvertOptions { crop, ..Default::default() };
+        for is_new in [true, false] {
+            set.newest_into(Which::All, &rig.stream, &mut tensor, &outside).unwrap_err();
+            assert_eq!(set.wait(Duration::ZERO), is_new);
+            assert_eq!(set.newest(Which::New).len(), usize::from(is_new));
         }
     });
 }

@@ -45,6 +45,8 @@ pub(super) enum Event {
     Frame { serial: u64, frame: Option<Frame>, colour: Colour },
     /// The picture's own data is bad. This event comes before the picture's `Frame`.
     Damaged { serial: u64 },
+    /// The picture is decoded, and any `Damaged` for it has come. Frames that refer to it need not wait for its own.
+    Checked { serial: u64 },
     /// Some recent picture could not be decoded at all.
     #[cfg(feature = "ffmpeg")]
     Failed,

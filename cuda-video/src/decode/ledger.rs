@@ -35,6 +35,10 @@ pub(super) struct Record {
     /// Whether the picture counts as lost if the engine yields no frame for it.
     pub(super) must_yield: bool,
     pub(super) is_damaged: bool,
+    /// Whether the engine has said if the picture is damaged, ahead of its frame.
+    pub(super) is_checked: bool,
+    /// Its place in display order, if our scanner knows that.
+    pub(super) display_order: Option<i64>,
 }
 
 pub(crate) struct Output {
@@ -48,8 +52,8 @@ pub(crate) struct Output {
 pub(super) struct Ledger {
     /// How many serials later a picture may be and still be shown first. Zero for a codec that does not reorder.
     reordering: u64,
-    /// Whether frames go out at once, and so with only the damage that is known by then.
-    is_hasty: bool,
+    /// Whether a picture is given up as soon as a frame comes that is shown after it.
+    low_latency: bool,
     in_flight: BTreeMap<u64, Record>,
     /// The serials of damaged or lost pictures that others may refer to.
     faults: BTreeSet<u64>,
@@ -63,8 +67,12 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    pub(super) fn new(reorders: bool, is_hasty: bool) -> Self {
-        Self { reordering: if reorders { MOST_OVERTAKEN } else { 0 }, is_hasty, ..Self::default() }
+    pub(super) fn new(reorders: bool, low_latency: bool) -> Self {
+        Self {
+            reordering: if reorders { MOST_OVERTAKEN } else { 0 },
+            low_latency,
+            ..Self::default()
+        }
     }
 
     pub(super) fn expect(&mut self, serial: u64, record: Record) {
@@ -114,6 +122,11 @@ impl Ledger {
                 // A picture of a gradual refresh, which is decoded only to be referred to.
                 None => self.add_fault(serial),
             },
+            Event::Checked { serial } => {
+                if let Some(record) = self.in_flight.get_mut(&serial) {
+                    record.is_checked = true;
+                }
+            }
             Event::Frame { serial, frame, colour } => self.arrive(serial, frame, colour)?,
         }
         Ok(())
@@ -122,6 +135,9 @@ impl Ledger {
     fn arrive(&mut self, serial: u64, frame: Option<Frame>, colour: Colour) -> Result<()> {
         let Some(mut record) = self.in_flight.remove(&serial) else { return Ok(()) };
         self.give_up_before(serial.saturating_sub(self.reordering));
+        if self.low_latency {
+            self.give_up_overdue(serial, record.display_order);
+        }
         let timed =
             self.in_flight.values_mut().filter(|it| it.has_decoding_time && it.timestamp.is_some());
         if let Some(earliest) =
@@ -156,13 +172,31 @@ impl Ledger {
     fn give_up_before(&mut self, serial: u64) {
         while let Some(entry) = self.in_flight.first_entry().filter(|it| *it.key() < serial) {
             let (serial, record) = entry.remove_entry();
-            if record.must_yield || self.failed_by >= Some(serial) {
-                if record.is_reference {
-                    self.add_fault(record.blame);
-                }
-                if !record.is_hidden {
-                    insert_bounded(&mut self.losses, serial);
-                }
+            self.give_up(serial, &record);
+        }
+    }
+
+    /// Gives up the pictures that are both decoded and shown before the one at `serial`, whose frame has come. So in a
+    /// stream with no B-frames, no frame ever waits.
+    fn give_up_overdue(&mut self, serial: u64, display_order: Option<i64>) {
+        let is_overdue = |record: &Record| {
+            record.display_order.is_some() && record.display_order < display_order
+        };
+        while let Some(overdue) =
+            self.in_flight.range(..serial).find(|it| is_overdue(it.1)).map(|it| *it.0)
+            && let Some(record) = self.in_flight.remove(&overdue)
+        {
+            self.give_up(overdue, &record);
+        }
+    }
+
+    fn give_up(&mut self, serial: u64, record: &Record) {
+        if record.must_yield || self.failed_by >= Some(serial) {
+            if record.is_reference {
+                self.add_fault(record.blame);
+            }
+            if !record.is_hidden {
+                insert_bounded(&mut self.losses, serial);
             }
         }
     }
@@ -170,11 +204,12 @@ impl Ledger {
     fn release(&mut self) {
         while let Some(&(serial, Record { since, .. }, _)) = self.waiting.front() {
             // The engine may never report a hidden picture, so only one that must yield is waited for.
-            let is_awaited =
-                |record: &Record| record.is_reference && (record.must_yield || !record.is_hidden);
-            if !self.is_hasty
-                && self.in_flight.range(since..serial).any(|(_, record)| is_awaited(record))
-            {
+            let is_awaited = |record: &Record| {
+                record.is_reference
+                    && !record.is_checked
+                    && (record.must_yield || !record.is_hidden)
+            };
+            if self.in_flight.range(since..serial).any(|(_, record)| is_awaited(record)) {
                 break;
             }
             let Some((_, record, mut frame)) = self.waiting.pop_front() else { break };

@@ -274,6 +274,8 @@ impl Decoder {
             is_reference: picture.is_reference,
             must_yield: picture.yields_frame == Some(true),
             is_damaged: packet.is_damaged,
+            is_checked: false,
+            display_order: picture.display_order,
         };
         let mut admitted = Vec::new();
         let accept = |serial, since, record| admitted.push((serial, Record { since, ..record }));

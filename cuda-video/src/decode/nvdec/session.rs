@@ -35,8 +35,9 @@ pub(super) struct Session {
     current: Current,
     /// The picture in each surface. The parser could carry a serial as a timestamp, but it sorts timestamps.
     tickets: BTreeMap<i32, Ticket>,
-    /// The serial in each surface, for pictures that yield no frame and whose status has not been asked for.
-    unshown: BTreeMap<i32, u64>,
+    /// The serial in each surface, for pictures whose status is to be asked for when a later one is delivered. Those
+    /// are the ones that yield no frame, and with low latency all, as a B-frame is delivered before its reference.
+    unchecked: BTreeMap<i32, u64>,
     vp9: Vp9,
     /// Pictures that are due to be shown, in display order, and have yet to be copied out of their surfaces.
     due: VecDeque<(CUVIDPARSERDISPINFO, Ticket)>,
@@ -79,7 +80,7 @@ impl Session {
             spare_surfaces: None,
             current: Current::default(),
             tickets: BTreeMap::new(),
-            unshown: BTreeMap::new(),
+            unchecked: BTreeMap::new(),
             vp9: Vp9::default(),
             due: VecDeque::new(),
             events: VecDeque::new(),
@@ -132,7 +133,7 @@ impl Session {
             earlier => {
                 let (size, least) =
                     earlier.map_or((self.least_size, 0), |it| (it.largest_size(), it.count()));
-                (self.vp9.surfaces, self.unshown) = Default::default();
+                (self.vp9.surfaces, self.unchecked) = Default::default();
                 Surfaces::new(
                     &self.nvdec,
                     &self.stream,
@@ -157,9 +158,11 @@ impl Session {
         }
         if picture.second_field == 0 {
             self.tickets.insert(surface, self.current.ticket);
-            self.unshown.remove(&surface);
-            self.unshown
-                .extend(self.current.is_unshown.then_some((surface, self.current.ticket.serial)));
+            self.unchecked.remove(&surface);
+            let is_checked_early =
+                self.current.is_unshown || (self.lookahead == 0 && self.codec.reorders());
+            self.unchecked
+                .extend(is_checked_early.then_some((surface, self.current.ticket.serial)));
         }
         for slot in
             (0..vp9::SLOTS).filter(|&slot| self.vp9.header.is_some_and(|it| it.replaces(slot)))
@@ -185,7 +188,7 @@ impl Session {
 
     /// Forgets the earlier stream's pictures, as the parser has.
     pub(super) fn begin_stream(&mut self) {
-        (self.tickets, self.unshown, self.vp9) = Default::default();
+        (self.tickets, self.unchecked, self.vp9) = Default::default();
     }
 
     pub(super) fn take_event(&mut self) -> Option<Event> {
@@ -217,12 +220,14 @@ impl Session {
         }?;
 
         let (decoded, later): (BTreeMap<_, _>, _) =
-            self.unshown.iter().partition(|(_, it)| **it < serial);
-        self.unshown = later;
+            self.unchecked.iter().partition(|(_, it)| **it < serial);
+        self.unchecked = later;
+        self.unchecked.remove(&picture.picture_index);
         for (surface, serial) in decoded.into_iter().chain([(picture.picture_index, serial)]) {
             if surfaces.is_damaged(surface)? {
                 self.events.push_back(Event::Damaged { serial });
             }
+            self.events.push_back(Event::Checked { serial });
         }
         self.events.push_back(Event::Frame { serial, frame, colour });
         Ok(())

@@ -1,7 +1,7 @@
 //! Frames that are damaged or missing are never passed off as right.
 
 use cuda_video::Frame;
-use cuda_video::decode::{Damage, FileOptions, VideoFile};
+use cuda_video::decode::{Codec, Damage, Decoder, DecoderOptions, FileOptions, VideoFile};
 
 use super::frames::*;
 use super::*;
@@ -84,6 +84,30 @@ fn a_damaged_picture_is_reported_with_those_that_refer_to_it() {
                     &format!("{encoder} with damage at {:?}", packet.timestamp),
                 );
             }
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn with_low_latency_a_b_frame_is_marked_by_its_damaged_reference() {
+    let studio = Studio::new();
+    let clean = studio.clip(SIZE, &format!("-c:v libx264 -bf 2 -b_strategy 0 {GROUPS}"), "a.mkv");
+    let (mut packets, pixels) = (packets_of(&clean).unwrap(), pixels_of(&clean));
+    // This is frame 13, to which the B-frames 11 and 12 refer.
+    let data = &mut packets[11].data;
+    let half = data.len() / 2;
+    data[half..].fill(0xff);
+    with_rig(|rig| {
+        let options = DecoderOptions { low_latency: true, ..Default::default() };
+        let mut decoder = Decoder::with_options(&rig.gpu, Codec::H264, options).unwrap();
+        let frames = decode(&mut decoder, &packets);
+        assert_eq!(frames.len(), FRAMES);
+        for (index, (frame, right)) in
+            frames.iter().zip(pixels.chunks(pixels.len() / FRAMES)).enumerate()
+        {
+            assert_eq!(frame.is_damaged(), (11..20).contains(&index), "frame {index}");
+            assert!(frame.is_damaged() || planar(frame) == right, "frame {index}");
         }
     });
 }

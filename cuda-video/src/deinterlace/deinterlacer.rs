@@ -52,8 +52,8 @@ pub struct Deinterlacer {
     supply: Supply,
     rate: FieldRate,
     previous: Option<ReadOnlyFrame>,
-    /// An interlaced frame that waits for the next.
-    current: Option<ReadOnlyFrame>,
+    /// An interlaced frame that waits for the next, and after an error the frames that have come since.
+    waiting: VecDeque<ReadOnlyFrame>,
     ready: VecDeque<ReadOnlyFrame>,
 }
 
@@ -61,7 +61,14 @@ impl Deinterlacer {
     /// Makes a deinterlacer for frames in `context`. This does no work yet.
     pub fn new(context: &Context, rate: FieldRate) -> Self {
         let (launcher, supply) = (Launcher::new(context), Supply::new(context));
-        Self { launcher, supply, rate, previous: None, current: None, ready: VecDeque::new() }
+        Self {
+            launcher,
+            supply,
+            rate,
+            previous: None,
+            waiting: VecDeque::new(),
+            ready: VecDeque::new(),
+        }
     }
 
     /// Takes the video's next frame. An interlaced frame is deinterlaced when the frame after it arrives. A progressive
@@ -75,20 +82,13 @@ impl Deinterlacer {
     /// Otherwise as [`flush`](Self::flush), and `frame` is still taken.
     pub fn send(&mut self, stream: &Stream, frame: impl Into<ReadOnlyFrame>) -> Result<()> {
         let frame = frame.into();
-        let is_interlaced = frame.info().tags().is_interlaced();
-        if is_interlaced {
+        if frame.info().tags().is_interlaced() {
             self.launcher.context().require_same(frame.context(), "frame")?;
             Field { previous: None, current: frame.view(), next: None, is_second: false }
                 .check(frame.info())?;
         }
-        let made = self.make_current(stream, Some(&frame));
-        if is_interlaced {
-            self.current = Some(frame);
-        } else {
-            self.previous = Some(frame.clone());
-            self.ready.push_back(frame);
-        }
-        made
+        self.waiting.push_back(frame);
+        self.make_ready(stream, false)
     }
 
     /// Returns the next progressive frame, if one is ready. Its memory is reused once it is dropped.
@@ -100,17 +100,17 @@ impl Deinterlacer {
     ///
     /// # Errors
     ///
-    /// [`Unsupported`](crate::ErrorKind::Unsupported) below compute capability 7.5. After any error, the pictures of
-    /// the frame that was waiting are lost.
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) below compute capability 7.5. After an error, such as a lack of
+    /// memory, the frames are kept until another call succeeds or the deinterlacer is [reset](Self::reset).
     pub fn flush(&mut self, stream: &Stream) -> Result<()> {
-        let made = self.make_current(stream, None);
+        self.make_ready(stream, true)?;
         self.previous = None;
-        made
+        Ok(())
     }
 
     /// Ends the video and drops every frame that has not been received, as for a seek.
     pub fn reset(&mut self) {
-        (self.previous, self.current, self.ready) = Default::default();
+        (self.previous, self.waiting, self.ready) = Default::default();
     }
 
     /// Deinterlaces each field into its destination, which must have the same size and format. The destination takes
@@ -158,11 +158,31 @@ impl Deinterlacer {
         Ok(())
     }
 
-    /// Deinterlaces `self.current`, if there is one, and adds its pictures to `self.ready`.
-    fn make_current(&mut self, stream: &Stream, next: Option<&ReadOnlyFrame>) -> Result<()> {
-        let Some(current) = self.current.take() else { return Ok(()) };
-        let previous = self.previous.replace(current.clone());
-        let [before, after] = [previous.as_deref(), next.map(|it| &**it)];
+    /// Makes the pictures of the waiting frames. An interlaced one needs the next, unless the video `has_ended`.
+    fn make_ready(&mut self, stream: &Stream, has_ended: bool) -> Result<()> {
+        while let Some(current) = self.waiting.front() {
+            let next = self.waiting.get(1);
+            if !current.info().tags().is_interlaced() {
+                self.ready.push_back(current.clone());
+            } else if next.is_some() || has_ended {
+                let pictures = self.pictures_of(stream, current, next.map(|it| &**it))?;
+                self.ready.extend(pictures.into_iter().map(ReadOnlyFrame::from));
+            } else {
+                break;
+            }
+            self.previous = self.waiting.pop_front();
+        }
+        Ok(())
+    }
+
+    /// Deinterlaces `current`, which lies between `self.previous` and `after`.
+    fn pictures_of(
+        &self,
+        stream: &Stream,
+        current: &Frame,
+        after: Option<&Frame>,
+    ) -> Result<Vec<Frame>> {
+        let before = self.previous.as_deref();
         let [previous, next] = [before, after].map(|frame| {
             let is_alike = |it: &&Frame| {
                 it.info().same_shape(&current.info()) && it.context() == current.context()
@@ -180,11 +200,10 @@ impl Deinterlacer {
         });
         self.deinterlace_batch(stream, fields.into_iter().zip(&mut pictures))?;
         if let [_, second] = &mut pictures[..] {
-            let [before, now, after] = [before, Some(&*current), after].map(|it| it?.timestamp());
+            let [before, now, after] = [before, Some(current), after].map(|it| it?.timestamp());
             second.set_timestamp(now.map(|now| now.saturating_add(period(before, now, after) / 2)));
         }
-        self.ready.extend(pictures.into_iter().map(ReadOnlyFrame::from));
-        Ok(())
+        Ok(pictures)
     }
 }
 

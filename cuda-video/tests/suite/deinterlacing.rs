@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use cuda_video::sys::CUresult;
 use cuda_video::{
     ConvertOptions, DataType, Deinterlacer, ErrorKind, Field, FieldOrder, FieldRate, Format, Frame,
     Layout, ReadOnlyFrame, Rotation, Tags, Tensor, TensorInfo, VideoInfo,
@@ -230,5 +231,29 @@ fn a_batch_is_one_launch_and_bad_fields_are_refused() {
             assert_eq!(outcome.unwrap_err().kind(), kind);
         }
         assert_eq!(emulator.calls("cuLaunchKernel"), 1);
+    });
+}
+
+#[test]
+fn no_picture_is_lost_to_a_failure() {
+    use FieldOrder::{Progressive, TopFirst};
+    with_emulated_rig(|rig, emulator| {
+        let mut deinterlacer = Deinterlacer::new(&rig.gpu, FieldRate::Frame);
+        let frame =
+            |order, grey| rig.frame_of(ordered(info(Format::Gray8, 1, 4), order), &[grey; 4]);
+        let fail =
+            || emulator.fail_call(Some("cuLaunchKernel"), 0, CUresult::CUDA_ERROR_OUT_OF_MEMORY);
+        deinterlacer.send(&rig.stream, frame(TopFirst, 10)).unwrap();
+        let second = frame(Progressive, 20);
+        fail();
+        deinterlacer.send(&rig.stream, second).unwrap_err();
+        deinterlacer.send(&rig.stream, frame(TopFirst, 30)).unwrap();
+        fail();
+        deinterlacer.flush(&rig.stream).unwrap_err();
+        deinterlacer.flush(&rig.stream).unwrap();
+        for grey in [10, 20, 30] {
+            assert_all(&deinterlacer.receive().unwrap(), grey);
+        }
+        assert!(deinterlacer.receive().is_none());
     });
 }

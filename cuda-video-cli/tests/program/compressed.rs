@@ -179,6 +179,33 @@ mod ffmpeg {
 
         #[test]
         #[ignore = "needs FFmpeg"]
+        fn primaries_and_transfers_that_we_lack_are_refused_where_they_matter() {
+            let folder = Folder::new();
+            for (primaries, transfer, refusal) in [
+                ("bt470m", "gamma22", None),
+                ("bt470bg", "gamma28", None),
+                ("jedec-p22", "smpte240m", None),
+                ("film", "smpte2084", Some("the generic film primaries")),
+                ("smpte431", "bt709", Some("the DCI-P3 primaries")),
+                ("bt709", "log100", Some("the logarithmic 100:1 transfer")),
+            ] {
+                ffmpeg(
+                    &folder,
+                    &format!(
+                        "{PATTERN} -frames:v 1 -color_primaries {primaries} -color_trc {transfer} a.mp4"
+                    ),
+                );
+                let mut arguments = "convert a.mp4 b.png --size 8x8".to_owned();
+                if let Some(why) = refusal {
+                    folder.refuse(&arguments, why);
+                    arguments += " --in-primaries p3 --in-transfer bt709";
+                }
+                folder.succeed(&arguments);
+            }
+        }
+
+        #[test]
+        #[ignore = "needs FFmpeg"]
         fn what_would_come_out_wrong_is_refused_by_name() {
             let folder = Folder::new();
             ffmpeg(

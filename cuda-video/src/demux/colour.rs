@@ -1,21 +1,23 @@
 //! What a container or a stream says about colour, including what we have no tag for.
 
 use crate::error::{Error, Result};
-use crate::video::{Cicp, Component, Format, Range, Ratio, Tags};
+use crate::video::{Cicp, Component, Format, Range, Ratio, Tags, Transfer};
 
-/// Colour tags, with any stated values that we have no tag for. A missing matrix or siting is guessed, so a stated one
-/// that we do not support must not look missing. Primaries and transfer are never guessed, and need no such care.
+/// Colour tags, with any stated values that we have no tag for. A missing matrix or siting is guessed, and a picture
+/// with no primaries or transfer is shown as it is. So a stated value that we do not support must not look missing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Colour {
     pub(crate) tags: Tags,
     pub(crate) unknown: Unknown,
 }
 
-/// A stated matrix and siting that we have no tag for, as ITU-T H.273 numbers them.
+/// Stated values that we have no tag for, as ITU-T H.273 numbers them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Unknown {
     matrix: Option<u8>,
     siting: Option<u8>,
+    primaries: Option<u8>,
+    transfer: Option<u8>,
 }
 
 /// The names of Dolby Vision's configuration record, in MP4 and in Matroska. Which one is used depends on the profile.
@@ -34,6 +36,14 @@ const UNKNOWN_MATRICES: [(u8, &str); 9] = [
     (17, "YCgCo-Ro"),
 ];
 const UNKNOWN_SITINGS: [(u8, &str); 3] = [(3, "top"), (4, "bottom-left"), (5, "bottom")];
+/// Primaries that are far from any ordinary screen's.
+const WIDE_PRIMARIES: [(u8, &str); 2] = [(10, "CIE XYZ"), (11, "DCI-P3")];
+/// Primaries of ordinary SDR, which players show as it is. Only tone mapping must convert them.
+const ORDINARY_PRIMARIES: [(u8, &str); 3] =
+    [(4, "BT.470 M"), (8, "generic film"), (22, "EBU 3213")];
+/// Transfers that are far from an ordinary screen's. The others that we lack are close to BT.709's.
+const UNKNOWN_TRANSFERS: [(u8, &str); 3] =
+    [(9, "logarithmic 100:1"), (10, "logarithmic 316:1"), (17, "SMPTE ST 428")];
 
 fn name_in(names: &[(u8, &'static str)], code: u8) -> Option<&'static str> {
     names.iter().find(|(known, _)| *known == code).map(|(_, name)| *name)
@@ -55,7 +65,11 @@ impl Colour {
             ..Tags::default()
         };
         let matrix = matrix.filter(|&code| name_in(&UNKNOWN_MATRICES, code).is_some());
-        Self { tags, unknown: Unknown { matrix, siting: None } }
+        let primaries = primaries.filter(|&code| {
+            name_in(&WIDE_PRIMARIES, code).or(name_in(&ORDINARY_PRIMARIES, code)).is_some()
+        });
+        let transfer = transfer.filter(|&code| name_in(&UNKNOWN_TRANSFERS, code).is_some());
+        Self { tags, unknown: Unknown { matrix, siting: None, primaries, transfer } }
     }
 
     pub(crate) fn with_range(mut self, is_full: Option<bool>) -> Self {
@@ -108,20 +122,37 @@ impl Colour {
         if self.tags.siting.is_some() || self.unknown.siting.is_some() {
             (both.tags.siting, both.unknown.siting) = (self.tags.siting, self.unknown.siting);
         }
+        // Primaries or a transfer that we have, wherever they are stated, take the place of those that we lack.
+        both.unknown.primaries = self
+            .unknown
+            .primaries
+            .or(other.unknown.primaries)
+            .filter(|_| both.tags.primaries.is_none());
+        both.unknown.transfer = self
+            .unknown
+            .transfer
+            .or(other.unknown.transfer)
+            .filter(|_| both.tags.transfer.is_none());
         both
     }
 
-    /// The tags of a frame in `format`. Fails if the format needs a matrix or siting that we do not support.
+    /// The tags of a frame in `format`. Fails if its colours would be wrong without a value that we do not support.
     pub(crate) fn tags_for(self, format: Format) -> Result<Tags> {
-        let matrix = self.unknown.matrix.filter(|_| format.has(Component::Cb));
-        let siting = self.unknown.siting.filter(|_| format.subsampling().1 > 1);
-        let unknown =
-            (matrix.and_then(|code| name_in(&UNKNOWN_MATRICES, code)).zip(Some("matrix")))
-                .or(siting.and_then(|code| name_in(&UNKNOWN_SITINGS, code)).zip(Some("siting")));
-        if let Some((name, tag)) = unknown {
-            return Err(Error::unsupported(format!(
-                "the {name} {tag} is not supported; to take the samples for another, override the {tag}"
-            )));
+        let Unknown { matrix, siting, primaries, transfer } = self.unknown;
+        let is_hdr = self.tags.transfer.is_some_and(Transfer::is_hdr);
+        for (tag, code, names, matters) in [
+            ("matrix", matrix, &UNKNOWN_MATRICES[..], format.has(Component::Cb)),
+            ("siting", siting, &UNKNOWN_SITINGS, format.subsampling().1 > 1),
+            ("primaries", primaries, &WIDE_PRIMARIES, true),
+            ("primaries", primaries, &ORDINARY_PRIMARIES, is_hdr),
+            ("transfer", transfer, &UNKNOWN_TRANSFERS, true),
+        ] {
+            if let Some(name) = code.filter(|_| matters).and_then(|code| name_in(names, code)) {
+                let is = if tag == "primaries" { "are" } else { "is" };
+                return Err(Error::unsupported(format!(
+                    "the {name} {tag} {is} not supported; to take the samples for another, override the {tag}"
+                )));
+            }
         }
         // Writers put YUV's usual range on RGB, whose codecs use all the codes.
         Ok(Tags { range: self.tags.range.filter(|_| !format.is_rgb()), ..self.tags })

@@ -45,10 +45,6 @@ impl Selection {
         self.start.unwrap_or_default().is_zero() && self.duration.is_none() && !self.counts_frames()
     }
 
-    pub(crate) fn is_everything(&self) -> bool {
-        self.is_prefix() && self.frames.is_none()
-    }
-
     /// Whether leaving out one frame would change which others it takes.
     pub(crate) fn counts_frames(&self) -> bool {
         self.every.is_some() || self.fps.is_some() || !self.select.is_empty()

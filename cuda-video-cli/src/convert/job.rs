@@ -14,7 +14,7 @@ use cuda_video::{
 use super::Options;
 use super::overlay::Overlay;
 use super::pipeline::{self, Work};
-use super::watch::counted;
+use super::watch::{Assumptions, counted};
 use crate::device::DeviceChoice;
 use crate::files::{Clip, Kind, Location, Originals, Output, Purpose, Size, jpeg};
 use crate::progress::Share;
@@ -83,7 +83,12 @@ pub(super) fn convert(
         options.overlay.iter().map(|it| Overlay::open(it, gpu, choice)).collect::<Result<_>>()?;
     let cores =
         thread::available_parallelism().map_or(1, usize::from).div_ceil(options.files_at_once());
-    let work = Work { options: geometry, tensor, overlays, cores };
+    let assumed = Assumptions {
+        shape: geometry.fit == Fit::Stretch,
+        fields: options.deinterlace.is_none(),
+        rate: input.assumed_rate().filter(|&it| to.kind == Kind::Y4m && rate == Some(it)),
+    };
+    let work = Work { options: geometry, tensor, overlays, cores, assumed };
     let (frames, names, report) = pipeline::run(gpu, input, source, work, output, progress)?;
     report.notes.iter().for_each(|it| note!("{it}"));
     note!(

@@ -18,7 +18,7 @@ use cuda_video::{
 };
 
 use super::overlay::Overlay;
-use super::watch::{Report, Watch};
+use super::watch::{Assumptions, Report, Watch};
 use crate::files::{Input, Output, Shot};
 use crate::progress::Share;
 
@@ -53,6 +53,7 @@ pub(super) struct Work {
     pub(super) overlays: Vec<Overlay>,
     /// The cores that this input may use for compressing pictures.
     pub(super) cores: usize,
+    pub(super) assumed: Assumptions,
 }
 
 /// Returns the number of frames written, the names that they were written to, and what else there is to tell.
@@ -60,7 +61,7 @@ pub(super) fn run(
     gpu: &Context,
     input: Input,
     source: VideoInfo,
-    Work { options, tensor, overlays, cores }: Work,
+    Work { options, tensor, overlays, cores, assumed }: Work,
     output: Output,
     progress: &mut Share<'_>,
 ) -> Result<(u64, String, Report)> {
@@ -68,7 +69,7 @@ pub(super) fn run(
     let (recycle, spares) = mpsc::channel();
     let track = input.track();
     let options = move |frame| track.map_or(Ok(options), |track| track.upright(frame, &options));
-    let mut sources = Watch::new(input.shots(gpu, source)?);
+    let mut sources = Watch::new(input.shots(gpu, source)?, assumed);
     let writers = if output.is_sequence() { cores } else { 1 };
     let supply = match tensor {
         Some(info) => Supply::Tensors(info, spares),

@@ -10,6 +10,11 @@ use super::{Rate, rate};
 use crate::selection::{Pick, Selection};
 use cuda_video::Ratio;
 
+/// A rate fits if it puts a frame within this of its own time.
+const RATE_TOLERANCE: Duration = Duration::from_millis(2);
+/// No codec shows a picture more than this many packets away from where it is stored.
+const MOST_REORDERED: usize = 16;
+
 #[derive(Clone)]
 pub(super) struct Indexer {
     pub(super) input: decode::Input,
@@ -37,7 +42,6 @@ impl Indexer {
 
     /// The rate at which the `picks`, and the frames that are passed over after each, last as long as in the file.
     pub(super) fn rate_over(&self, video: &Video, picks: &[Pick]) -> Ratio {
-        const ROUNDING: Duration = Duration::from_millis(2);
         let (nominal, spans) = (self.nominal_rate(video), self.spans(video));
         let (Some(first), Some(last), Some(step)) =
             (picks.first(), picks.last(), self.selection.step())
@@ -48,7 +52,7 @@ impl Indexer {
         let length = spans[frames.end as usize - 1].end - spans[frames.start as usize].start;
         let count = frames.end - frames.start;
         let mut usual = [nominal, video.frame_rate()].into_iter();
-        let fitting = usual.find(|rate| length.abs_diff(rate.time_of(count)) < ROUNDING);
+        let fitting = usual.find(|rate| length.abs_diff(rate.time_of(count)) < RATE_TOLERANCE);
         fitting.unwrap_or_else(|| Ratio::approximating(count as f64 / length.as_secs_f64()))
     }
 
@@ -58,6 +62,33 @@ impl Indexer {
         let is_even = demuxer.frame_rate() == rate::stated(demuxer.track().frame_rate);
         let by_index = (!is_even).then(|| self.video()).flatten().map(|video| video.frame_rate());
         by_index.or(demuxer.frame_rate())
+    }
+
+    /// The mean rate of the first `count` frames, if their packets have times that stray from the rate at the start.
+    /// Only then is the whole file indexed.
+    pub(super) fn rate_of_first(&self, count: u64) -> Option<Ratio> {
+        let mut demuxer = self.demuxer().filter(|_| self.rate.is_none())?;
+        let (nominal, count) =
+            (rate::stated(demuxer.track().frame_rate)?, usize::try_from(count).ok()?);
+        let mut times = Vec::new();
+        while times.len() <= count.saturating_add(MOST_REORDERED)
+            && let Ok(Some(packet)) = demuxer.next_packet()
+        {
+            if !packet.is_hidden {
+                times.push(packet.timestamp?);
+            }
+        }
+        times.sort_unstable();
+        times.truncate(count.saturating_add(1));
+        let fits = |(index, &time): (u64, &Duration)| {
+            (time - times[0]).abs_diff(nominal.time_of(index)) < RATE_TOLERANCE
+        };
+        if (0..).zip(&times).all(fits) {
+            return None;
+        }
+        let video = self.video()?;
+        let picks = self.picks(&video).ok()?;
+        Some(self.rate_over(&video, &picks[..picks.len().min(count)]))
     }
 
     fn demuxer(&self) -> Option<Demuxer> {

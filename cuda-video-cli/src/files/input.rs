@@ -152,11 +152,25 @@ impl Input {
 
     /// The rate at which the selected frames last as long as they should. This may go through the whole file.
     pub(crate) fn mean_rate(&self) -> Option<Ratio> {
-        let whole = self.compressed.as_ref().filter(|_| self.selection.is_everything());
-        whole
-            .and_then(|it| it.indexer.whole_rate())
+        let limit = self
+            .deinterlacing
+            .map_or(self.selection.limit(), |it| it.limit.div_ceil(it.pictures().into()));
+        let prefix = self.compressed.as_ref().filter(|_| self.selection.is_prefix());
+        prefix
+            .and_then(|it| match self.selection.frames {
+                Some(_) => it.indexer.rate_of_first(limit),
+                None => it.indexer.whole_rate(),
+            })
             .map(|it| it.scaled(self.pictures(), 1))
             .or(self.clip().rate)
+    }
+
+    /// The rate of compressed video that is read through, which is only that of its start.
+    pub(crate) fn assumed_rate(&self) -> Option<Ratio> {
+        self.compressed
+            .as_ref()
+            .filter(|_| matches!(self.start.feed, Feed::Walk(_)))
+            .and(self.clip().rate)
     }
 
     pub(crate) fn track(&self) -> Option<Track> {

@@ -164,6 +164,17 @@ mod ffmpeg {
             ffmpeg(&folder, &format!("-f lavfi -i testsrc2=s=64x64:r=25:d=4 {uneven} a.mkv"));
             folder.succeed("convert a.mkv b.y4m");
             assert!(first_line(&folder.read("b.y4m")).contains(" F15:1 "));
+            for (frames, rate) in [(50, " F25:1 "), (55, " F55:3 "), (99, " F15:1 ")] {
+                folder.succeed(&format!("convert a.mkv b.y4m --frames {frames}"));
+                assert!(first_line(&folder.read("b.y4m")).contains(rate), "{frames}");
+            }
+            for (options, is_noted) in [("", true), (" --fps 5", false), (" --frames 50", false)] {
+                let piped =
+                    folder.pipe(&format!("convert - b.y4m{options}"), &folder.read("a.mkv"));
+                let messages = String::from_utf8(piped.stderr).unwrap();
+                assert_eq!(messages.contains("span 3.800 s"), is_noted, "{messages}");
+                assert_eq!(messages.contains("uneven"), is_noted, "{messages}");
+            }
         }
 
         #[test]
@@ -202,6 +213,34 @@ mod ffmpeg {
                 }
                 folder.succeed(&arguments);
             }
+        }
+
+        #[test]
+        #[ignore = "needs FFmpeg"]
+        fn a_change_of_shape_or_fields_is_noted_once() {
+            let folder = Folder::new();
+            ffmpeg(
+                &folder,
+                &format!(
+                    "{PATTERN} a.h264 -s 320x120 -vf setdar=8/3 wide.h264 -flags +ildct -top 1 fields.h264"
+                ),
+            );
+            folder.write(
+                "all.h264",
+                ["a.h264", "wide.h264", "fields.h264"].map(|it| folder.read(it)).concat(),
+            );
+            let messages = folder.succeed("convert all.h264 b.y4m --size 32x24");
+            for note in ["frame 7 is shown as 320x120", "frame 13 is interlaced"] {
+                assert!(messages.contains(note), "{messages}");
+            }
+            assert_eq!(
+                messages.lines().filter(|it| it.starts_with("frame ")).count(),
+                2,
+                "{messages}"
+            );
+            let messages =
+                folder.succeed("convert all.h264 b.y4m --size 32x24 --fit contain --deinterlace");
+            assert!(!messages.lines().any(|it| it.starts_with("frame ")), "{messages}");
         }
 
         #[test]

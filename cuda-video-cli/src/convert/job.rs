@@ -71,6 +71,16 @@ pub(super) fn convert(
     let rate = if to.kind == Kind::Y4m { input.mean_rate() } else { kept.rate };
     let info =
         destination_info(kept.info, VideoInfo::new(format, width, height)?, options, to.kind)?;
+    if to.kind == Kind::Y4m
+        && format.has(Component::Cb)
+        && let (Some(own), Some(guess)) =
+            (info.tags().matrix, VideoInfo::new(format, width, height)?.guessed().tags().matrix)
+        && own != guess
+    {
+        note!(
+            "other programs read no matrix from Y4M, and guess {guess} at this size; give --matrix {guess}, or tell them that it is {own}"
+        );
+    }
     let output = Output::create(to, Clip { info, rate }, &input, writing)
         .with_context(|| format!("cannot write {to}"))?;
 

@@ -62,3 +62,21 @@ fn tags_on_frame_lines_are_skipped_and_deep_samples_are_little_endian() {
     folder.succeed("convert in.y4m out.yuv --format y444");
     assert_eq!(folder.read("out.yuv"), [16, 128, 235]);
 }
+
+#[test]
+fn a_matrix_that_other_programs_would_guess_wrongly_is_noted() {
+    let (folder, frame) = (Folder::for_files(), [128; 6]);
+    folder.write("a.y4m", y4m("W2 H2", &[&frame]));
+    for (arguments, is_noted) in [
+        ("b.y4m", false),
+        ("b.y4m --in-matrix bt709", true),
+        ("b.y4m --in-matrix bt709 --matrix bt601", false),
+        ("b.y4m --in-matrix bt709 --format GRAY8", false),
+        ("b.y4m --in-matrix bt709 --size 1280x2", false),
+        ("b.y4m --size 1280x2", true),
+        ("b.png --in-matrix bt709", false),
+    ] {
+        let messages = folder.succeed(&format!("convert a.y4m {arguments}"));
+        assert_eq!(messages.contains("other programs"), is_noted, "{arguments}: {messages}");
+    }
+}

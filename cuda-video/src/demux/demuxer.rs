@@ -14,7 +14,7 @@ use super::{
 use crate::error::Result;
 use crate::video::{Ratio, Rotation};
 
-/// Opening reads this many packets, for the first frame's time, the rate, and a turn in the stream.
+/// Opening reads this many packets, for the first frame's time, the rate, and a turn or alpha in the stream.
 const PACKETS_AHEAD: usize = 2 * MOST_REORDERED;
 /// Opening stops reading ahead at this many bytes. Large pictures are seldom reordered, and their containers state the
 /// rate.
@@ -87,6 +87,8 @@ impl Demuxer {
         // A camera that is too slow to fill the look-ahead does not reorder its pictures.
         chosen.frame_rate = meter.finish(ahead.has_ended || ahead.was_slow);
         let mut packets = ahead.packets.iter().flatten();
+        chosen.has_separate_alpha |=
+            packets.clone().any(|(_, data)| headers::has_alpha_layer(chosen.codec, data));
         if (chosen.rotation, chosen.flip) == (Rotation::None, None)
             && let Some(matrix) =
                 packets.find_map(|(_, data)| headers::orientation(chosen.codec, data))

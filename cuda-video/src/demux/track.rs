@@ -34,7 +34,8 @@ pub struct Track {
     pub packets: Option<u64>,
     /// Whether the file marks it as one to play.
     pub is_default: bool,
-    /// Whether it has alpha in a stream of its own, as WebM may. That is not decoded, so its frames are opaque.
+    /// Whether it has alpha in a stream of its own, as WebM and Apple's HEVC may. That is not decoded, so its frames
+    /// are opaque. For HEVC, this is known only of the track that is read.
     pub has_separate_alpha: bool,
     pub(super) unknown_colour: Unknown,
 }

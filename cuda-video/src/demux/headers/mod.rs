@@ -21,7 +21,7 @@ pub(crate) mod vp9;
 use std::collections::BTreeMap;
 
 pub(super) use order::Rising;
-pub(super) use sei::orientation;
+pub(super) use sei::{has_alpha_layer, orientation};
 
 use super::Codec;
 use super::colour::Colour;

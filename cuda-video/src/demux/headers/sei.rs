@@ -44,6 +44,16 @@ pub(crate) fn orientation(codec: Codec, packet: &[u8]) -> Option<[i32; 4]> {
     messages.find_map(|unit| find(codec, unit, HeaderType::DisplayOrientation, read_orientation))
 }
 
+/// Whether a packet announces a layer of alpha, as Apple's HEVC does (H.265, F.14.2.8).
+pub(crate) fn has_alpha_layer(codec: Codec, packet: &[u8]) -> bool {
+    const ALPHA_CHANNEL_INFO: HeaderType = HeaderType::ReservedSeiMessage(165);
+    const PREFIX_SEI: u8 = 39;
+    // The message may be in any layer, and `Kind` knows only the first.
+    let is_sei = |unit: &&[u8]| unit.first().is_some_and(|header| header >> 1 == PREFIX_SEI);
+    let is_cancelled = |unit| find(codec, unit, ALPHA_CHANNEL_INFO, |bits| bits.flag());
+    codec == Codec::Hevc && nal::units(packet).filter(is_sei).find_map(is_cancelled) == Some(false)
+}
+
 /// Reads a display orientation message, which mirrors the picture and then turns it anticlockwise.
 fn read_orientation(bits: &mut Bits<'_>) -> Option<[i32; 4]> {
     const QUARTER: u32 = 1 << 14;

@@ -133,3 +133,24 @@ fn dolby_visions_own_colour_space_is_refused_on_every_route() {
         }
     });
 }
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn an_alpha_layer_in_hevc_is_found() {
+    let studio = Studio::new();
+    let plain = fs::read(studio.clip(SIZE, HEVC, "plain.h265")).unwrap();
+    let first_slice = plain.windows(4).position(|it| matches!(it, [0, 0, 1, 0x26 | 0x28])).unwrap();
+    // H.265's alpha channel information (F.14.2.8), for eight bits from 0 to 255; and its cancelling.
+    for (payload, has_alpha) in [(&[0, 0, 0x7f, 0x90][..], true), (&[0xc0], false)] {
+        let message = [&[0, 0, 1, 39 << 1, 1, 165, payload.len() as u8], payload, &[0x80]].concat();
+        let bare = studio
+            .write("a.h265", [&plain[..first_slice], &message, &plain[first_slice..]].concat());
+        for path in [bare, studio.ffmpeg("-i a.h265 -c copy -tag:v hvc1", "a.mov")] {
+            assert_eq!(
+                Demuxer::open(&path).unwrap().track().has_separate_alpha,
+                has_alpha,
+                "{path:?}"
+            );
+        }
+    }
+}

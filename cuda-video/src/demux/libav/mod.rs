@@ -11,7 +11,7 @@ use std::ptr;
 use ffmpeg_sys_next::{self as av, AVPacketSideDataType as SideData};
 
 use super::framing::Framing;
-use super::matroska::Watch;
+use super::matroska::{self, Watch};
 use super::{
     Codec, Container, Entry, Input, NO_VIDEO, Opened, Parsed, Reader, Showing, Track, Unpacker,
     explain, track,
@@ -80,6 +80,7 @@ fn open_tracks(input: &Input, wanted: Option<usize>) -> Parsed<(Vec<Track>, usiz
         });
     }
 
+    let is_matroska = file.kind().starts_with("matroska");
     file.streams().for_each(|stream| stream.discard = av::AVDiscard::AVDISCARD_ALL);
     let mut videos: Vec<_> =
         file.streams().filter(|stream| description::is_video(stream)).collect();
@@ -88,6 +89,9 @@ fn open_tracks(input: &Input, wanted: Option<usize>) -> Parsed<(Vec<Track>, usiz
             .with_colour(colours.get(stream.index as usize).copied().unwrap_or_default())
     };
     let mut tracks: Vec<_> = videos.iter().map(describe).collect();
+    if is_matroska && !cfg!(ffmpeg_7_1) {
+        take_matroskas_crops(input, &mut tracks);
+    }
     let chosen = track::choose(&mut tracks, wanted)?;
     let stream = videos.get_mut(chosen).ok_or(NO_VIDEO)?;
     stream.discard = av::AVDiscard::AVDISCARD_DEFAULT;
@@ -107,7 +111,7 @@ fn open_tracks(input: &Input, wanted: Option<usize>) -> Parsed<(Vec<Track>, usiz
     if !matches!(codec, Codec::H264 | Codec::Hevc) {
         file.format.flags |= av::AVFMT_FLAG_GENPTS;
     }
-    let is_watched = file.kind().starts_with("matroska") && input.is_seekable();
+    let is_watched = is_matroska && input.is_seekable();
     let container = Libav {
         watch: is_watched.then(|| Watch::new(Reader::new(input))),
         last_dts: None,
@@ -125,6 +129,17 @@ fn open_tracks(input: &Input, wanted: Option<usize>) -> Parsed<(Vec<Track>, usiz
         packets: VecDeque::new(),
     };
     Ok((tracks, chosen, container))
+}
+
+/// Before 7.1, libavformat ignores the crop, and so takes the display size for that of the whole frame.
+fn take_matroskas_crops(input: &Input, tracks: &mut [Track]) {
+    for (track, ours) in
+        tracks.iter_mut().zip(matroska::tracks(Reader::new(input)).unwrap_or_default())
+    {
+        if ours.crop.is_some() && (ours.width, ours.height) == (track.width, track.height) {
+            (track.crop, track.pixel_aspect) = (ours.crop, ours.pixel_aspect);
+        }
+    }
 }
 
 fn filter(codec: Codec, parameters: &av::AVCodecParameters) -> Parsed<Owned<av::AVBSFContext>> {

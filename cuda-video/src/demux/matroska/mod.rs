@@ -48,6 +48,12 @@ pub(super) fn open(reader: Reader, wanted: Option<usize>) -> Parsed<Opened> {
     Ok(Opened { tracks, chosen, container: Box::new(file) })
 }
 
+/// Describes the video tracks, whatever their codecs, except for their orientation.
+#[cfg(feature = "ffmpeg")]
+pub(super) fn tracks(reader: Reader) -> Parsed<Vec<super::Track>> {
+    video_entries(&mut Elements::new(reader))?.iter().map(description::track).collect()
+}
+
 /// Leaves `elements` at the first cluster. A tool that edits the tracks may move them behind the clusters.
 fn video_entries(elements: &mut Elements) -> Parsed<Vec<TrackEntry>> {
     let (mut entries, mut has_tracks, mut first_cluster) = (Vec::new(), false, None);

@@ -154,3 +154,28 @@ fn an_alpha_layer_in_hevc_is_found() {
         }
     }
 }
+
+#[cfg(feature = "ffmpeg")]
+#[test]
+#[ignore = "needs FFmpeg"]
+fn matroskas_crop_holds_for_a_codec_that_goes_through_libavformat() {
+    use mkv_element::io::blocking_impl::{ReadFrom, WriteTo};
+    use mkv_element::prelude::*;
+
+    let plain = fs::read(Studio::new().clip("320x240", MPEG4, "a.mkv")).unwrap();
+    let (mut rest, mut file) = (&plain[..], Vec::new());
+    Ebml::read_from(&mut rest).unwrap().write_to(&mut file).unwrap();
+    let mut segment =
+        Segment { seek_head: Vec::new(), cues: None, ..Segment::read_from(&mut rest).unwrap() };
+    let video = segment.tracks.as_mut().unwrap().track_entry[0].video.as_mut().unwrap();
+    (video.pixel_crop_top, video.pixel_crop_bottom) = (PixelCropTop(10), PixelCropBottom(30));
+    (video.display_width, video.display_height) =
+        (Some(DisplayWidth(320)), Some(DisplayHeight(200)));
+    segment.write_to(&mut file).unwrap();
+    for input in [Input::bytes(file.clone()), Input::stream(std::io::Cursor::new(file))] {
+        let mut demuxer = Demuxer::new(input, None).unwrap();
+        assert_eq!(demuxer.track().crop.unwrap().to_string(), "320x200+0+10");
+        assert_eq!(demuxer.track().pixel_aspect, Some((1, 1)));
+        assert_eq!(std::iter::from_fn(|| demuxer.next_packet().unwrap().map(drop)).count(), FRAMES);
+    }
+}

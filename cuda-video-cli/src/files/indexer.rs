@@ -53,7 +53,9 @@ impl Indexer {
         let count = frames.end - frames.start;
         let mut usual = [nominal, video.frame_rate()].into_iter();
         let fitting = usual.find(|rate| length.abs_diff(rate.time_of(count)) < RATE_TOLERANCE);
-        fitting.unwrap_or_else(|| Ratio::approximating(count as f64 / length.as_secs_f64()))
+        fitting
+            .or_else(|| Ratio::approximating(count as f64 / length.as_secs_f64()))
+            .unwrap_or(nominal)
     }
 
     /// The mean rate of the whole file. It needs an index only if the packets' times are uneven.

@@ -162,7 +162,12 @@ impl Demuxer {
                 (self.current.0, self.has_ended) = (entry, false);
             }
         }
-        self.packet(&self.current.0, &self.current.1).map(Some).map_err(explain)
+        let packet = Self::packet_from(self.origin, &self.current.0, &self.current.1);
+        if packet.is_err() {
+            self.has_ended = true;
+            self.ahead.clear();
+        }
+        packet.map(Some).map_err(explain)
     }
 
     pub(crate) fn is_seekable(&self) -> bool {
@@ -197,9 +202,13 @@ impl Demuxer {
 
     /// Makes a packet of its `data` and the container's `entry` for it.
     pub(super) fn packet<'a>(&self, entry: &'a Entry, data: &'a [u8]) -> Parsed<Packet<'a>> {
+        Self::packet_from(self.origin, entry, data)
+    }
+
+    fn packet_from<'a>(origin: i128, entry: &'a Entry, data: &'a [u8]) -> Parsed<Packet<'a>> {
         let Entry { showing, is_key, is_damaged, follows_loss, has_decoding_time, .. } = *entry;
         let timestamp = match showing {
-            Showing::At(time) => Some(duration_of(time - self.origin)?),
+            Showing::At(time) => Some(duration_of(time - origin)?),
             Showing::Untimed | Showing::Hidden => None,
         };
         Ok(Packet {

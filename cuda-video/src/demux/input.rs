@@ -93,8 +93,12 @@ impl Input {
     ///
     /// # Errors
     ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if `timeout` is zero, and
     /// [`Unsupported`](crate::ErrorKind::Unsupported) without the `ffmpeg` feature.
     pub fn url(url: &Url, transport: Transport, timeout: Duration) -> Result<Self> {
+        if timeout.is_zero() {
+            return Err(Error::invalid("a URL's time limit may not be zero"));
+        }
         let address =
             Address { url: url.clone(), transport, timeout, is_cancelled: Arc::default() };
         Url::require_support().map(|()| Self::at(address))

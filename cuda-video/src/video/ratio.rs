@@ -37,6 +37,7 @@ impl Ratio {
 
     /// `numerator / denominator` with terms of at most `most`: exact if its lowest terms fit, and else the last
     /// convergent of its continued fraction that does. The result is never below 1:`most`, nor above `most`:1.
+    /// A `most` past [`MAX_TERM`](Self::MAX_TERM) counts as that.
     pub const fn nearest(mut numerator: u64, mut denominator: u64, most: u32) -> Self {
         const fn term(value: u64) -> NonZeroU32 {
             match NonZeroU32::new(value as u32) {
@@ -44,6 +45,7 @@ impl Ratio {
                 None => NonZeroU32::MIN,
             }
         }
+        let most = if most < Self::MAX_TERM { most } else { Self::MAX_TERM };
         let (mut before, mut best, most) = ((0, 1), (1, 0), most as u64);
         while let Some(whole) = numerator.checked_div(denominator) {
             // A convergent's terms are at most the ratio's own, so these cannot overflow.
@@ -61,9 +63,11 @@ impl Ratio {
         }
     }
 
-    /// A number as a ratio whose terms are at most a million.
-    pub fn approximating(value: f64) -> Self {
-        Self::nearest((value.min(1e6) * 1e12).round() as u64, 1_000_000_000_000, 1_000_000)
+    /// A number as a ratio whose terms are at most a million. None unless the number is positive and finite.
+    pub fn approximating(value: f64) -> Option<Self> {
+        let trillionths = (value.min(1e6) * 1e12).round() as u64;
+        (value > 0.0 && value.is_finite())
+            .then(|| Self::nearest(trillionths, 1_000_000_000_000, 1_000_000))
     }
 
     /// The numerator and the denominator.
@@ -105,7 +109,7 @@ impl FromStr for Ratio {
     fn from_str(text: &str) -> Result<Self> {
         let (top, bottom) = text.split_once([':', '/']).unwrap_or((text, "1"));
         let ratio = match text.parse::<f64>().ok().filter(|_| text.contains('.')) {
-            Some(number) => (number > 0.0).then(|| Self::approximating(number)),
+            Some(number) => Self::approximating(number),
             None => top.parse().ok().zip(bottom.parse().ok()).and_then(|(a, b)| Self::new(a, b)),
         };
         ratio.ok_or_else(|| {

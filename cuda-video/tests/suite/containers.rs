@@ -50,6 +50,23 @@ fn a_packet_past_the_limit_is_refused_before_it_is_read() {
 }
 
 #[test]
+fn no_packet_follows_a_timestamp_that_is_too_large() {
+    // Each tick lasts four seconds.
+    let header = [&b"DKIF\0\0\x20\0VP90\x10\0\x10\0\x01\0\0\0\x04\0\0\0"[..], &[0; 8]].concat();
+    let packet = |ticks: i64| [&[1, 0, 0, 0][..], &ticks.to_le_bytes(), &[0]].concat();
+    let mut demuxer = open(&[header, packet(i64::MAX), packet(1).repeat(40)].concat()).unwrap();
+    assert!(demuxer.next_packet().unwrap_err().to_string().contains("too large"));
+    assert_eq!(demuxer.next_packet().unwrap(), None);
+}
+
+#[test]
+fn a_url_needs_a_time_limit() {
+    let url = "tcp://127.0.0.1:1".parse().unwrap();
+    let refusal = Input::url(&url, Default::default(), std::time::Duration::ZERO).err();
+    assert_eq!(refusal.map(|it| it.kind()), Some(ErrorKind::InvalidArgument));
+}
+
+#[test]
 fn matroska_rolls_anticlockwise() {
     for (yaw, roll, expected) in [
         (0.0, 90.0, Some((Rotation::ThreeQuarters, None))),

@@ -91,6 +91,8 @@ fn ratios_are_positive_and_in_lowest_terms() {
     );
     assert_eq!(Ratio::nearest(314_159_265, 100_000_000, 1000).terms(), (355, 113));
     assert_eq!(Ratio::nearest(u64::MAX, 1, 9).terms(), (9, 1));
+    assert_eq!(Ratio::nearest(u64::MAX, 1, u32::MAX).terms(), (Ratio::MAX_TERM, 1));
+    assert_eq!([f64::NAN, f64::INFINITY, -1.0, 0.0].map(Ratio::approximating), [None; 4]);
     for bad in ["0", "-1", "1:0", "a", "1/2/3", ""] {
         assert!(bad.parse::<Ratio>().is_err(), "{bad}");
     }

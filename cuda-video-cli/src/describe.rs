@@ -10,7 +10,7 @@ use cuda_video::{Ratio, Rotation, Tags, VideoInfo};
 use serde_json::{Map, Value, json};
 
 use crate::device::DeviceChoice;
-use crate::files::{Contents, Input, Location, Opened, Purpose, Rate, rate};
+use crate::files::{Contents, Input, Location, Opened, Purpose, rate};
 use crate::source::Description;
 
 type Facts = Vec<(&'static str, Value)>;

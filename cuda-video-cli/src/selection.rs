@@ -7,11 +7,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use cuda_video::Ratio;
+use cuda_video::decode::Video;
 
 use crate::files::Rate;
 
-/// Containers round times to milliseconds, so a frame may begin this much before or after its time.
-const ROUNDING: Duration = Duration::from_micros(500);
 /// `--fps` repeats a frame at most so often, and a list of picks holds at most so many.
 const MOST_REPEATS: usize = 1 << 20;
 const MOST_PICKS: usize = 1 << 26;
@@ -128,7 +127,7 @@ impl Selection {
     /// Why it gives nothing, of an input that lasts so long.
     pub(crate) fn why_empty(&self, length: Option<Duration>) -> String {
         let start = self.start.unwrap_or_default();
-        match length.filter(|&length| length <= start + ROUNDING) {
+        match length.filter(|&length| length <= start + Video::ROUNDING) {
             Some(length) => {
                 format!("--start is past its end, which is at {:.3} s", length.as_secs_f64())
             }
@@ -137,7 +136,12 @@ impl Selection {
     }
 
     fn end(&self) -> Option<Duration> {
-        Some(self.start.unwrap_or_default().saturating_add(self.duration?).saturating_sub(ROUNDING))
+        Some(
+            self.start
+                .unwrap_or_default()
+                .saturating_add(self.duration?)
+                .saturating_sub(Video::ROUNDING),
+        )
     }
 }
 
@@ -177,7 +181,9 @@ impl Picker {
         let Selection { start, every, fps, .. } = self.selection;
         let mut times = Vec::new();
         if let Some(rate) = fps {
-            while self.tick(rate).saturating_add(ROUNDING) < span.end && !self.is_over(span.start) {
+            while self.tick(rate).saturating_add(Video::ROUNDING) < span.end
+                && !self.is_over(span.start)
+            {
                 ensure!(
                     times.len() < MOST_REPEATS,
                     "--fps would repeat a frame over {MOST_REPEATS} times"
@@ -185,7 +191,7 @@ impl Picker {
                 times.push(self.tick(rate));
                 self.given += 1;
             }
-        } else if span.start.saturating_add(ROUNDING) >= start.unwrap_or_default() {
+        } else if span.start.saturating_add(Video::ROUNDING) >= start.unwrap_or_default() {
             times.extend(
                 every.is_none_or(|it| self.passed.is_multiple_of(it.get())).then_some(span.start),
             );

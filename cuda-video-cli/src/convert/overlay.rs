@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use cuda_video::decode::Video;
 use cuda_video::{Context, Layer, ReadOnlyFrame};
 
 use crate::device::DeviceChoice;
@@ -61,12 +62,11 @@ impl Overlay {
 
     /// Goes on to the frame that is on show at `time`. After the last, that stays.
     pub(super) fn advance(&mut self, time: Duration) -> Result<()> {
-        /// Containers round times to milliseconds.
-        const ROUNDING: Duration = Duration::from_millis(1);
+        // Both the overlay's times and the input's have been rounded.
+        let latest = time.saturating_add(2 * Video::ROUNDING);
         loop {
             let is_first = self.current.is_none();
-            let is_early =
-                |time_of_shot: Duration| !is_first && time_of_shot > time.saturating_add(ROUNDING);
+            let is_early = |time_of_shot: Duration| !is_first && time_of_shot > latest;
             let Some(shot) =
                 self.upcoming.next_if(|it| !it.as_ref().is_ok_and(|shot| is_early(shot.time)))
             else {

@@ -6,7 +6,7 @@ use anyhow::{Error, Result, anyhow};
 use cuda_video::decode::Losses;
 use cuda_video::{Ratio, VideoInfo};
 
-use crate::files::{Rate, Shot, Shots};
+use crate::files::{Shot, Shots};
 
 /// Shapes and lengths that differ by no more than this share count as the same.
 const TOLERANCE: f64 = 0.01;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use cuda_video::{Context, Deinterlacer, FieldRate, Ratio, Stream};
 
-use super::{Rate, Shot};
+use super::Shot;
 
 /// What is asked of the deinterlacer.
 #[derive(Clone, Copy)]

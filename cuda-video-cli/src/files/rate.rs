@@ -9,12 +9,8 @@ const NANOSECONDS: u128 = 1_000_000_000;
 
 /// A ratio as frames a second.
 pub(crate) trait Rate: Copy {
-    /// When the frame with this index begins.
-    fn time_of(self, index: u64) -> Duration;
-
-    fn span_of(self, index: u64) -> Range<Duration> {
-        self.time_of(index)..self.time_of(index + 1)
-    }
+    /// When the frame with this index is on show.
+    fn span_of(self, index: u64) -> Range<Duration>;
 
     /// How many frames begin before `time`.
     fn frames_before(self, time: Duration) -> u64;
@@ -24,11 +20,8 @@ pub(crate) trait Rate: Copy {
 }
 
 impl Rate for Ratio {
-    fn time_of(self, index: u64) -> Duration {
-        let (frames, seconds) = self.terms();
-        let nanoseconds =
-            u128::from(index) * u128::from(seconds) * NANOSECONDS / u128::from(frames);
-        Duration::from_nanos(nanoseconds.try_into().unwrap_or(u64::MAX))
+    fn span_of(self, index: u64) -> Range<Duration> {
+        self.time_of(index)..self.time_of(index + 1)
     }
 
     fn frames_before(self, time: Duration) -> u64 {

@@ -7,7 +7,6 @@ use anyhow::{Context, Result};
 use cuda_video::Frame;
 use cuda_video::decode::{Losses, VideoFile};
 
-use super::Rate;
 use super::shot::Uploader;
 use super::walk::Walkable;
 use cuda_video::Ratio;

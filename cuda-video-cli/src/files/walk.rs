@@ -9,7 +9,6 @@ use anyhow::{Result, bail};
 use cuda_video::Frame;
 use cuda_video::decode::Losses;
 
-use super::Rate;
 use super::shot::{Shot, Uploader};
 use crate::selection::{Picker, Selection, past_the_end};
 use cuda_video::Ratio;

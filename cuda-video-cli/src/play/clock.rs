@@ -4,8 +4,6 @@ use std::time::{Duration, Instant};
 
 use cuda_video::Ratio;
 
-use crate::files::Rate;
-
 /// If a frame is later than this, as after a stalled pipe, play goes on from now rather than racing to catch up.
 const MOST_LATE: Duration = Duration::from_millis(500);
 /// A longer gap between frames is taken for a break in the timestamps.

@@ -41,6 +41,10 @@ pub struct Video {
 }
 
 impl Video {
+    /// How far a frame's time may be off, as containers round times to milliseconds. A frame counts as on show from
+    /// this long before its time.
+    pub const ROUNDING: Duration = crate::demux::index::ROUNDING;
+
     /// Opens a file as [`Demuxer::open`] does, and indexes it.
     ///
     /// # Errors
@@ -97,8 +101,7 @@ impl Video {
     /// Frames a second: a usual rate if every frame's time fits it, and otherwise the mean. A stream
     /// with no times has the rate that its headers give, or else 25.
     pub fn frame_rate(&self) -> Ratio {
-        let (frames, seconds) = self.index.timeline.rate();
-        Ratio::nearest(frames.into(), seconds.into(), Ratio::MAX_TERM)
+        self.index.timeline.rate()
     }
 
     /// When each frame is shown. They start at zero and never fall, whatever the file's own
@@ -124,7 +127,7 @@ impl Video {
     /// The indices of the frames that are on show when it is sampled `rate` times a second. Above its own rate, frames
     /// repeat.
     pub fn at_rate(&self, rate: Ratio) -> impl Iterator<Item = usize> {
-        self.index.timeline.sampled(rate.terms())
+        self.index.timeline.sampled(rate)
     }
 
     /// The indices of the frames at which decoding can start, which are the cheapest to fetch.

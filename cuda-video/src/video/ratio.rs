@@ -3,6 +3,7 @@
 use std::fmt;
 use std::num::NonZeroU32;
 use std::str::FromStr;
+use std::time::Duration;
 
 use crate::{Error, Result};
 
@@ -89,6 +90,14 @@ impl Ratio {
         }
         let product = |term: NonZeroU32, factor| u64::from(term.get()) * u64::from(factor);
         Self::nearest(product(self.0, numerator), product(self.1, denominator), Self::MAX_TERM)
+    }
+
+    /// When the frame with this index begins, at this many frames a second. It is rounded down to a nanosecond.
+    pub fn time_of(self, index: u64) -> Duration {
+        let (frames, seconds) = self.terms();
+        let nanoseconds =
+            u128::from(index) * u128::from(seconds) * 1_000_000_000 / u128::from(frames);
+        Duration::from_nanos(nanoseconds.try_into().unwrap_or(u64::MAX))
     }
 
     /// The numerator divided by the denominator.

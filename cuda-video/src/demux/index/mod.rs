@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use fetch::Fetcher;
-pub(crate) use timeline::Timeline;
+pub(crate) use timeline::{ROUNDING, Timeline};
 
 use super::survey::Footprint;
 use super::{Demuxer, Entry, PictureId, Place, explain};

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use super::nanoseconds;
 use crate::demux::rate::{MOST_REORDERED, RateMeter};
+use crate::video::Ratio;
 
 /// The rate assumed for a stream that has neither times nor a rate.
 const DEFAULT_RATE: (u32, u32) = (25, 1);
 /// Containers round times to milliseconds, so a frame counts as on show from this long before its time.
-const ROUNDING: Duration = Duration::from_micros(500);
+pub(crate) const ROUNDING: Duration = Duration::from_micros(500);
 /// Stands for the timestamp of a frame that has none.
 pub(super) const UNTIMED: u64 = u64::MAX;
 
@@ -22,7 +23,7 @@ pub(crate) struct Timeline {
     stated_rate: Option<(u32, u32)>,
     usual_rate: (u32, u32),
     /// The frames' times and their rate. Fetching by index needs neither, so they are worked out on first use.
-    times_and_rate: OnceLock<(Vec<u64>, (u32, u32))>,
+    times_and_rate: OnceLock<(Vec<u64>, Ratio)>,
 }
 
 impl Timeline {
@@ -37,8 +38,8 @@ impl Timeline {
         Self { timestamps, joints, stated_rate, usual_rate, times_and_rate: OnceLock::new() }
     }
 
-    /// The rate as (frames, seconds).
-    pub(crate) fn rate(&self) -> (u32, u32) {
+    /// Frames a second.
+    pub(crate) fn rate(&self) -> Ratio {
         self.times_and_rate.get_or_init(|| self.work_out()).1
     }
 
@@ -47,11 +48,11 @@ impl Timeline {
         &self.times_and_rate.get_or_init(|| self.work_out()).0
     }
 
-    fn work_out(&self) -> (Vec<u64>, (u32, u32)) {
+    fn work_out(&self) -> (Vec<u64>, Ratio) {
         let (mut times, stated, usual) =
             (self.timestamps.clone(), self.stated_rate, self.usual_rate);
         // Some files have their frames' times in the order of decoding.
-        let reach = nanoseconds(length_of(MOST_REORDERED as u64, usual));
+        let reach = nanoseconds(rate_of(usual).time_of(MOST_REORDERED as u64));
         let are_close = |&a: &u64, &b: &u64| a.max(b) != UNTIMED && a <= b.saturating_add(reach);
         let ends = self.joints.iter().copied().chain([times.len()]);
         for (start, end) in [0].iter().chain(&self.joints).zip(ends) {
@@ -67,7 +68,7 @@ impl Timeline {
                 Some(step) => step,
                 // The clock has gone back, and the frame before lasts as long as the one before that.
                 None if timestamp != UNTIMED && number == last_number + 1 && gap > 0 => gap,
-                None => nanoseconds(length_of(number - last_number, usual)),
+                None => nanoseconds(rate_of(usual).time_of(number - last_number)),
             };
             gap = step.saturating_add(last_time).saturating_sub(latest);
             latest += gap;
@@ -77,7 +78,7 @@ impl Timeline {
             meter.add(latest.into());
             *slot = latest;
         }
-        (times, meter.finish(true).unwrap_or(usual))
+        (times, rate_of(meter.finish(true).unwrap_or(usual)))
     }
 
     pub(crate) fn timestamp(&self, frame: usize) -> Option<Duration> {
@@ -93,15 +94,14 @@ impl Timeline {
     /// The time from the first frame to the end of the last.
     pub(crate) fn duration(&self) -> Duration {
         let last = self.times().next_back().unwrap_or_default();
-        length_of(self.timestamps.len() as u64, self.rate()).max(last + Duration::from_nanos(1))
+        self.rate().time_of(self.timestamps.len() as u64).max(last + Duration::from_nanos(1))
     }
 
     /// The frames that are on show at each tick of `rate`.
-    pub(crate) fn sampled(&self, rate: (u32, u32)) -> impl Iterator<Item = usize> {
+    pub(crate) fn sampled(&self, rate: Ratio) -> impl Iterator<Item = usize> {
         // A tick that only rounding puts before the end is not counted.
         let end = self.duration().saturating_sub(ROUNDING).max(Duration::from_nanos(1));
-        let ticks =
-            (0..).map(move |tick| length_of(tick, rate)).take_while(move |&time| time < end);
+        let ticks = (0..).map(move |tick| rate.time_of(tick)).take_while(move |&time| time < end);
         ticks.map_while(|time| self.frame_at(time))
     }
 
@@ -113,7 +113,6 @@ impl Timeline {
     }
 }
 
-fn length_of(frames: u64, (count, seconds): (u32, u32)) -> Duration {
-    let nanoseconds = u128::from(frames) * u128::from(seconds) * 1_000_000_000 / u128::from(count);
-    Duration::from_nanos(nanoseconds.try_into().unwrap_or(u64::MAX))
+fn rate_of((frames, seconds): (u32, u32)) -> Ratio {
+    Ratio::nearest(frames.into(), seconds.into(), Ratio::MAX_TERM)
 }

@@ -1,6 +1,6 @@
 """Times whole commands beside their nearest peers, start-up included, and prints one JSON report.
 
-docs/performance.md has the method. It needs about 8 GB in the folder that it is given.
+docs/reading-speed.md has the method. It needs about 8 GB in the folder that it is given.
 """
 
 import argparse

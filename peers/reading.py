@@ -1,6 +1,6 @@
 """Times cuda-video and other libraries from files to a tensor, and prints one JSON report.
 
-The workloads are those of `cuda-video bench --read`. docs/performance.md has the method.
+The workloads are those of `cuda-video bench --read`. docs/reading-speed.md has the method.
 """
 
 import argparse

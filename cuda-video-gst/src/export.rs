@@ -15,7 +15,7 @@ use gst_video::{VideoBufferFlags, VideoFrameFlags, VideoMeta};
 use crate::caps::format_of;
 use crate::import::Mapped;
 use crate::library::NEEDS_SYNC;
-use crate::{CudaStream, invalid, refused};
+use crate::{CudaStream, invalid, refused, unsupported};
 
 /// Memory that GStreamer can take: one block, with one pitch for all the planes, the one that GStreamer would choose.
 /// GStreamer's copies go wrong with any other pitch.
@@ -139,7 +139,12 @@ impl CudaStream {
         };
         let described = describe(info.width())?;
         // GStreamer's maps copy as much of each row as the width says that luma takes. Chroma may be longer.
-        let luma_bytes = described.comp_pstride(0).cast_unsigned().max(1);
+        let luma_bytes = described.comp_pstride(0).cast_unsigned();
+        if luma_bytes == 0 {
+            return Err(unsupported(format!(
+                "GStreamer cannot map {format} in CUDA memory; convert it first"
+            )));
+        }
         let widened = describe((longest_row(&layout) as u32).div_ceil(luma_bytes))?;
 
         let flags = match lent {

@@ -107,6 +107,12 @@ impl Error {
         Self { driver_code: Some(code), ..self }
     }
 
+    /// The same error, for a fallback that was tried because of `earlier`.
+    #[cfg(feature = "decode")]
+    pub(crate) fn after(self, earlier: &Self) -> Self {
+        Self { message: format!("{earlier}; {}", self.message), ..self }
+    }
+
     pub(crate) fn with_detail(self, detail: &str) -> Self {
         Self { message: format!("{}\n{detail}", self.message), ..self }
     }

@@ -35,7 +35,7 @@ enum Command {
     RegenerateKernels(Mode),
     /// Rewrite samples/bars.y4m
     RegenerateSample(Mode),
-    /// Rewrite the charts and the tables of docs/performance.md from the reports beside it
+    /// Rewrite the charts and the tables of the manual and the README from the reports in docs/
     RegenerateSpeed(Mode),
     /// Build the bindings from the 12.0 headers, the 13.0 headers, the newest and none, and check them
     CheckBindings,

@@ -38,13 +38,13 @@ fn frames_per_second(gpu: &Context, path: &Path, streams: usize) -> Result<f64> 
     let mut files = (0..streams).map(open).collect::<Result<Vec<_>>>()?;
     let gate = Barrier::new(streams + 1);
     let decode = |file: &mut VideoFile| -> Result<usize> {
-        let mut last = file.next().context("it has no frame");
+        let first = file.next();
         gate.wait();
-        let mut frames = 0;
+        let (mut last, mut frames) = (first.context("it has no frame")??, 0);
         for frame in file {
-            (last, frames) = (Ok(Ok(frame?)), frames + 1);
+            (last, frames) = (frame?, frames + 1);
         }
-        last??.synchronize()?;
+        last.synchronize()?;
         Ok(frames)
     };
     thread::scope(|scope| {

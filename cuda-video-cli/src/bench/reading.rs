@@ -1,4 +1,4 @@
-//! From files to a tensor, opening included. docs/performance.md describes the workloads, which peers/reading.py gives
+//! From files to a tensor, opening included. docs/reading-speed.md describes the workloads, which peers/reading.py gives
 //! to other libraries too.
 
 use std::io::{self, Write};

@@ -88,7 +88,12 @@ fn gstreamer_maps_every_byte_of_an_odd_sized_frame_in_each_format() {
         let info = info(format, 33, 17);
         let Ok(caps) = caps_from_info(info) else { continue };
         let bytes = counting(info.packed_size());
-        let buffer = rig.stream.export(rig.frame(info, &bytes)).unwrap();
+        let exported = rig.stream.export(rig.frame(info, &bytes));
+        if format == Format::V210 {
+            assert!(exported.unwrap_err().to_string().contains("cannot map v210"));
+            continue;
+        }
+        let buffer = exported.unwrap();
         assert!(bytes_of(&caps, &buffer) == bytes, "{format}");
         if matches!(format, Format::Nv12 | Format::I420 | Format::Rgb) {
             assert!(bytes_of(&caps, &buffer.copy_deep().unwrap()) == bytes, "a copy of {format}");
@@ -310,6 +315,8 @@ fn memory_that_gstreamer_frees_during_a_capture_waits_for_our_read() {
         (pool_of_one(&rig), Delay::new(&rig.cuda), Stream::new(&rig.cuda).unwrap());
     let mut seen = Frame::new(&rig.cuda, pool.info()).unwrap();
     let buffer = rig.stream.export(pool.acquire().unwrap()).unwrap();
+    // A map settles the memory, so GStreamer will not drain the stream itself.
+    bytes_of(&caps_from_info(pool.info()).unwrap(), &buffer);
     let imported = rig.cuda.import(buffer.clone(), pool.info()).unwrap();
     delay.queue(&ours, 200);
     seen.copy_from(&ours, &imported).unwrap();

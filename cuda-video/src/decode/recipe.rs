@@ -130,8 +130,7 @@ impl Recipe {
             return Err(refusal);
         }
         tracing::debug!("decoding on the CPU, as {refusal}");
-        self.engine_on(Backend::Cpu, resources, spares)
-            .map_err(|error| Error::new(error.kind(), format!("{refusal}; {error}")))
+        self.engine_on(Backend::Cpu, resources, spares).map_err(|error| error.after(&refusal))
     }
 
     fn engine_on(

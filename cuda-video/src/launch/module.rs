@@ -55,7 +55,7 @@ impl Module {
     /// [`Unsupported`](crate::ErrorKind::Unsupported) if `cubin` was compiled for another architecture, or
     /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the driver rejects the image.
     pub fn from_cubin(context: &Context, cubin: &Cubin) -> Result<Self> {
-        // SAFETY: only NVRTC makes a `Cubin`.
+        // SAFETY: a `Cubin` is from NVRTC, or keeps the contract of `Cubin::from_bytes`.
         unsafe { RawModule::load(context, cubin.as_bytes()) }.map(Self::new)
     }
 

@@ -155,7 +155,9 @@ fn pending_work_is_waited_for_while_its_stream_is_captured() {
                 .unwrap()
                 .released_on(&theirs)
         };
-        let borrowed = Frame::from_memory(memory.unwrap().reporting_to(&pending), gray).unwrap();
+        let mut borrowed =
+            Frame::from_memory(memory.unwrap().reporting_to(&pending), gray).unwrap();
+        borrowed.write_on(&theirs, |_| ()).unwrap();
         let [reader] = rig.streams();
         delay.queue(&reader, 100);
         seen.copy_from(&reader, &borrowed).unwrap();

@@ -260,8 +260,8 @@ fn an_array_of_pictures_is_read_by_its_strides_or_refused() {
 }
 
 /// On streams that share nothing, a raw copy reads a frame between our two writes of it.
-fn order_by_the_whole_context(rig: &Rig) {
-    let (row, delay) = (info(Format::Gray8, 48, 1), Delay::new(&rig.gpu));
+fn order_by_the_whole_context(rig: &Rig, delay: impl Fn(&Stream)) {
+    let row = info(Format::Gray8, 48, 1);
     let (memory, mut seen, [unknown]) = (Arc::new(rig.frame(row)), rig.frame(row), rig.streams());
     let array = foreign(&memory, &rig.stream, 0, &[48], &[1]);
     let api = rig.gpu.driver().api();
@@ -271,13 +271,13 @@ fn order_by_the_whole_context(rig: &Rig) {
             || unsafe { (api.cuMemsetD8Async)(address_of(&array), value, 48, rig.stream.as_raw()) };
         assert_eq!(rig.gpu.with_pushed(fill).unwrap(), CUresult::CUDA_SUCCESS);
     };
-    delay.queue(&rig.stream, 50);
+    delay(&rig.stream);
     fill(1);
     rig.stream.precede_context().unwrap();
     consume(rig, &array, &unknown, &mut seen);
     assert_all(&seen, 1);
 
-    delay.queue(&unknown, 50);
+    delay(&unknown);
     consume(rig, &array, &unknown, &mut seen);
     rig.stream.follow_context().unwrap();
     fill(2);
@@ -287,10 +287,13 @@ fn order_by_the_whole_context(rig: &Rig) {
 
 #[test]
 fn a_stream_precedes_and_follows_streams_that_it_does_not_know() {
-    with_rig(order_by_the_whole_context);
+    with_rig(|rig| {
+        let delay = Delay::new(&rig.gpu);
+        order_by_the_whole_context(rig, |stream| delay.queue(stream, 50));
+    });
     let before_555 =
         Config { missing_exports: vec!["cuCtxRecordEvent", "cuCtxWaitEvent"], ..Config::default() };
     on_emulator(before_555, |driver, _| {
-        order_by_the_whole_context(&Rig::new(&driver.device(0).unwrap()))
+        order_by_the_whole_context(&Rig::new(&driver.device(0).unwrap()), |_| ())
     });
 }

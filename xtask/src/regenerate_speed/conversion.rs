@@ -5,7 +5,17 @@ use std::fmt::Write;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::Presentation;
 use super::chart::{Bar, Chart};
+
+/// The README's cases, and what it calls them.
+const HEADLINES: [(&str, &str); 5] = [
+    ("nv12-rgba", "4K NV12 to RGBA"),
+    ("rgb-nv12", "4K RGB to NV12"),
+    ("half-bilinear", "4K NV12 halved, bilinear"),
+    ("half-lanczos", "4K NV12 halved, Lanczos"),
+    ("tensor", "1080p NV12 to a 640×360 tensor"),
+];
 
 struct Case<'a> {
     name: &'a str,
@@ -14,7 +24,7 @@ struct Case<'a> {
     times: Vec<Option<f64>>,
 }
 
-pub(super) fn present(report: &Value) -> Result<(String, Chart)> {
+pub(super) fn present(report: &Value) -> Result<Presentation> {
     let peers = report["peers"].as_array().context("the report has no peers")?;
     let names = peers.iter().filter_map(|peer| peer["name"].as_str());
     let series: Vec<_> = ["Batch", "Single"].into_iter().chain(names).collect();
@@ -55,7 +65,31 @@ pub(super) fn present(report: &Value) -> Result<(String, Chart)> {
             .map(bars)
             .collect(),
     };
-    Ok((table(&series, &cases)?, chart))
+    Ok(Presentation {
+        table: table(&series, &cases)?,
+        headlines: Some((headlines(&cases)?, chart)),
+    })
+}
+
+fn headlines(cases: &[Case<'_>]) -> Result<String> {
+    let mut text = "\n| Conversion | cuda-video | Share of memory speed | Fastest of the others |\n|---|---|---|---|\n".to_owned();
+    for (name, title) in HEADLINES {
+        let case = cases
+            .iter()
+            .find(|it| it.name == name)
+            .with_context(|| format!("`{name}` was not timed"))?;
+        let best = case.times[2..].iter().flatten().copied().reduce(f64::min);
+        let (ours, best) =
+            case.times[0].zip(best).with_context(|| format!("`{name}` has no peer"))?;
+        writeln!(
+            text,
+            "| {title} | {} | {:.0}% | {} |",
+            figure(ours),
+            100.0 * case.limit / ours,
+            figure(best)
+        )?;
+    }
+    Ok(text)
 }
 
 fn figure(time: f64) -> String {
@@ -81,5 +115,5 @@ fn table(series: &[&str], cases: &[Case<'_>]) -> Result<String> {
         }
         text.push('\n');
     }
-    Ok(text + "\n")
+    Ok(text)
 }

@@ -5,15 +5,27 @@ use std::fmt::Write;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::Presentation;
 use super::chart::{Bar, Chart};
 
 const HEADER: &str = "
-| Files | Workload | cuda-video | With lent cores | Best plain call | Best on 16 threads | Speed over the best |
-|---|---|---|---|---|---|---|
+| Files | Workload | Rust | Python | With lent cores | Best plain call | Best on 16 threads | Speed over the best |
+|---|---|---|---|---|---|---|---|
 ";
+const HEADLINE_HEADER: &str = "
+| Work | Rust | Python | Their plain call | Theirs on 16 threads |
+|---|---|---|---|---|
+";
+/// The README's sets and workloads, and what it calls them.
+const HEADLINES: [(&str, &str, &str); 3] = [
+    ("1080p", "whole-file", "All of a 1080p file"),
+    ("1080p", "sparse", "32 frames from across it"),
+    ("720p", "clips", "16 frames from each of 200 720p files"),
+];
 
-pub(super) fn present(report: &Value) -> Result<(String, Chart)> {
-    let (mut table, mut panels) = (HEADER.to_owned(), Vec::new());
+pub(super) fn present(report: &Value) -> Result<Presentation> {
+    let (mut table, mut headlines, mut panels) =
+        (HEADER.to_owned(), HEADLINE_HEADER.to_owned(), Vec::new());
     for (set, workloads) in report["sets"].as_object().context("the report has no sets")? {
         for (workload, times) in workloads.as_object().context("a set has no workloads")? {
             let unit = times["unit"].as_str().context("a workload has no unit")?;
@@ -33,15 +45,22 @@ pub(super) fn present(report: &Value) -> Result<(String, Chart)> {
                 .chain(best_threaded)
                 .reduce(f64::min)
                 .context("a workload has no peer")?;
-            write!(table, "| `{set}` | `{workload}`, {unit} |")?;
-            for seconds in [Some(ours), lent, best_plain, best_threaded] {
-                write!(
-                    table,
-                    "{} |",
-                    seconds.map(|it| format!(" {}", figure(it))).unwrap_or_default()
+            let cells = |times: &[Option<f64>]| -> String {
+                times
+                    .iter()
+                    .map(|it| it.map_or(" |".into(), |it| format!(" {} |", figure(it))))
+                    .collect()
+            };
+            let python = times["seconds_in_python"].as_f64();
+            let all = cells(&[Some(ours), python, lent, best_plain, best_threaded]);
+            writeln!(table, "| `{set}` | `{workload}`, {unit} |{all} {:.2}× |", best / ours)?;
+            if let Some((.., title)) = HEADLINES.iter().find(|it| it.0 == set && it.1 == workload) {
+                writeln!(
+                    headlines,
+                    "| {title}, {unit} |{}",
+                    cells(&[Some(ours), python, best_plain, best_threaded])
                 )?;
             }
-            writeln!(table, " {:.2}× |", best / ours)?;
 
             let Some(lent) = lent else { continue };
             let mut rows = vec![
@@ -74,7 +93,7 @@ pub(super) fn present(report: &Value) -> Result<(String, Chart)> {
         label_width: 210,
         panels,
     };
-    Ok((table + "\n", chart))
+    Ok(Presentation { table, headlines: Some((headlines, chart)) })
 }
 
 /// Each library's name and seconds.

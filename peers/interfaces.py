@@ -1,6 +1,6 @@
 """Times whole commands beside their nearest peers, start-up included, and prints one JSON report.
 
-docs/reading-speed.md has the method. It needs about 8 GB in the folder that it is given.
+docs/reading-speed.md has the method. It needs 8 GB, and FFmpeg with x264, x265 and zscale.
 """
 
 import argparse
@@ -13,7 +13,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-RUNS = 2
+# A command is run again, unless it takes this many seconds.
+RUNS, LONG = 2, 3
 # Each input's size and frames.
 INPUTS = {"tiny": ("320x240", 30), "large": ("2560x1440", 300)}
 X264 = "-c:v libx264 -preset veryfast -pix_fmt yuv420p -colorspace bt709"
@@ -119,6 +120,8 @@ def seconds_of(command: list[str], folder: Path) -> float | None:
         if done.returncode:
             print(f"{shlex.join(command)} failed: {done.stderr[-500:]!r}", file=sys.stderr)
             return None
+        if times[0] > LONG:
+            break
     return round(min(times), 3)
 
 
@@ -126,9 +129,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the inputs are, or are to be made")
     parser.add_argument("--program", default="cuda-video", help="the cuda-video to time")
-    parser.add_argument("--ffmpeg", default="ffmpeg", help="one with x264, x265 and zscale")
+    parser.add_argument("--inputs-only", action="store_true", help="make them, and time nothing")
     arguments = parser.parse_args()
-    ffmpeg = [arguments.ffmpeg, "-nostdin", "-v", "error"]
+    ffmpeg = ["ffmpeg", "-nostdin", "-v", "error"]
     rows: dict[str, dict[str, object]] = {}
     for name, (size, frames) in INPUTS.items():
         folder = arguments.folder / name
@@ -137,6 +140,8 @@ def main() -> None:
             for file, options in FILES.items():
                 words = options.format(size=size, frames=frames).split()
                 subprocess.run([*ffmpeg, *words, file], cwd=folder, check=True, capture_output=True)
+        if arguments.inputs_only:
+            continue
         for case in cases(arguments.program, ffmpeg, size, frames):
             row = rows.setdefault(case.work, {"interface": case.interface, "peer": case.peer})
             row[name] = [seconds_of(it, folder) for it in (case.ours, case.theirs)]

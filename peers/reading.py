@@ -4,15 +4,17 @@ The workloads are those of `cuda-video bench --read`. docs/reading-speed.md has 
 """
 
 import argparse
+import itertools
 import json
+import multiprocessing
 import os
 import statistics
 import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
@@ -132,6 +134,7 @@ def time_package(name: str, folder: Path) -> Iterator[tuple[str, float, int]]:
     import cuda_video
 
     files = clips.files_of(name, folder)
+    seeds = itertools.count()
     size: cuda_video.Conversion = {"width": SIDE, "height": SIDE}
 
     def read(part: Part) -> Iterator[tuple[Part, torch.Tensor]]:
@@ -140,15 +143,17 @@ def time_package(name: str, folder: Path) -> Iterator[tuple[str, float, int]]:
     def load(_: Part) -> Iterator[tuple[Part, torch.Tensor]]:
         """Its clips start at random, where the others' starts are spread evenly."""
         each = cuda_video.Clips(CLIP_FRAMES, CLIP_STRIDE, random=True)
-        for batch in cuda_video.Loader([it[0] for it in files], each, batch_size=8, **size):
+        paths = [path for path, _ in files]
+        for batch in cuda_video.Loader(paths, each, batch_size=32, seed=next(seeds), **size):
             parts = map(lambda id, frames: Part(*files[id], frames), batch.ids, batch.frames)
             yield from zip(parts, torch.from_dlpack(batch), strict=True)
 
     for workload, parts in workloads(files, 1).items():
         call = load if workload == "clips" else read
         wrong = sum(count_wrong(*result) for result in call(parts[0]))
+        # The first half warms up. Each seed gives other work, so clips need more runs.
         times: list[float] = []
-        while sum(times) < 2 * SECONDS:
+        while sum(times) < (6 if workload == "clips" else 2) * SECONDS:
             start = time.perf_counter()
             deque(call(parts[0]), maxlen=0)
             torch.cuda.synchronize()
@@ -162,11 +167,23 @@ def output_of(*command: str | Path) -> Any:  # noqa: ANN401
     )
 
 
+def collect(timer: Callable[..., Iterator[Any]], *arguments: object) -> list[Any]:
+    torch.set_num_threads(1)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    return list(timer(*arguments))
+
+
+def apart(timer: Callable[..., Iterator[Any]], *arguments: object) -> list[Any]:
+    """Runs it in a new process, as the libraries bring different copies of FFmpeg."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
+        return process.submit(collect, timer, *arguments).result()
+
+
 def time_set(name: str, folder: Path, program: str) -> dict[str, Any]:
     paths = [path for path, _ in clips.files_of(name, folder)]
     bench = [program, "bench", "--device=0", "--json"]
     report: dict[str, Any] = output_of(*bench, "--read", *paths)
-    for workload, seconds, wrong in output_of(sys.executable, __file__, folder, name, "--package"):
+    for workload, seconds, wrong in apart(time_package, name, folder):
         assert not wrong, f"cuda_video gave {wrong} wrong frames in {workload} of {name}"
         report[workload]["seconds_in_python"] = seconds
     if name in MAIN_SETS:
@@ -176,17 +193,17 @@ def time_set(name: str, folder: Path, program: str) -> dict[str, Any]:
     for library in readers.LIBRARIES:
         if library == "torchcodec-cpu" and name not in MAIN_SETS:
             continue
-        # The libraries bring different copies of FFmpeg, so each has a process of its own.
         try:
-            times = output_of(sys.executable, __file__, folder, name, "--only", library)
-        except subprocess.SubprocessError:
+            results = apart(time_library, library, name, folder)
+        except Exception as error:
+            print(f"{library} failed on {name}: {error}", file=sys.stderr)
             for times in report.values():
                 times.setdefault("failed", []).append(library)
             continue
-        for workload, way, seconds, wrong in times["times"]:
-            report[workload].setdefault(way, {})[times["name"]] = seconds
+        for workload, way, seconds, wrong in results:
+            report[workload].setdefault(way, {})[readers.name_of(library)] = seconds
             if wrong:
-                report[workload].setdefault("wrong_frames", {})[times["name"]] = wrong
+                report[workload].setdefault("wrong_frames", {})[readers.name_of(library)] = wrong
     return report
 
 
@@ -195,16 +212,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where the clips are, or are to be made")
     parser.add_argument("sets", nargs="*", help=f"by default all of {', '.join(clips.SETS)}")
     parser.add_argument("--program", default="cuda-video", help="the cuda-video to time")
-    parser.add_argument("--only", choices=readers.LIBRARIES, help="time one library on one set")
-    parser.add_argument("--package", action="store_true", help="time cuda_video on one set")
     arguments = parser.parse_args()
-    if arguments.package:
-        return print(json.dumps(list(time_package(arguments.sets[0], arguments.folder))))
-    if arguments.only:
-        torch.set_num_threads(1)
-        times = list(time_library(arguments.only, arguments.sets[0], arguments.folder))
-        print(json.dumps({"name": readers.name_of(arguments.only), "times": times}), flush=True)
-        os._exit(0)  # Tearing the decoders down takes seconds.
     arguments.folder.mkdir(parents=True, exist_ok=True)
     sets = {
         it: time_set(it, arguments.folder, arguments.program) for it in arguments.sets or clips.SETS

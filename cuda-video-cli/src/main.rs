@@ -18,6 +18,7 @@ mod screen;
 mod selection;
 mod source;
 
+use std::env;
 use std::io::{self, Write};
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -58,6 +59,14 @@ fn main() {
     unsafe {
         ffmpeg_sys_next::av_log_set_level(ffmpeg_sys_next::AV_LOG_QUIET);
     }
+    // Each of CUDA's eight queues to the GPU takes about 20 ms to make, and one clip needs few.
+    const QUEUES: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
+    if matches!(&command, Command::Convert(options) if options.files_at_once() == 1)
+        && env::var_os(QUEUES).is_none()
+    {
+        // SAFETY: no other thread has started.
+        unsafe { env::set_var(QUEUES, "2") };
+    }
     let result = match command {
         Command::Info(options) => info::run(&options, device),
         Command::Convert(options) => convert::run(&options, device),
@@ -81,7 +90,7 @@ fn main() {
 /// Prints a usage error and exits. It may quote an argument, and so a URL's password.
 fn refuse(error: &clap::Error) -> ! {
     let whole = error.to_string();
-    let shown = std::env::args_os().fold(whole.clone(), |text, argument| {
+    let shown = env::args_os().fold(whole.clone(), |text, argument| {
         let argument = argument.to_string_lossy();
         match argument.split_once("://") {
             Some((_, rest)) if !rest.is_empty() => text.replace(&format!("://{rest}"), "://…"),

@@ -108,7 +108,7 @@ const FILES_AT_ONCE: usize = 8;
 
 impl Options {
     /// How many of the inputs are converted at a time.
-    pub(super) fn files_at_once(&self) -> usize {
+    pub(crate) fn files_at_once(&self) -> usize {
         (self.files.len() - 1).min(FILES_AT_ONCE)
     }
 

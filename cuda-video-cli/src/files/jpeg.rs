@@ -194,7 +194,12 @@ impl ImageBuffer for Planes<'_> {
         for (index, (plane, buffer)) in self.layout.planes().iter().zip(buffers).enumerate() {
             let (across, down) = if index == 0 { (1, 1) } else { self.info.format().subsampling() };
             let row = &self.pixels[plane.offset + usize::from(y) / down as usize * plane.pitch..];
-            buffer.extend((0..self.info.width()).map(|x| row[(x >> across.ilog2()) as usize]));
+            let (row, end) = (&row[..plane.row_bytes], buffer.len() + self.info.width() as usize);
+            match across {
+                1 => buffer.extend_from_slice(row),
+                _ => buffer.extend(row.iter().flat_map(|&sample| [sample; 2])),
+            }
+            buffer.truncate(end);
         }
     }
 }

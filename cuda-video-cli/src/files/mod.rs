@@ -1,5 +1,6 @@
 //! Video files: Y4M, raw frames, PNG and JPEG, compressed video as input, and NumPy arrays as output.
 
+mod ahead;
 mod clip;
 mod contents;
 mod fetch;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use cuda_video::{Ratio, Tags, VideoInfo};
 
+use super::ahead::Ahead;
 use super::pattern::Pattern;
 use super::pixels::{Census, Pixels};
 use super::{Clip, Rate, jpeg, png};
@@ -44,6 +45,7 @@ pub(super) struct Pictures {
     reached: usize,
     is_sequence: bool,
     overrides: Tags,
+    ahead: Ahead<Result<Vec<u8>>>,
 }
 
 impl Pictures {
@@ -59,7 +61,14 @@ impl Pictures {
         let paths = pattern.map_or(Ok(vec![name.to_owned()]), |it| list(&it, rate, selection))?;
         let first = naming(&paths[0], is_sequence, Picture::open(&paths[0], overrides))?;
         let clip = Clip { info: first.info, rate: Some(rate) };
-        Ok(Self { clip, paths, reached: 0, is_sequence, overrides })
+        Ok(Self {
+            clip,
+            paths,
+            reached: 0,
+            is_sequence,
+            overrides,
+            ahead: Ahead::new(first.info.packed_size()),
+        })
     }
 
     /// Its regular files.
@@ -119,20 +128,32 @@ impl Pixels for Pictures {
     }
 
     fn read(&mut self, pixels: &mut [u8]) -> Result<()> {
-        let path = &self.paths[self.reached - 1];
-        let read = Picture::open(path, self.overrides).and_then(|picture| {
-            let (found, first) = (picture.info, self.clip.info);
-            ensure!(
-                (found.format(), found.width(), found.height())
-                    == (first.format(), first.width(), first.height()),
-                "its size or format differs from the first picture's: {found} against {first}"
-            );
-            ensure!(
-                Tags { pixel_aspect: first.tags().pixel_aspect, ..found.tags() } == first.tags(),
-                "its colour differs from the first picture's; give --in-primaries and --in-transfer"
-            );
-            picture.lacking.map_or_else(|| (picture.read)(pixels), |why| bail!(why))
-        });
-        naming(path, self.is_sequence, read)
+        let (paths, first, overrides, is_sequence) =
+            (&self.paths, self.clip.info, self.overrides, self.is_sequence);
+        let job = |index: usize| {
+            let path = paths.get(index)?.clone();
+            Some(move || naming(&path, is_sequence, decode(&path, overrides, first)))
+        };
+        let decoded = self.ahead.get(self.reached - 1, job).expect("the picture was reached");
+        decoded.map(|decoded| pixels.copy_from_slice(&decoded))
     }
+}
+
+/// A picture's pixels with no padding. It must be like the `first`.
+fn decode(path: &Path, overrides: Tags, first: VideoInfo) -> Result<Vec<u8>> {
+    let Picture { info: found, lacking, read } = Picture::open(path, overrides)?;
+    ensure!(
+        (found.format(), found.width(), found.height())
+            == (first.format(), first.width(), first.height()),
+        "its size or format differs from the first picture's: {found} against {first}"
+    );
+    ensure!(
+        Tags { pixel_aspect: first.tags().pixel_aspect, ..found.tags() } == first.tags(),
+        "its colour differs from the first picture's; give --in-primaries and --in-transfer"
+    );
+    if let Some(why) = lacking {
+        bail!(why);
+    }
+    let mut pixels = vec![0; first.packed_size()];
+    read(&mut pixels).map(|()| pixels)
 }

@@ -83,3 +83,22 @@ fn a_damaged_palette_is_refused() {
     folder.write("in.png", bytes);
     folder.refuse("convert in.png out.raw", "palette is damaged");
 }
+
+#[test]
+fn threads_keep_a_sequences_order_and_a_bad_picture_that_is_not_wanted_does_no_harm() {
+    let folder = Folder::for_files();
+    (1..=40).for_each(|number| {
+        folder.write(&format!("in-{number}.png"), picture(1, Grayscale, Eight, &[number]))
+    });
+    folder.succeed("convert in-%01d.png out-%01d.png");
+    (1..=40).for_each(|number| {
+        assert_eq!(decode_png(&folder.read(&format!("out-{number}.png"))).1, [number])
+    });
+
+    folder.write("in-30.png", "not a picture");
+    folder.succeed("convert in-%01d.png some.raw --every 7");
+    assert_eq!(folder.read("some.raw"), [1, 8, 15, 22, 29, 36]);
+    folder.succeed("convert in-%01d.png some.raw --frames 29");
+    assert_eq!(folder.read("some.raw"), Vec::from_iter(1..=29));
+    folder.refuse("convert in-%01d.png some.raw", "in-30.png");
+}

@@ -9,7 +9,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{fmt, iter, panic};
 
-use super::{BATCHES_AHEAD, ClipBatch, LoadError, Shared};
+use super::{ClipBatch, LoadError, Shared};
 use crate::{Error, Result};
 
 type Item = Result<ClipBatch, LoadError>;
@@ -30,15 +30,17 @@ impl Epoch {
         let order: Arc<[usize]> = loader.options.order(loader.videos, number).into();
         let mut epoch =
             Self { threads: VecDeque::new(), ready: VecDeque::new(), is_dropped: Arc::default() };
-        for first in 0..BATCHES_AHEAD {
+        for first in 0..loader.batches_ahead {
             let (loader, order, is_dropped) =
                 (Arc::clone(loader), Arc::clone(&order), Arc::clone(&epoch.is_dropped));
             let (sender, receiver) = mpsc::sync_channel(0);
             let work = move || {
                 let mut stand_ins =
                     order.iter().copied().take_while(|_| !is_dropped.load(Relaxed)).peekable();
-                for videos in
-                    order.chunks(loader.options.tensor.batch).skip(first).step_by(BATCHES_AHEAD)
+                for videos in order
+                    .chunks(loader.options.tensor.batch)
+                    .skip(first)
+                    .step_by(loader.batches_ahead)
                 {
                     let videos = videos.iter().copied().take_while(|_| !is_dropped.load(Relaxed));
                     let mut items = loader.load(videos, number);

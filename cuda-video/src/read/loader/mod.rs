@@ -14,9 +14,6 @@ pub use options::LoaderOptions;
 use super::{Reader, Request, Video};
 use crate::{Error, Mapping, Result, Tensor, TensorPool};
 
-/// How many batches are made at once. One fills the engines while another's files are opened or its last run ends.
-const BATCHES_AHEAD: usize = 3;
-
 /// Makes batches of clips, one clip from each video, ahead of their use and on all the GPU's engines. The same
 /// [options](LoaderOptions) and epoch give the same batches.
 ///
@@ -48,6 +45,8 @@ struct Shared {
     open: Box<dyn Fn(usize) -> Result<Video> + Send + Sync>,
     options: LoaderOptions,
     pool: TensorPool,
+    /// How many batches are made at once, each by a thread.
+    batches_ahead: usize,
 }
 
 /// Some clips, one after another in a tensor.
@@ -98,15 +97,15 @@ impl Loader {
         options: LoaderOptions,
     ) -> Result<Self> {
         options.check()?;
-        let whole = options.tensor_for(options.tensor.batch);
-        let spare_bytes = BATCHES_AHEAD * whole.batch * whole.picture()?.packed_size();
-        let pool = TensorPool::new(reader.context(), spare_bytes);
+        let (batches_ahead, batch_bytes) = options.look_ahead()?;
+        let pool = TensorPool::new(reader.context(), batches_ahead * batch_bytes);
         Ok(Self(Arc::new(Shared {
             reader: reader.clone(),
             videos,
             open: Box::new(open),
             options,
             pool,
+            batches_ahead,
         })))
     }
 

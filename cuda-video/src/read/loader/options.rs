@@ -8,6 +8,12 @@ use super::Clips;
 use crate::read::{Request, Video, Zoom};
 use crate::{ConvertOptions, Error, Flip, Result, TensorInfo};
 
+/// How many batches are made at once. One fills the engines while another's files are opened or its last run ends.
+const BATCHES_AHEAD: RangeInclusive<usize> = 3..=12;
+/// Small batches are made further ahead, until they have this many clips or bytes, as fewer clips leave engines idle.
+const CLIPS_AHEAD: usize = 48;
+const BYTES_AHEAD: usize = 512 << 20;
+
 /// What a [`Loader`](super::Loader) makes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LoaderOptions {
@@ -67,6 +73,14 @@ impl LoaderOptions {
             return self.tensor_for(self.tensor.batch).picture().map(drop);
         };
         Err(Error::invalid(problem))
+    }
+
+    /// How many batches to make at once, and the bytes of each.
+    pub(super) fn look_ahead(&self) -> Result<(usize, usize)> {
+        let whole = self.tensor_for(self.tensor.batch);
+        let bytes = whole.batch * whole.picture()?.packed_size();
+        let wanted = CLIPS_AHEAD.div_ceil(self.tensor.batch).min(BYTES_AHEAD / bytes);
+        Ok((wanted.clamp(*BATCHES_AHEAD.start(), *BATCHES_AHEAD.end()), bytes))
     }
 
     pub(super) fn tensor_for(&self, clips: usize) -> TensorInfo {

@@ -172,10 +172,11 @@ fn an_epoch_reads_only_a_few_batches_ahead_and_uses_its_tensors_again() {
         let mut epoch = loader.epoch(0).unwrap();
         let address = |batch: ClipBatch| batch.tensor.read_on(&rig.stream, |it| it).unwrap();
         let addresses: HashSet<_> =
-            epoch.by_ref().take(20).map(|it| address(it.unwrap())).collect();
-        assert!(addresses.len() <= 4 && epoch.wait(Duration::MAX));
+            epoch.by_ref().take(40).map(|it| address(it.unwrap())).collect();
+        // Batches this small are made twelve ahead.
+        assert!(addresses.len() <= 12 + 1 && epoch.wait(Duration::MAX));
         drop(epoch);
-        assert!(opened.load(Relaxed) <= 2 * (21 + 3));
+        assert!(opened.load(Relaxed) <= 2 * (41 + 12));
     });
 }
 

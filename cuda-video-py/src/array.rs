@@ -85,11 +85,11 @@ impl Array {
         match consumer {
             NO_STREAM => {}
             PER_THREAD_STREAM => parts.tensor.synchronize()?,
-            // SAFETY: DLPack numbers streams as the driver does, and the consumer's is not used after this call.
-            raw => parts.tensor.read_on(
-                &unsafe { Stream::from_raw(parts.tensor.context(), raw as _, ()) }?,
-                drop,
-            )?,
+            raw => {
+                // SAFETY: DLPack numbers streams as the driver does, and the consumer's is not used after this call.
+                let consumer = unsafe { Stream::from_raw(parts.tensor.context(), raw as _, ()) }?;
+                parts.tensor.read_on(&consumer, drop)?;
+            }
         }
         // SAFETY: `new` has checked that the shape covers just the tensor, which the loan keeps.
         unsafe { description.owned_by(Held::new(Loan(Some((export, parts.clone()))))) }

@@ -59,7 +59,7 @@ impl Array {
         Self { parts: Held::new(parts), shape, dtype, device: device.choice }
     }
 
-    fn export<M: ManagedTensorBase>(&self, consumer: isize) -> Result<Managed<M>> {
+    fn export<M: ManagedTensorBase>(&self, consumer: isize, is_lent: bool) -> Result<Managed<M>> {
         let parts = self.parts.get()?;
         let export = dlpack::export_tensor_read_only(Arc::clone(&parts.tensor), &parts.stream)?;
         let whole = export.validate().map_err(|why| invalid(why.to_string()))?;
@@ -84,10 +84,14 @@ impl Array {
         }
         match consumer {
             NO_STREAM => {}
+            PER_THREAD_STREAM if is_lent => parts.tensor.context().synchronize()?,
             PER_THREAD_STREAM => parts.tensor.synchronize()?,
             raw => {
                 // SAFETY: DLPack numbers streams as the driver does, and the consumer's is not used after this call.
                 let consumer = unsafe { Stream::from_raw(parts.tensor.context(), raw as _, ()) }?;
+                if is_lent {
+                    consumer.follow_context()?;
+                }
                 parts.tensor.read_on(&consumer, drop)?;
             }
         }
@@ -135,13 +139,21 @@ impl Description {
 
 #[pymethods]
 impl Array {
-    /// A capsule of either version, for a consumer that works on `stream`.
-    fn capsule(&self, py: Python<'_>, stream: isize, is_versioned: bool) -> PyResult<Py<PyAny>> {
+    /// A capsule of either version, for a consumer that works on `stream`. With `is_lent`, that also waits for
+    /// whatever an earlier consumer has written.
+    fn capsule(
+        &self,
+        py: Python<'_>,
+        stream: isize,
+        is_versioned: bool,
+        is_lent: bool,
+    ) -> PyResult<Py<PyAny>> {
         match is_versioned {
-            true => {
-                detached(py, || self.export::<DLManagedTensorVersioned>(stream))?.into_py_any(py)
+            true => detached(py, || self.export::<DLManagedTensorVersioned>(stream, is_lent))?
+                .into_py_any(py),
+            false => {
+                detached(py, || self.export::<DLManagedTensor>(stream, is_lent))?.into_py_any(py)
             }
-            false => detached(py, || self.export::<DLManagedTensor>(stream))?.into_py_any(py),
         }
     }
 

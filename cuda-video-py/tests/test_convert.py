@@ -1,8 +1,11 @@
+import mmap
+
 import numpy
 import pytest
 
 from cuda_video import ArgumentError, Video, convert
 
+NO_RESERVE = 0x4000
 NOISE = numpy.random.default_rng(0).integers(256, size=(2, 5, 6, 8, 3), dtype=numpy.uint8)
 
 
@@ -23,6 +26,8 @@ def halved(pictures):
         (lambda it: it * numpy.uint16(257), None),
         (lambda it: numpy.moveaxis(it / numpy.float32(255), -1, -3).copy(), None),
         (lambda it: it[..., ::-1].copy(), "bgr"),
+        (lambda it: numpy.moveaxis(it[..., ::-1] / numpy.float32(255), -1, -3).copy(), "bgr"),
+        (lambda it: numpy.moveaxis(it * numpy.uint16(257), -1, -3).copy(), None),
     ],
 )
 def test_each_arrangement_gives_the_same_and_keeps_its_leading_axes(device, arrange, format):
@@ -44,6 +49,16 @@ def test_nv12_follows_its_tags(device):
         red = numpy.array([[luma] * 2] * 2 + [[cb, 240]], numpy.uint8)
         batch = convert(red, format="nv12", tags={"matrix": matrix}, layout="nhwc", device=device)
         assert numpy.asarray(batch)[1, 1] == pytest.approx([1, 0, 0], abs=0.005)
+
+
+def test_a_view_costs_only_its_own_pixels(device):
+    # Its span is more than the emulator has, and only a few pages of it are touched.
+    whole = numpy.frombuffer(mmap.mmap(-1, 12 << 30, mmap.MAP_PRIVATE | NO_RESERVE), numpy.uint8)
+    view = whole.reshape(-1, 1024, 1024, 3)[::4000, :2, :2]
+    view[1] = 255
+    assert (
+        numpy.asarray(convert(view, width=1, device=device)).ravel().tolist() == [0] * 3 + [1] * 3
+    )
 
 
 def test_a_batch_converts_again(clip, device, numbers):

@@ -84,7 +84,7 @@ def test_a_read_on_a_stream_that_was_never_named_comes_before_reuse(clip, number
     assert numbers(seen.cpu()) == [3, 30]
 
 
-def test_a_download_sees_a_write_in_place(clip, numbers):
+def test_a_download_and_a_second_consumer_see_a_write_in_place(clip, numbers):
     import torch
 
     batch = Video(clip).read([3, 10], **SIZE)
@@ -93,6 +93,10 @@ def test_a_download_sees_a_write_in_place(clip, numbers):
     torch.cuda._sleep(DELAY)
     theirs.mul_(2)
     assert numbers(batch) == [6, 20]
+    convert(batch, width=8)
+    torch.cuda._sleep(DELAY)
+    theirs.mul_(2)
+    assert numbers(convert(batch, width=8)) == [12, 40]
 
 
 def test_cupys_array_outlives_its_stream(clip, numbers):

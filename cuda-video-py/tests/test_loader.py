@@ -53,6 +53,8 @@ def test_a_bad_file_is_raised_or_skipped(clip, device, numbers):
     with pytest.warns(UserWarning, match="skipped (missing.mp4|file 2)"):
         (batch,) = loader
     assert (batch.ids, numbers(batch), list(loader.skipped)) == ([0, 3], [[25], [25]], [1, 2])
+    with pytest.warns(UserWarning), pytest.raises(cuda_video.DataError, match="keep in step"):
+        list(Loader(files[1:3], Clips(1), errors="skip", drop_last=True, device=device, **SIZE))
     with pytest.raises(cuda_video.ArgumentError, match="crop"):
         list(Loader([clip], Clips(1), errors="skip", crop=(0, 0, 999, 9), device=device, **SIZE))
 

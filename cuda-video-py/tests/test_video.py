@@ -99,6 +99,8 @@ def test_errors_have_types_and_name_their_cause(clip, device):
         (lambda: video[numpy.array([False, True])], ValueError, "no mask"),
         (lambda: video[0, 1], TypeError, "one axis"),
         (lambda: video.read([0], width=-1), ValueError, "width is a whole number"),
+        (lambda: video.read([0], crop=(-1, 0, 4, 4)), ValueError, "each part of crop"),
+        (lambda: video.read([0], pad=(300, 0, 0)), ValueError, "to 255"),
         (lambda: video.read([0], mean=0.5), ValueError, "mean is 3 numbers"),
         (lambda: Video(Interrupted()), KeyboardInterrupt, None),
         (lambda: video.read([0], fit="fill"), ValueError, "cover"),

@@ -37,7 +37,8 @@ pub enum ErrorKind {
 }
 
 /// An error. Its message names the cause and, if the driver failed, the call. Where the system or the driver's loader
-/// failed, their own error is its [`source`](std::error::Error::source).
+/// failed, their own error is also its [`source`](std::error::Error::source), for you to downcast; the message has that
+/// text too, so that it is whole when printed alone.
 ///
 /// ```
 /// use cuda_video::{ErrorKind, Format, VideoInfo};

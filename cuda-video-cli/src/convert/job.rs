@@ -28,7 +28,8 @@ pub(super) fn convert(
     choice: DeviceChoice,
     progress: &mut Share<'_>,
 ) -> Result<()> {
-    let writing = options.writing(to.kind)?;
+    let is_recording = Location::new(from).url().is_some();
+    let writing = options.writing(to.kind, is_recording)?;
     let reading = Reading {
         purpose: Purpose::Convert,
         frames: None,
@@ -37,7 +38,7 @@ pub(super) fn convert(
     };
     let (mut input, source) = options.source.open(from, reading, choice)?;
     input.protect(inputs);
-    if Location::new(from).url().is_some() && !options.source.has_end() && to.is_file() {
+    if is_recording && !options.source.has_end() && to.is_file() {
         note!(
             "a camera has no end, and a run that is interrupted writes no file; --duration or --frames ends it"
         );

@@ -112,9 +112,10 @@ impl Options {
         (self.files.len() - 1).min(FILES_AT_ONCE)
     }
 
-    pub(super) fn writing(&self, kind: Kind) -> Result<Writing> {
+    pub(super) fn writing(&self, kind: Kind, is_recording: bool) -> Result<Writing> {
         ensure!(self.quality.is_none() || kind == Kind::Jpeg, "--quality is for .jpg files");
         Ok(Writing {
+            is_recording,
             leftovers: if self.replace_sequence { Leftovers::Remove } else { Leftovers::Refuse },
             quality: self.quality.unwrap_or(Writing::default().quality),
         })

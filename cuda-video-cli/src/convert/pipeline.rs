@@ -19,13 +19,16 @@ use cuda_video::{
 
 use super::overlay::Overlay;
 use super::watch::{Assumptions, Report, Watch};
-use crate::files::{Input, Output, Shot};
+use crate::files::{Input, Output, Shot, pictures_at_once};
 use crate::progress::Share;
 
 const FRAMES_IN_FLIGHT: usize = 4;
 /// After a failed write, how long the reader gets to leave the driver before the process ends. It
 /// cannot be joined, as it may be stuck on a silent pipe.
 const READER_GRACE: Duration = Duration::from_secs(1);
+
+/// How often a writer that waits for a frame looks whether another has failed.
+const FAILURE_CHECK: Duration = Duration::from_millis(100);
 
 /// The source travels along so that the reader does not refill it while it is being uploaded.
 struct Converted {
@@ -70,7 +73,8 @@ pub(super) fn run(
     let track = input.track();
     let options = move |frame| track.map_or(Ok(options), |track| track.upright(frame, &options));
     let mut sources = Watch::new(input.shots(gpu, source)?, assumed);
-    let writers = if output.is_sequence() { cores } else { 1 };
+    let writers =
+        if output.is_sequence() { pictures_at_once(cores, output.info().packed_size()) } else { 1 };
     let supply = match tensor {
         Some(info) => Supply::Tensors(info, spares),
         None => Supply::Frames(FramePool::new(gpu, output.info(), FRAMES_IN_FLIGHT + writers - 1)?),
@@ -85,7 +89,7 @@ pub(super) fn run(
         report.send(outcome)
     });
 
-    let (queue, progress) = (Mutex::new(frames.into_iter().zip(1..)), Mutex::new(progress));
+    let (queue, progress) = (Mutex::new((frames, 1..)), Mutex::new(progress));
     let has_failed = AtomicBool::new(false);
     let write_one = |(Converted { result, source }, number)| -> Result<()> {
         match result {
@@ -104,7 +108,16 @@ pub(super) fn run(
         Ok(())
     };
     let write = || {
-        let next = || queue.lock().ok().filter(|_| !has_failed.load(Relaxed))?.next();
+        let next = || {
+            let (frames, numbers) = &mut *queue.lock().ok()?;
+            while !has_failed.load(Relaxed) {
+                match frames.recv_timeout(FAILURE_CHECK) {
+                    Err(RecvTimeoutError::Timeout) => {}
+                    received => return received.ok().zip(numbers.next()),
+                }
+            }
+            None
+        };
         iter::from_fn(next).try_for_each(write_one).inspect_err(|_| has_failed.store(true, Relaxed))
     };
     let written = thread::scope(|scope| {

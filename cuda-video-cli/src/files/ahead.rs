@@ -4,51 +4,50 @@ use std::collections::VecDeque;
 use std::panic::resume_unwind;
 use std::thread::{self, JoinHandle};
 
-/// The most that the pictures which are read ahead may take together.
+/// The most that pictures may take together while they are being decoded, or being compressed.
 const MOST_BYTES: usize = 512 << 20;
 
-/// Guesses that the reader goes on at its last step, and looks twice as far ahead after each right guess.
+/// How many pictures of this size to work on at once, given so many cores.
+pub(crate) fn pictures_at_once(cores: usize, bytes_each: usize) -> usize {
+    cores.min(MOST_BYTES / bytes_each).max(1)
+}
+
+/// It looks further ahead with each picture, so that a short read wastes little.
 pub(super) struct Ahead<T> {
     /// Each picture's index, and the thread that decodes it.
     started: VecDeque<(usize, JoinHandle<T>)>,
-    previous: Option<usize>,
     reach: usize,
-    most_reach: usize,
+    pub(super) most_reach: usize,
 }
 
 impl<T: Send + 'static> Ahead<T> {
     pub(super) fn new(bytes_each: usize) -> Self {
         let cores = thread::available_parallelism().map_or(1, usize::from);
-        Self {
-            started: VecDeque::new(),
-            previous: None,
-            reach: 0,
-            most_reach: cores.min(MOST_BYTES / bytes_each),
-        }
+        Self { started: VecDeque::new(), reach: 0, most_reach: pictures_at_once(cores, bytes_each) }
     }
 
-    /// The picture at `index`. `job` gives the work for an index, or None past the end.
-    pub(super) fn get<F>(&mut self, index: usize, job: impl Fn(usize) -> Option<F>) -> Option<T>
+    /// The picture at `index`. The `upcoming` ones are started, and `job` gives the work for each.
+    pub(super) fn get<F>(
+        &mut self,
+        index: usize,
+        upcoming: impl Iterator<Item = usize>,
+        job: impl Fn(usize) -> F,
+    ) -> T
     where
         F: FnOnce() -> T + Send + 'static,
     {
-        let step = self.previous.replace(index).map_or(1, |it| index.saturating_sub(it).max(1));
-        let found = self.started.pop_front().filter(|it| it.0 == index);
-        if found.is_none() {
-            // Waiting for wrong guesses bounds their threads and their memory.
+        let is_started = self.started.front().is_some_and(|it| it.0 == index);
+        let found = is_started.then(|| self.started.pop_front()).flatten();
+        if !is_started {
+            // Waiting for those that are not wanted after all bounds their threads and their memory.
             self.started.drain(..).for_each(|(_, thread)| drop(thread.join()));
         }
-        self.reach = if found.is_some() { 2 * self.reach } else { 1 }.min(self.most_reach);
-        while self.started.len() < self.reach {
-            let next = self.started.back().map_or(index, |it| it.0) + step;
-            let Some(Ok(thread)) = job(next).map(|it| thread::Builder::new().spawn(it)) else {
-                break;
-            };
-            self.started.push_back((next, thread));
-        }
+        self.reach = if is_started { 2 * self.reach } else { 1 }.min(self.most_reach);
+        let start = |index| Some((index, thread::Builder::new().spawn(job(index)).ok()?));
+        self.started.extend(upcoming.take(self.reach).skip(self.started.len()).map_while(start));
         match found {
-            Some((_, thread)) => Some(thread.join().unwrap_or_else(|panic| resume_unwind(panic))),
-            None => job(index).map(|it| it()),
+            Some((_, thread)) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
+            None => job(index)(),
         }
     }
 }

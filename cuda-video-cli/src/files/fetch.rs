@@ -1,11 +1,10 @@
 //! Takes the selected frames of an input that can go straight to any frame.
 
-use cuda_video::ReadOnlyFrame;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use cuda_video::Frame;
 use cuda_video::decode::{Frames, Losses, Reader, Video};
+use cuda_video::{Frame, ReadOnlyFrame};
 
 use super::pixels::Pixels;
 use super::shot::{Shot, Uploader};
@@ -57,12 +56,13 @@ impl Fetch {
     }
 
     pub(super) fn of_video(reader: &Reader, video: Video, picks: Vec<Pick>, limit: u64) -> Self {
+        let losses = video.losses();
         let decoded = Decoded { reader: reader.clone(), video, frames: None, first: None };
         Self {
             picks,
             position: 0,
             left: limit,
-            losses: Losses::default(),
+            losses,
             store: Store::Compressed(Box::new(decoded)),
         }
     }
@@ -83,6 +83,7 @@ impl Fetch {
             Store::Pixels(pixels) => {
                 let Some(pick) = rest.first() else { return Ok(None) };
                 pixels.go_to(pick.index)?;
+                pixels.foresee(&mut rest[1..].iter().map(|it| it.index));
                 ensure!(pixels.advance(false)?, "it has changed since it was opened");
                 (uploader.upload(|bytes| pixels.read(bytes))?, rest.len() - 1)
             }
@@ -104,7 +105,7 @@ impl Fetch {
         }))
     }
 
-    /// The picks that have been left out so far.
+    /// The file's own losses, and the picks that have been left out so far.
     pub(super) fn losses(&self) -> Losses {
         self.losses.clone()
     }

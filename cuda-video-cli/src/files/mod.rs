@@ -27,6 +27,7 @@ mod straight;
 mod walk;
 mod y4m;
 
+pub(crate) use ahead::pictures_at_once;
 pub(crate) use clip::{Clip, Size, Sizing};
 pub(crate) use contents::{CompressedOptions, Contents, Opened};
 pub(crate) use fetch::Seek;

@@ -22,13 +22,15 @@ const MAX_LINKS: usize = 40;
 #[derive(Clone, Copy)]
 pub(crate) struct Writing {
     pub(crate) leftovers: Leftovers,
+    /// Whether the input cannot be read again, so that a refusal at the end would lose it.
+    pub(crate) is_recording: bool,
     /// JPEG's, from 1 to 100.
     pub(crate) quality: u8,
 }
 
 impl Default for Writing {
     fn default() -> Self {
-        Self { leftovers: Leftovers::Refuse, quality: 90 }
+        Self { leftovers: Leftovers::Refuse, is_recording: false, quality: 90 }
     }
 }
 
@@ -53,14 +55,20 @@ impl Output {
         location: &Location,
         clip: Clip,
         input: &Input,
-        Writing { leftovers, quality }: Writing,
+        writing: Writing,
     ) -> Result<Self> {
-        let target = Target::open(location, input, leftovers)?;
+        let target = Target::open(location, input, writing)?;
         ensure!(
             location.kind != Kind::Npy || matches!(target, Target::File(..)),
             "an array starts with its length, so it needs a regular file"
         );
-        Ok(Self { quality, location: location.clone(), clip, target, frames: AtomicU64::new(0) })
+        Ok(Self {
+            quality: writing.quality,
+            location: location.clone(),
+            clip,
+            target,
+            frames: AtomicU64::new(0),
+        })
     }
 
     pub(crate) fn info(&self) -> VideoInfo {
@@ -136,15 +144,16 @@ impl Output {
 }
 
 impl Target {
-    fn open(location: &Location, input: &Input, leftovers: Leftovers) -> Result<Self> {
+    fn open(location: &Location, input: &Input, writing: Writing) -> Result<Self> {
         let originals = input.originals.clone();
         let Some(path) = &location.path else {
             return Self::stream(&Handle::stdout()?, &originals);
         };
         if let Some(pattern) = location.pattern.clone() {
             let staging = Staging::beside(path, originals)?;
-            return Sequence::new(pattern, staging, leftovers, input.expected_frames())
-                .map(Self::Sequence);
+            // A recording may end after any frame.
+            let frames = if writing.is_recording { Some(0) } else { input.expected_frames() };
+            return Sequence::new(pattern, staging, writing.leftovers, frames).map(Self::Sequence);
         }
         // A symbolic link stays, and what it points to is written, whether or not that exists yet.
         let links = iter::successors(Some(path.clone()), |link| {

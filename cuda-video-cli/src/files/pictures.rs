@@ -46,6 +46,8 @@ pub(super) struct Pictures {
     is_sequence: bool,
     overrides: Tags,
     ahead: Ahead<Result<Vec<u8>>>,
+    /// The indices that will be read after the next, if they have been told.
+    foreseen: Option<Vec<usize>>,
 }
 
 impl Pictures {
@@ -67,6 +69,7 @@ impl Pictures {
             reached: 0,
             is_sequence,
             overrides,
+            foreseen: None,
             ahead: Ahead::new(first.info.packed_size()),
         })
     }
@@ -121,6 +124,10 @@ impl Pixels for Pictures {
         Ok(())
     }
 
+    fn foresee(&mut self, indices: &mut dyn Iterator<Item = u64>) {
+        self.foreseen = Some(indices.take(self.ahead.most_reach).map(|it| it as usize).collect());
+    }
+
     fn advance(&mut self, finished: bool) -> Result<bool> {
         let has_more = !finished && self.reached < self.paths.len();
         self.reached += usize::from(has_more);
@@ -131,10 +138,12 @@ impl Pixels for Pictures {
         let (paths, first, overrides, is_sequence) =
             (&self.paths, self.clip.info, self.overrides, self.is_sequence);
         let job = |index: usize| {
-            let path = paths.get(index)?.clone();
-            Some(move || naming(&path, is_sequence, decode(&path, overrides, first)))
+            let path = paths[index].clone();
+            move || naming(&path, is_sequence, decode(&path, overrides, first))
         };
-        let decoded = self.ahead.get(self.reached - 1, job).expect("the picture was reached");
+        let following = || (self.reached..paths.len()).take(self.ahead.most_reach).collect();
+        let upcoming = self.foreseen.take().unwrap_or_else(following);
+        let decoded = self.ahead.get(self.reached - 1, upcoming.into_iter(), job);
         decoded.map(|decoded| pixels.copy_from_slice(&decoded))
     }
 }

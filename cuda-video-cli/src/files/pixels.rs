@@ -23,6 +23,9 @@ pub(crate) trait Pixels: Send {
     /// Goes to just before one of the frames that the survey found.
     fn go_to(&mut self, index: u64) -> Result<()>;
 
+    /// Tells which frames will be read after the next one, if they may not be those that follow it.
+    fn foresee(&mut self, _indices: &mut dyn Iterator<Item = u64>) {}
+
     /// Moves to the next frame, if there is one. If the reader has `finished`, it only checks that one may start here.
     fn advance(&mut self, finished: bool) -> Result<bool>;
 

@@ -184,8 +184,13 @@ mod ffmpeg {
             ffmpeg(&folder, &format!("{PATTERN} -g 1 a.mkv"));
             let whole = folder.read("a.mkv");
             folder.write("cut.mkv", &whole[..whole.len() * 3 / 4]);
-            let messages = folder.succeed("convert cut.mkv b.y4m --damage skip");
-            assert!(messages.contains("ended early") && messages.contains("cut off"), "{messages}");
+            for options in ["skip", "skip --start 0.04", "conceal --every 2"] {
+                let messages = folder.succeed(&format!("convert cut.mkv b.y4m --damage {options}"));
+                assert!(
+                    messages.contains("ended early") && messages.contains("cut off"),
+                    "{messages}"
+                );
+            }
         }
 
         #[test]
@@ -197,7 +202,8 @@ mod ffmpeg {
                 ("bt470bg", "gamma28", None),
                 ("jedec-p22", "smpte240m", None),
                 ("film", "smpte2084", Some("the generic film primaries")),
-                ("smpte431", "bt709", Some("the DCI-P3 primaries")),
+                ("smpte431", "bt709", None),
+                ("smpte431", "smpte2084", Some("the DCI-P3 primaries")),
                 ("bt709", "log100", Some("the logarithmic 100:1 transfer")),
             ] {
                 ffmpeg(

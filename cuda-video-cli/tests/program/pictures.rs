@@ -102,3 +102,21 @@ fn threads_keep_a_sequences_order_and_a_bad_picture_that_is_not_wanted_does_no_h
     assert_eq!(folder.read("some.raw"), Vec::from_iter(1..=29));
     folder.refuse("convert in-%01d.png some.raw", "in-30.png");
 }
+
+#[test]
+fn a_failed_picture_ends_the_run_while_its_pipe_is_silent() {
+    use std::io::Write;
+    use std::process::Stdio;
+
+    let folder = Folder::for_files();
+    std::fs::create_dir(folder.path("1.png")).unwrap();
+    let mut child = folder
+        .command("convert - %01d.png")
+        .stdin(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let mut pipe = child.stdin.take().unwrap();
+    pipe.write_all(&crate::support::y4m("W64 H64 Cmono", &[&[0; 4096]])).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(1));
+}

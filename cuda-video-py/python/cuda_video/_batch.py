@@ -55,9 +55,9 @@ class Batch:
             self.__dlpack_device__(),
         ):
             raise BufferError("a batch is lent only in place; numpy.asarray gives a copy")
-        self._is_lent = True
+        was_lent, self._is_lent = self._is_lent, True
         is_versioned = max_version is not None and max_version[0] >= 1
-        return self._array.capsule(stream or DEFAULT_STREAM, is_versioned)
+        return self._array.capsule(stream or DEFAULT_STREAM, is_versioned, was_lent)
 
     def __array__(self, dtype: object = None, copy: bool | None = None) -> Any:  # noqa: ANN401
         if copy is False:

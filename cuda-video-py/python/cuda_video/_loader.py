@@ -139,7 +139,7 @@ class Loader:
             with_defaults(conversion),
             ordinal_of(device),
         )
-        self._skips = errors == "skip"
+        self._skips, self._keeps_step = errors == "skip", drop_last
         self.epoch, self.skipped = 0, {}
 
     def __len__(self) -> int:
@@ -153,6 +153,7 @@ class Loader:
         return self._batches(epoch)
 
     def _batches(self, epoch: _native.Epoch) -> Iterator[ClipBatch]:
+        has_batches = False
         try:
             while item := epoch.next():
                 outcome, ids, frames = item
@@ -162,7 +163,10 @@ class Loader:
                 batch = ClipBatch(outcome)
                 batch.ids, batch.frames = ids, frames
                 batch.labels = [self._labels[index] for index in ids]
+                has_batches = True
                 yield batch
+            if self._keeps_step and not has_batches:
+                raise DataError("none of this rank's files is good, so it cannot keep in step")
         finally:
             epoch.close()
 

@@ -11,6 +11,8 @@ Source = str | os.PathLike[str] | bytes | bytearray | BinaryIO
 Device = int | Literal["emulator"]
 Damage = Literal["fail", "conceal"]
 
+LARGEST_SIDE = 32_768
+
 
 class Conversion(TypedDict, total=False):
     """The keywords that say what frames become. They apply to the upright frame."""
@@ -66,21 +68,24 @@ def with_defaults(given: Conversion) -> Conversion:
     stated = {name: value for name, value in given.items() if value is not None}
     whole: dict[str, Any] = {**DEFAULTS, **stated}
     for name in stated.keys() & {"width", "height"}:
-        require_count(name, whole[name], 1)
+        require_count(name, whole[name], 1, LARGEST_SIDE)
     for name, count in (("crop", 4), ("pad", 3), ("mean", 3), ("std", 3)):
         if (numbers := whole[name]) is not None:
             if not isinstance(numbers, Sized) or len(numbers) != count:
                 raise ArgumentError(f"{name} is {count} numbers, not {numbers!r}")
             whole[name] = tuple(whole[name])
+    for name, most in (("crop", LARGEST_SIDE), ("pad", 255)):
+        for number in whole[name] or ():
+            require_count(f"each part of {name}", number, 0, most)
     # NumPy's and PyTorch's types stand for their names.
     whole["dtype"] = getattr(whole["dtype"], "__name__", str(whole["dtype"])).removeprefix("torch.")
     return cast(Conversion, whole)
 
 
-def require_count(name: str, value: object, least: int) -> None:
-    """Fails unless `value` is a whole number from `least` up."""
-    if not isinstance(value, Integral) or int(value) < least:
-        raise ArgumentError(f"{name} is a whole number from {least}, not {value!r}")
+def require_count(name: str, value: object, least: int, most: int = 2**64 - 1) -> None:
+    """Fails unless `value` is a whole number in that range."""
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise ArgumentError(f"{name} is a whole number from {least} to {most}, not {value!r}")
 
 
 def ordinal_of(device: Device) -> int | None:

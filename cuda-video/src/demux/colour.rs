@@ -36,11 +36,11 @@ const UNKNOWN_MATRICES: [(u8, &str); 9] = [
     (17, "YCgCo-Ro"),
 ];
 const UNKNOWN_SITINGS: [(u8, &str); 3] = [(3, "top"), (4, "bottom-left"), (5, "bottom")];
-/// Primaries that are far from any ordinary screen's.
-const WIDE_PRIMARIES: [(u8, &str); 2] = [(10, "CIE XYZ"), (11, "DCI-P3")];
-/// Primaries of ordinary SDR, which players show as it is. Only tone mapping must convert them.
-const ORDINARY_PRIMARIES: [(u8, &str); 3] =
-    [(4, "BT.470 M"), (8, "generic film"), (22, "EBU 3213")];
+/// Primaries that are not red, green and blue at all.
+const ALIEN_PRIMARIES: [(u8, &str); 1] = [(10, "CIE XYZ")];
+/// Primaries of SDR that players show as it is. Only tone mapping must convert them.
+const ORDINARY_PRIMARIES: [(u8, &str); 4] =
+    [(4, "BT.470 M"), (8, "generic film"), (11, "DCI-P3"), (22, "EBU 3213")];
 /// Transfers that are far from an ordinary screen's. The others that we lack are close to BT.709's.
 const UNKNOWN_TRANSFERS: [(u8, &str); 3] =
     [(9, "logarithmic 100:1"), (10, "logarithmic 316:1"), (17, "SMPTE ST 428")];
@@ -66,7 +66,7 @@ impl Colour {
         };
         let matrix = matrix.filter(|&code| name_in(&UNKNOWN_MATRICES, code).is_some());
         let primaries = primaries.filter(|&code| {
-            name_in(&WIDE_PRIMARIES, code).or(name_in(&ORDINARY_PRIMARIES, code)).is_some()
+            name_in(&ALIEN_PRIMARIES, code).or(name_in(&ORDINARY_PRIMARIES, code)).is_some()
         });
         let transfer = transfer.filter(|&code| name_in(&UNKNOWN_TRANSFERS, code).is_some());
         Self { tags, unknown: Unknown { matrix, siting: None, primaries, transfer } }
@@ -143,7 +143,7 @@ impl Colour {
         for (tag, code, names, matters) in [
             ("matrix", matrix, &UNKNOWN_MATRICES[..], format.has(Component::Cb)),
             ("siting", siting, &UNKNOWN_SITINGS, format.subsampling().1 > 1),
-            ("primaries", primaries, &WIDE_PRIMARIES, true),
+            ("primaries", primaries, &ALIEN_PRIMARIES, true),
             ("primaries", primaries, &ORDINARY_PRIMARIES, is_hdr),
             ("transfer", transfer, &UNKNOWN_TRANSFERS, true),
         ] {

@@ -50,7 +50,7 @@ pub struct VideoFile {
     stated: Stated,
 }
 
-/// What a [`VideoFile`] has passed over, where [`Damage::Fail`] would have given an error.
+/// What a [`VideoFile`] or a [`Video`](super::Video) has passed over, where [`Damage::Fail`] would have given an error.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Losses {

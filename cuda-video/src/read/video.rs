@@ -5,12 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Losses;
 use super::decoding::{Packets, Source};
 use super::options::{damage_error, no_frames};
 use super::planner::{self, Run};
 use super::workers::Task;
 use super::{Damage, FileOptions};
 use crate::decode::{Demuxer, Output, Packet, Recipe, Track};
+use crate::demux::index::Marks;
 use crate::demux::index::{Fetcher, Index};
 use crate::{Error, Frame, Ratio, Result};
 
@@ -80,6 +82,13 @@ impl Video {
         recipe.is_indexed = true;
         let source = Source { recipe, footprint: index.footprint, damage };
         Ok(Self { index: Arc::new(index), source, track: *demuxer.track(), upright })
+    }
+
+    /// The losses that indexing has seen, which [`Damage::Fail`] would not let pass. No frame has been skipped yet.
+    pub fn losses(&self) -> Losses {
+        let gaps =
+            self.index.marks.iter().filter(|it| it.contains(Marks::FOLLOWS_LOSS)).count() as u64;
+        Losses { skipped: 0, gaps, early_end: self.index.fault.clone() }
     }
 
     /// What the container says.

@@ -69,6 +69,9 @@ fn a_recording_that_ends_early_is_kept_and_is_an_error() {
     for options in ["--duration 4", "--frames 100", "--frames 100 --deinterlace", "--every 1"] {
         folder.succeed(&format!("convert tcp://{closing} whole.yuv {options}"));
     }
+    let sequence = format!("convert tcp://{closing} %01d.png --size 4x4 --frames 2");
+    folder.succeed(&sequence);
+    folder.refuse(&sequence, "--replace-sequence");
 }
 
 #[test]

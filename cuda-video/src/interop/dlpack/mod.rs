@@ -19,6 +19,7 @@
 //! A plane's shape is rows by columns, and then by components if it interleaves several. Its numbers are
 //! the stored words: `uint16` for P010, and `uint32` for a format whose samples share one.
 
+mod axes;
 mod export;
 mod import;
 mod pictures;

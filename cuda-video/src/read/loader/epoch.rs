@@ -7,12 +7,19 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{fmt, iter, panic};
+use std::{fmt, iter, mem, panic};
 
 use super::{ClipBatch, LoadError, Shared};
 use crate::{Error, Result};
 
 type Item = Result<ClipBatch, LoadError>;
+
+/// What a thread hands over of one batch.
+struct Part {
+    items: Vec<Item>,
+    /// Whether the turn then passes to the next thread.
+    is_last: bool,
+}
 
 /// The batches of one pass over a [`Loader`](super::Loader)'s videos.
 ///
@@ -20,7 +27,7 @@ type Item = Result<ClipBatch, LoadError>;
 /// Dropping this waits for the batches that are being decoded.
 pub struct Epoch {
     /// The loading threads, in rotation: the one at the front has the next batch.
-    threads: VecDeque<(Receiver<Vec<Item>>, JoinHandle<()>)>,
+    threads: VecDeque<(Receiver<Part>, JoinHandle<()>)>,
     ready: VecDeque<Item>,
     is_dropped: Arc<AtomicBool>,
 }
@@ -44,17 +51,25 @@ impl Epoch {
                 {
                     let videos = videos.iter().copied().take_while(|_| !is_dropped.load(Relaxed));
                     let mut items = loader.load(videos, number);
-                    // Other shards have a batch here, so the first good video stands in for one that is all bad.
-                    while loader.options.drop_last
-                        && items.iter().all(Result::is_err)
-                        && let Some(&video) = stand_ins.peek()
-                    {
-                        match loader.load(iter::once(video), number).pop().filter(Result::is_ok) {
-                            Some(batch) => items.push(batch),
-                            None => drop(stand_ins.next()),
+                    // Other shards have a batch here, so the first good video stands in for one that is all bad. The
+                    // errors go first, as the search may be long and the caller may stop at them.
+                    if loader.options.drop_last && items.iter().all(Result::is_err) {
+                        let Ok(()) =
+                            sender.send(Part { items: mem::take(&mut items), is_last: false })
+                        else {
+                            return;
+                        };
+                        while items.is_empty()
+                            && let Some(&video) = stand_ins.peek()
+                        {
+                            match loader.load(iter::once(video), number).pop().filter(Result::is_ok)
+                            {
+                                Some(batch) => items.push(batch),
+                                None => drop(stand_ins.next()),
+                            }
                         }
                     }
-                    let Ok(()) = sender.send(items) else { return };
+                    let Ok(()) = sender.send(Part { items, is_last: true }) else { return };
                 }
             };
             let thread = thread::Builder::new().name("cuda-video-load".into()).spawn(work);
@@ -69,9 +84,9 @@ impl Epoch {
         while self.ready.is_empty() {
             let Some((receiver, _)) = self.threads.front() else { break };
             match receiver.recv_timeout(timeout) {
-                Ok(items) => {
+                Ok(Part { items, is_last }) => {
                     self.ready.extend(items);
-                    self.threads.rotate_left(1);
+                    self.threads.rotate_left(is_last.into());
                 }
                 Err(RecvTimeoutError::Timeout) => return false,
                 // A panic in the caller's `open` goes on in the caller's thread.

@@ -240,7 +240,10 @@ mod ffmpeg {
                 assert!(messages.contains(note), "{messages}");
             }
             assert_eq!(
-                messages.lines().filter(|it| it.starts_with("frame ")).count(),
+                messages
+                    .lines()
+                    .filter(|it| it.starts_with("frame ") && it.contains(" is "))
+                    .count(),
                 2,
                 "{messages}"
             );

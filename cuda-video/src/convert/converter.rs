@@ -7,6 +7,7 @@ use super::colours::{ColourKey, Colours};
 use super::compose::Composition;
 use super::layer::Layer;
 use super::pq_table::PqTable;
+use super::scale::Planner;
 use super::task::{Side, Task};
 use super::{same_size, scale};
 use crate::driver::{Context, Queue, Stream};
@@ -41,6 +42,7 @@ const SCRATCH_BYTES: u64 = 128 << 20;
 pub struct Converter {
     launcher: Launcher,
     colours: Mutex<Cache<ColourKey, Arc<Colours>, MAX_COLOURS>>,
+    scaler: Planner,
     pq_table: PqTable,
     pub(super) scratch: Supply,
 }
@@ -54,6 +56,7 @@ impl Converter {
         Self {
             launcher: Launcher::new(context),
             colours: Mutex::default(),
+            scaler: Planner::default(),
             pq_table: PqTable::default(),
             scratch: Supply::with_room(context, Some(SCRATCH_BYTES)),
         }
@@ -244,8 +247,8 @@ impl Converter {
         let (normalisation, is_swapped) = (info.normalisation(), info.order == ChannelOrder::Bgr);
         let normalisation = picture.format().is_float().then_some(&normalisation);
         let (layout, picture) = (Layout::packed(picture), picture.or_progressive());
-        // Most sources have the same colours as the one before, and for small crops the lookup is much of the CPU time.
-        let mut latest: Option<(_, VideoInfo, Arc<Colours>)> = None;
+        // Most sources are like the one before, and for small crops describing the two sides is much of the CPU time.
+        let mut latest: Option<(_, Side<'_>, Arc<Colours>)> = None;
         let tasks = collect(sources, |source| {
             let (place, source, options) = source?;
             if place >= info.batch {
@@ -255,16 +258,18 @@ impl Converter {
                 )));
             }
             let src = Side::of_source(source, false);
-            let (_, result, colours) = match &mut latest {
+            let (_, first, colours) = match &mut latest {
                 Some(known) if known.0 == (src.info, options.padding) => known,
                 stale => {
                     let result = picture.or_sdr(src.info).converted_from(src.info)?;
+                    let first =
+                        Side::new(&tensor.storage, result, tensor.first_planes(&layout), false);
                     let colours = self.colours([src.info, result], options.padding, is_swapped);
-                    stale.insert(((src.info, options.padding), result, colours))
+                    stale.insert(((src.info, options.padding), first, colours))
                 }
             };
-            let dst = Side::new(&tensor.storage, *result, tensor.planes(&layout, place), false);
-            let mapping = options.mapping(src.info, *result)?;
+            let mapping = options.mapping(src.info, first.info)?;
+            let dst = first.further_on(place * layout.size());
             let mut task = Task::new(src, dst, &options, mapping, Arc::clone(colours));
             task.normalisation = normalisation;
             Ok(task)
@@ -373,7 +378,7 @@ impl Converter {
         }
         let may_overlap = gpu.can_overlap() && queue.may_overlap();
         scale::launches(&tasks[0]).iter().try_for_each(|passes| {
-            let mut plan = scale::plan(tasks, passes, gpu, may_overlap);
+            let mut plan = self.scaler.plan(tasks, passes, gpu, may_overlap);
             // SAFETY: this plan too writes only its tasks' samples, which `launch` has exclusively, and reads no more
             // around them than `Memory::wrap` allows.
             unsafe { self.launcher.launch(queue, &mut plan, uses.clone()) }
@@ -390,7 +395,7 @@ impl Converter {
     ) -> Arc<Colours> {
         let key = &ColourKey::new(sides, padding, is_swapped);
         let cache = &mut *self.colours.lock();
-        cache.get(|known| known == key).unwrap_or_else(|| {
+        cache.get(|known| known == key).cloned().unwrap_or_else(|| {
             let colours = Arc::new(Colours::new(key));
             let _evicted = cache.insert(*key, Arc::clone(&colours));
             colours
@@ -415,9 +420,10 @@ fn collect<S, T>(
         if index == MAX_BATCH {
             return Err(Error::invalid(format!("a call takes at most {MAX_BATCH} sources")));
         }
-        taken.push(
-            take(source).map_err(|error| error.with_detail(&format!("That is source {index}.")))?,
-        );
+        match take(source) {
+            Ok(item) => taken.push(item),
+            Err(error) => return Err(error.with_detail(&format!("That is source {index}."))),
+        }
     }
     Ok(taken)
 }

@@ -101,7 +101,7 @@ impl<'a> Layer<'a> {
 
     /// The layer's frame and options, for a call that has the `common` options and does not blend. Fails for a layer
     /// that only a composition can draw.
-    #[inline]
+    #[inline(always)]
     pub(super) fn unblended(
         &self,
         common: &ConvertOptions,

@@ -6,6 +6,7 @@ use super::axis::{Fields, Grid};
 use super::colours;
 use super::pq_table::PqTable;
 use super::task::Task;
+use crate::driver::LaunchSize;
 use crate::program::abi::{
     BIAS, Blending, CODE, HANDOVER_PITCH, SameSizeChoices, SameSizeJob, SameSizeParameter, Surface,
     TILE, TILE_WARPS, Transfer_PQ, WARP,
@@ -89,9 +90,11 @@ pub(super) fn plan(
         },
         jobs: |index: usize, parameter: &mut SameSizeParameter| parameter.job = job(&tasks[index]),
         job_bytes: size_of::<SameSizeJob>(),
-        grid: [size.width.div_ceil(across), size.height.div_ceil(down), tasks.len() as u32],
-        block: [WARP, TILE_WARPS, 1].map(i32::cast_unsigned),
-        shared_bytes: (table_bytes + handover_bytes) as u32,
+        size: LaunchSize {
+            grid: [size.width.div_ceil(across), size.height.div_ceil(down), tasks.len() as u32],
+            block: [WARP, TILE_WARPS, 1].map(i32::cast_unsigned),
+            shared_bytes: (table_bytes + handover_bytes) as u32,
+        },
     })
 }
 

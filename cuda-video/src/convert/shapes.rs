@@ -4,7 +4,7 @@ use bytemuck::Zeroable;
 
 use super::colours;
 use super::task::{Mixing, Side};
-use crate::driver::Queue;
+use crate::driver::{LaunchSize, Queue};
 use crate::error::Result;
 use crate::frame::Access;
 use crate::program::abi::{
@@ -60,9 +60,11 @@ pub(super) fn draw<'s>(
             parameter,
             jobs: |_, _: &mut _| (),
             job_bytes: 0,
-            grid: [all.width.div_ceil(across), all.height.div_ceil(down), 1],
-            block: [WARP, SHAPE_WARPS, 1].map(i32::cast_unsigned),
-            shared_bytes: 0,
+            size: LaunchSize {
+                grid: [all.width.div_ceil(across), all.height.div_ceil(down), 1],
+                block: [WARP, SHAPE_WARPS, 1].map(i32::cast_unsigned),
+                shared_bytes: 0,
+            },
         };
         // SAFETY: the kernel uses only the canvas's samples, each from one thread, and the caller has borrowed it.
         unsafe {

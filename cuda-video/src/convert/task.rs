@@ -52,6 +52,14 @@ impl<'a> Side<'a> {
         Self::new(frame.storage, frame.info().guessed(), frame.storage.planes(), bottom_first)
     }
 
+    /// A side like this one, but `bytes` further on in the same storage.
+    #[inline]
+    pub(super) fn further_on(mut self, bytes: usize) -> Self {
+        // An absent plane's address stays zero, and so aligned.
+        self.surface.base = self.surface.base.map(|it| if it == 0 { 0 } else { it + bytes as u64 });
+        self
+    }
+
     /// This side with its surface starting at the top left of `part`, which must be on a chroma sample's boundary.
     #[inline]
     fn starting_at(mut self, part: Rect) -> Self {

@@ -4,7 +4,7 @@ use bytemuck::Zeroable;
 
 use super::converter::Converter;
 use super::task::{Side, Task};
-use crate::driver::Queue;
+use crate::driver::{LaunchSize, Queue};
 use crate::error::Result;
 use crate::frame::Access;
 use crate::program::abi::{V210_THREADS, V210Choices, V210Parameter};
@@ -88,9 +88,11 @@ impl Converter {
             },
             jobs: |_, _: &mut _| (),
             job_bytes: 0,
-            grid: [groups.div_ceil(V210_THREADS as u32), v210.info.height(), 1],
-            block: [V210_THREADS as u32, 1, 1],
-            shared_bytes: 0,
+            size: LaunchSize {
+                grid: [groups.div_ceil(V210_THREADS as u32), v210.info.height(), 1],
+                block: [V210_THREADS as u32, 1, 1],
+                shared_bytes: 0,
+            },
         };
         let [from, to] = if packs { [y210, v210] } else { [v210, y210] };
         let uses = [(from.storage, Access::Read), (to.storage, Access::Write)];

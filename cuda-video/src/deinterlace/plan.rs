@@ -2,6 +2,7 @@
 
 use bytemuck::Zeroable;
 
+use crate::driver::LaunchSize;
 use crate::error::{Error, Result};
 use crate::frame::{Access, FrameRef, Storage};
 use crate::program::abi::{
@@ -93,9 +94,11 @@ pub(super) fn plan(
             fill_in(&mut parameter.job, &jobs[index].0, jobs[index].1);
         },
         job_bytes: size_of::<DeinterlaceJob>(),
-        grid: [blocks, 1, jobs.len() as u32],
-        block: [FIELD_THREADS as u32, 1, 1],
-        shared_bytes: 0,
+        size: LaunchSize {
+            grid: [blocks, 1, jobs.len() as u32],
+            block: [FIELD_THREADS as u32, 1, 1],
+            shared_bytes: 0,
+        },
     }
 }
 

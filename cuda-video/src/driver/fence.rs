@@ -2,7 +2,7 @@
 //! operation and shared by all its frames, so they are recycled, and steady work allocates nothing.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use cuda_sys::CUevent_flags;
 
@@ -38,12 +38,22 @@ impl Ticket {
     }
 }
 
+/// An event, which a fence's clones share.
 struct Slot {
     event: RawEvent,
     waiter: Waiter,
-    /// How many fences share this slot. The `Arc`'s own count cannot say which drop is the last.
-    holders: AtomicUsize,
+    /// None while the slot is spare, as the context then owns it.
+    context: Option<Context>,
     known_done: AtomicBool,
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        if let Some(context) = &self.context {
+            // SAFETY: no fence holds the slot any more.
+            context.release(|current| unsafe { self.event.destroy(current) });
+        }
+    }
 }
 
 /// A context's events that no fence is using.
@@ -60,9 +70,10 @@ impl SpareEvents {
 }
 
 /// The end of some work on one stream.
+#[derive(Clone)]
 pub(crate) struct Fence {
-    context: Context,
-    slot: Arc<Slot>,
+    /// Taken only by `drop`.
+    slot: Option<Arc<Slot>>,
     stream: StreamId,
     ticket: Ticket,
 }
@@ -74,7 +85,7 @@ impl Fence {
             Waiter::Gpu => CUevent_flags::CU_EVENT_DEFAULT,
             Waiter::Cpu => CUevent_flags::CU_EVENT_BLOCKING_SYNC,
         };
-        let slot = match spare {
+        let mut slot = match spare {
             Some(slot) => slot,
             None => Arc::new(Slot {
                 event: RawEvent::create(
@@ -82,16 +93,15 @@ impl Fence {
                     &[CUevent_flags::CU_EVENT_DISABLE_TIMING, blocking],
                 )?,
                 waiter,
-                holders: AtomicUsize::new(0),
+                context: None,
                 known_done: AtomicBool::new(false),
             }),
         };
-        slot.holders.store(1, Ordering::Relaxed);
-        slot.known_done.store(false, Ordering::Relaxed);
+        let unshared = Arc::get_mut(&mut slot).expect("no fence holds a spare slot");
+        (unshared.context, unshared.known_done) = (Some(queue.context().detached()), false.into());
         // The ticket is drawn after the work is queued and before the record: see `covers`.
-        let ticket = Ticket::draw();
-        let fence = Self { context: queue.context().detached(), slot, stream: queue.id(), ticket };
-        queue.record_fence(fence.slot.event).map(|()| fence)
+        let fence = Self { slot: Some(slot), stream: queue.id(), ticket: Ticket::draw() };
+        queue.record_fence(fence.slot().event).map(|()| fence)
     }
 
     /// The id of the stream that the fence was recorded on.
@@ -117,54 +127,58 @@ impl Fence {
         if self.stream == queue.id() || self.known_done() {
             return Ok(());
         }
-        queue.wait_for_event(self.slot.event)
+        queue.wait_for_event(self.slot().event)
     }
 
     /// Sleeps until the work is done. If that fails, waits for the whole context instead, since the caller
     /// may go on to free what the work uses.
     pub(crate) fn wait(&self) -> Result<()> {
-        self.try_wait().inspect_err(|_| log(self.context.synchronize()))
+        self.try_wait().inspect_err(|_| log(self.context().synchronize()))
     }
 
     fn try_wait(&self) -> Result<()> {
-        if self.slot.waiter == Waiter::Cpu && !self.known_done() {
-            self.slot.event.wait(&self.context.enter()?)?;
-            self.slot.known_done.store(true, Ordering::Release);
+        if self.slot().waiter == Waiter::Cpu && !self.known_done() {
+            self.slot().event.wait(&self.context().enter()?)?;
+            self.slot().known_done.store(true, Ordering::Release);
         }
         poll(|| self.is_done())
     }
 
     pub(crate) fn is_done(&self) -> Result<bool> {
-        if !self.known_done() && self.slot.event.is_done(&self.context.enter()?)? {
-            self.slot.known_done.store(true, Ordering::Release);
+        if !self.known_done() && self.slot().event.is_done(&self.context().enter()?)? {
+            self.slot().known_done.store(true, Ordering::Release);
         }
         Ok(self.known_done())
     }
 
     fn known_done(&self) -> bool {
-        self.slot.known_done.load(Ordering::Acquire)
+        self.slot().known_done.load(Ordering::Acquire)
     }
-}
 
-impl Clone for Fence {
-    fn clone(&self) -> Self {
-        self.slot.holders.fetch_add(1, Ordering::Relaxed);
-        Self { context: self.context.clone(), slot: Arc::clone(&self.slot), ..*self }
+    fn slot(&self) -> &Slot {
+        self.slot.as_ref().expect("only `drop` takes the slot")
+    }
+
+    fn context(&self) -> &Context {
+        self.slot().context.as_ref().expect("the slot is not spare")
     }
 }
 
 impl Drop for Fence {
+    /// The last clone makes the slot spare. If two are dropped at once and each sees the other, the event is destroyed
+    /// instead.
     fn drop(&mut self) {
-        if self.slot.holders.fetch_sub(1, Ordering::AcqRel) > 1 {
-            return;
+        // Reading the count first spares most drops the atomic write in `get_mut`.
+        if let Some(mut slot) = self.slot.take_if(|slot| Arc::strong_count(slot) == 1)
+            && let Some(unshared) = Arc::get_mut(&mut slot)
+            && let Some(context) = unshared.context.take()
+        {
+            let mut spares = context.spare_events().0.lock();
+            // Recording the event again does not affect the waits that are already queued on it.
+            match &mut spares[unshared.waiter as usize] {
+                spare if spare.len() < MAX_SPARE => spare.push(slot),
+                _ => unshared.context = Some(context.clone()),
+            }
         }
-        // Recording the event again does not affect the waits that are already queued on it.
-        let mut spare = self.context.spare_events().0.lock();
-        if spare[self.slot.waiter as usize].len() < MAX_SPARE {
-            return spare[self.slot.waiter as usize].push(Arc::clone(&self.slot));
-        }
-        drop(spare);
-        // SAFETY: this was the slot's last holder.
-        self.context.release(|current| unsafe { self.slot.event.destroy(current) });
     }
 }

@@ -26,7 +26,7 @@ pub(crate) struct Rows {
 }
 
 /// The size of a launch.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct LaunchSize {
     pub(crate) grid: [u32; 3],
     pub(crate) block: [u32; 3],

@@ -166,14 +166,9 @@ impl Tensor {
         self.info.batch * self.picture.packed_size()
     }
 
-    /// The planes of picture `index`. `layout` is the packed layout of one picture.
-    pub(crate) fn planes(
-        &self,
-        layout: &Layout,
-        index: usize,
-    ) -> impl Iterator<Item = DevicePlane> {
-        let start = self.storage.address() + (index * layout.size()) as u64;
-        (0..layout.planes().len()).map(move |plane| DevicePlane::at(start, &layout.planes()[plane]))
+    /// The planes of the first picture. `layout` is the packed layout of one picture.
+    pub(crate) fn first_planes(&self, layout: &Layout) -> impl Iterator<Item = DevicePlane> {
+        layout.planes().iter().map(|plane| DevicePlane::at(self.storage.address(), plane))
     }
 }
 

@@ -1,20 +1,25 @@
 //! A small cache that forgets what was used least recently.
 
-pub(crate) struct Cache<K, V, const CAPACITY: usize>(Vec<(K, V)>);
+/// The entries, with the latest last. They are boxed, so that large ones are cheap to reorder.
+pub(crate) struct Cache<K, V, const CAPACITY: usize>(Vec<Box<(K, V)>>);
 
-impl<K, V: Clone, const CAPACITY: usize> Cache<K, V, CAPACITY> {
-    pub(crate) fn get(&mut self, is_wanted: impl Fn(&K) -> bool) -> Option<V> {
-        let index = self.0.iter().rposition(|(key, _)| is_wanted(key))?;
+impl<K, V, const CAPACITY: usize> Cache<K, V, CAPACITY> {
+    pub(crate) fn get(&mut self, is_wanted: impl Fn(&K) -> bool) -> Option<&V> {
+        let index = self.0.iter().rposition(|entry| is_wanted(&entry.0))?;
         self.0[index..].rotate_left(1);
-        self.0.last().map(|(_, value)| value.clone())
+        self.0.last().map(|entry| &entry.1)
     }
 
-    /// Adds an entry. Returns the evicted value, if any, for the caller to drop after releasing its lock.
+    /// Adds an entry, with no allocation once the cache is full. Returns the evicted entry, if any, for the caller to
+    /// drop after releasing its lock.
     #[must_use]
-    pub(crate) fn insert(&mut self, key: K, value: V) -> Option<V> {
-        let evicted = (self.0.len() == CAPACITY).then(|| self.0.remove(0).1);
-        self.0.push((key, value));
-        evicted
+    pub(crate) fn insert(&mut self, key: K, value: V) -> Option<(K, V)> {
+        if self.0.len() < CAPACITY {
+            self.0.push(Box::new((key, value)));
+            return None;
+        }
+        self.0.rotate_left(1);
+        self.0.last_mut().map(|oldest| std::mem::replace(&mut **oldest, (key, value)))
     }
 }
 

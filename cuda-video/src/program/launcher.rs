@@ -27,9 +27,7 @@ pub(crate) struct Plan<C: 'static, P: 'static, J> {
     pub(crate) jobs: J,
     /// How many bytes at the start of a job the kernel reads. The rest is not uploaded.
     pub(crate) job_bytes: usize,
-    pub(crate) grid: [u32; 3],
-    pub(crate) block: [u32; 3],
-    pub(crate) shared_bytes: u32,
+    pub(crate) size: LaunchSize,
 }
 
 /// Writes the job with the given index into the parameter. It is called once for each job, in order.
@@ -89,8 +87,6 @@ impl Launcher {
         };
         let parameter = bytemuck::bytes_of_mut(&mut plan.parameter);
         parameter[..size_of::<JobList>()].copy_from_slice(bytemuck::bytes_of(&header));
-        let size =
-            LaunchSize { grid: plan.grid, block: plan.block, shared_bytes: plan.shared_bytes };
 
         let listed = list.iter().map(|list| (list, Access::Read));
         let memory = listed.chain(uses.map(|(storage, access)| (storage as &Storage, access)));
@@ -104,7 +100,7 @@ impl Launcher {
             unsafe {
                 queue.launch_overlapping(
                     kernel.function,
-                    size,
+                    plan.size,
                     &[parameter.as_ptr().cast()],
                     is_independent,
                 )
@@ -117,7 +113,8 @@ impl Launcher {
     /// Uploads the plan's jobs to a device buffer, as a kernel's parameters are limited to 4 KiB. A single job stays in
     /// the parameter, and this returns None.
     fn list<C, P: Pod>(&self, plan: &mut Plan<C, P, impl Jobs<P>>) -> Result<Option<Storage>> {
-        let Plan { parameter, jobs, job_bytes, grid: [.., count], .. } = plan;
+        let Plan { parameter, jobs, job_bytes, size: LaunchSize { grid: [.., count], .. }, .. } =
+            plan;
         if *count == 1 {
             jobs(0, parameter);
             return Ok(None);
@@ -137,7 +134,8 @@ impl Launcher {
     /// threads' launches go on.
     fn kernel<C: Pod, P>(&self, program: &Program<C, P>, choices: &C) -> Result<Kernel> {
         let words: &[i32] = bytemuck::cast_slice(std::slice::from_ref(choices));
-        let known = self.kernels.lock().get(|key| key.0 == program.entry && *key.1 == *words);
+        let known =
+            self.kernels.lock().get(|key| key.0 == program.entry && *key.1 == *words).cloned();
         known.map_or_else(
             || {
                 let kernel = program.load(&self.context, words)?;

@@ -34,6 +34,8 @@ struct Row {
     name: &'static str,
     ffmpeg_name: Option<&'static str>,
     planes: &'static [&'static [Component]],
+    /// A bit for each component that some plane has.
+    components: u8,
     subsampling: (u32, u32),
     storage_bits: u32,
     depth: u32,
@@ -103,6 +105,7 @@ macro_rules! formats {
             name: $name,
             ffmpeg_name: [$(Some($ffmpeg),)? None][0],
             planes: &[$(&[$($component),+]),+],
+            components: 0 $($(| 1 << $component as u8)+)+,
             subsampling: ($across, $down),
             storage_bits: $storage,
             depth: $depth,
@@ -299,7 +302,7 @@ impl Format {
 
     /// Whether the format stores `component`.
     pub fn has(self, component: Component) -> bool {
-        self.planes().iter().any(|plane| plane.contains(&component))
+        self.row().components >> component as u8 & 1 != 0
     }
 
     /// Whether colour is stored as red, green and blue, and not as luma and perhaps chroma.
@@ -383,6 +386,7 @@ impl Format {
     }
 
     /// The bytes of a *group*, the unit that a row of `plane` repeats: RGBA's pixel, NV12's Cb, Cr pair, v210's block.
+    #[inline]
     pub(crate) fn group_bytes(self, plane: usize) -> usize {
         if self.row().encoding == Encoding::Blocks {
             return BLOCK.1;

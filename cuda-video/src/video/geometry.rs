@@ -125,7 +125,7 @@ impl ConvertOptions {
     ///
     /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the crop or the target is empty or reaches outside its
     /// frame, or if the target splits a chroma sample.
-    #[inline]
+    #[inline(always)]
     pub fn mapping(&self, source: VideoInfo, destination: VideoInfo) -> Result<Mapping> {
         let (target, frame) =
             (within(self.target, destination, "target")?, Rect::all_of(destination));
@@ -162,7 +162,7 @@ impl ConvertOptions {
         self.fitted(source, destination, on_sheet(target, corner, destination))
     }
 
-    #[inline]
+    #[inline(always)]
     fn fitted(
         &self,
         source: VideoInfo,

@@ -84,18 +84,13 @@ fn takes_whole_weights(tasks: &[Task<'_>], filter: Profile, choices: &ScaleChoic
 fn choose_stores(tasks: &[Task<'_>], choices: &mut ScaleChoices) -> [i32; 4] {
     let mut store_bytes = [0; 4];
     let (dst, described): (Format, _) = (tasks[0].dst.info.format(), choices.colour.dst);
-    // For each plane, every base address and pitch ORed together: the low bits give the rows' alignment.
-    let mut starts = [0; 4];
-    for surface in tasks.iter().map(|task| task.canvas().surface) {
-        for (plane, bits) in starts.iter_mut().enumerate() {
-            *bits |= surface.base[plane] as usize | surface.pitch[plane] as usize;
-        }
-    }
+    let starts = misalignments(tasks);
     for (channel, store) in store_bytes.iter_mut().enumerate().take(described.channels as usize) {
         let (plane, pixel) =
             (channel.min(described.planes as usize - 1), described.steps[channel] as usize);
         let whole = pixel.min(WORD);
-        let joins = pixel.is_power_of_two() && !dst.is_in_pairs() && starts[plane] % whole == 0;
+        let joins =
+            pixel.is_power_of_two() && !dst.is_in_pairs() && starts[plane].is_multiple_of(whole);
         let bytes = if joins { whole } else { dst.sample_bytes() };
         let leads = match dst.has_bit_fields() {
             true => channel == 0,
@@ -103,9 +98,20 @@ fn choose_stores(tasks: &[Task<'_>], choices: &mut ScaleChoices) -> [i32; 4] {
         };
         *store = if leads { bytes as i32 } else { 0 };
     }
-    choices.dst_aligned =
-        (choices.transposed != 0 && starts.iter().all(|it| it % WORD == 0)).into();
+    choices.dst_aligned = (choices.transposed != 0 && starts == [0; 4]).into();
     store_bytes
+}
+
+/// For each plane of the destinations, how far past a word any row starts, with all those remainders ORed together.
+#[inline]
+pub(super) fn misalignments(tasks: &[Task<'_>]) -> [usize; 4] {
+    let mut starts = [0; 4];
+    for surface in tasks.iter().map(|task| task.canvas().surface) {
+        for (plane, bits) in starts.iter_mut().enumerate() {
+            *bits |= (surface.base[plane] as usize | surface.pitch[plane] as usize) % WORD;
+        }
+    }
+    starts
 }
 
 /// The choices for one grid of the source, from the bit mask of `needed` channels. If colours are weighted by alpha,

@@ -1,5 +1,6 @@
 //! Plans a launch of `kernels/scale/`. docs/kernels.md defines the terms.
 
+mod arrangement;
 mod choices;
 mod filtering;
 mod shape;
@@ -10,11 +11,12 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 
 use super::task::Task;
-use crate::program::abi::{
-    BAR_COLUMNS, Pass, STRIP_WARPS, ScaleChoices, ScaleJob, ScaleParameter, WARP,
-};
-use crate::program::{Gpu, Jobs, Plan, SCALE};
-use shape::{Budget, Needs};
+use crate::program::abi::{Pass, ScaleChoices, ScaleJob, ScaleParameter};
+use crate::program::{Cache, Gpu, Jobs, Plan, SCALE};
+use crate::sync::Mutex;
+use arrangement::{Arrangement, Key, is_new};
+
+const MAX_ARRANGEMENTS: usize = 8;
 
 /// The range of passes in each launch that `task` needs: 0 is luma's pass, and 1 chroma's. Blending chroma reads the
 /// destination's old alpha, so if the luma pass overwrites that alpha, chroma goes first in a launch of its own.
@@ -26,71 +28,65 @@ pub(super) fn launches(task: &Task<'_>) -> &'static [Range<usize>] {
     }
 }
 
-/// Plans one launch for tasks of one kind. `made` is its range of passes, from [`launches`]. `may_overlap` says whether
-/// the launch is likely to share the GPU with others.
-pub(super) fn plan(
-    tasks: &[Task<'_>],
-    made: &Range<usize>,
-    gpu: Gpu,
-    may_overlap: bool,
-) -> Plan<ScaleChoices, ScaleParameter, impl Jobs<ScaleParameter>> {
-    let mut choices = choices::of(tasks);
-    let passes = 1 + usize::from(tasks[0].dst.info.format().is_subsampled());
-    // Most batches repeat one geometry, which is planned once. The first is kept in the parameter, so that a single
-    // call allocates nothing.
-    let is_new = |index: usize| index == 0 || !tasks[index].has_geometry_of(&tasks[index - 1]);
-    let planned = (0..tasks.len()).filter(move |&index| is_new(index)).map(|index| &tasks[index]);
-    let mut parameter = ScaleParameter::zeroed();
-    let mut others: Vec<Pass> = bytemuck::zeroed_vec((planned.clone().count() - 1) * passes);
+/// Plans one GPU's launches. It keeps the arrangements of recent single tasks, since a program that converts a frame a
+/// call repeats a few.
+#[derive(Default)]
+pub(super) struct Planner(Mutex<Cache<Key, Arrangement, MAX_ARRANGEMENTS>>);
 
-    // The longest filter decides the slots, and those decide every job's strips.
-    let geometries =
-        [&mut parameter.job.passes[..passes]].into_iter().chain(others.chunks_mut(passes));
-    for (task, passes) in planned.clone().zip(geometries) {
-        filtering::plan(task, passes, &mut choices);
-    }
-    let budget = Budget::new(&mut choices, gpu, tasks.len(), may_overlap);
-    let geometries =
-        [&mut parameter.job.passes[..passes]].into_iter().chain(others.chunks_mut(passes));
-    let (mut most, mut blocks_across) = (Needs::default(), 0);
-    for (task, passes) in planned.zip(geometries) {
-        most = most.or(budget.shape(passes, &choices));
-        for (index, pass) in passes.iter_mut().enumerate() {
-            pass.strips *= i32::from(made.contains(&index));
+impl Planner {
+    /// Plans one launch for tasks of one kind. `made` is its range of passes, from [`launches`]. `may_overlap` says
+    /// whether the launch is likely to share the GPU with others.
+    pub(super) fn plan<'t, 'a>(
+        &self,
+        tasks: &'t [Task<'a>],
+        made: &Range<usize>,
+        gpu: Gpu,
+        may_overlap: bool,
+    ) -> Plan<ScaleChoices, ScaleParameter, impl Jobs<ScaleParameter> + use<'t, 'a>> {
+        let arrange = || Arrangement::new(tasks, made, gpu, may_overlap);
+        let (Arrangement { choices, first, size }, others) = match tasks {
+            [task] => (self.recall(Key::new(task, made, may_overlap), || arrange().0), Vec::new()),
+            _ => arrange(),
+        };
+        let (passes, is_recoloured) = (pass_count(&tasks[0]), choices.colour.src_transfers != 0);
+        let mut parameter = ScaleParameter::zeroed();
+        parameter.job.passes = first;
+        let mut next_other = 0;
+        Plan {
+            program: &SCALE,
+            choices,
+            parameter,
+            jobs: move |index: usize, ScaleParameter { job, .. }: &mut ScaleParameter| {
+                if index > 0 && is_new(tasks, index) {
+                    job.passes[..passes].copy_from_slice(&others[next_other..][..passes]);
+                    next_other += passes;
+                }
+                fill_in(job, &tasks[index], is_recoloured);
+            },
+            job_bytes: match is_recoloured {
+                true => size_of::<ScaleJob>(),
+                false if tasks[0].is_blended() => std::mem::offset_of!(ScaleJob, recolouring),
+                false => std::mem::offset_of!(ScaleJob, passes) + passes * size_of::<Pass>(),
+            },
+            size,
         }
-        let strips = passes.iter().map(|pass| pass.strips.cast_unsigned()).sum::<u32>();
-        blocks_across = blocks_across.max(strips + bar_blocks(task));
     }
-    let warps = ((budget.most_block_bytes - most.block_bytes) / most.warp_bytes)
-        .clamp(1, STRIP_WARPS as u32);
 
-    let is_recoloured = choices.colour.src_transfers != 0;
-    let mut next_other = 0;
-    Plan {
-        program: &SCALE,
-        choices,
-        parameter,
-        jobs: move |index: usize, ScaleParameter { job, .. }: &mut ScaleParameter| {
-            if index > 0 && is_new(index) {
-                job.passes[..passes].copy_from_slice(&others[next_other..][..passes]);
-                next_other += passes;
-            }
-            fill_in(job, &tasks[index], is_recoloured);
-        },
-        job_bytes: match is_recoloured {
-            true => size_of::<ScaleJob>(),
-            false if tasks[0].is_blended() => std::mem::offset_of!(ScaleJob, recolouring),
-            false => std::mem::offset_of!(ScaleJob, passes) + passes * size_of::<Pass>(),
-        },
-        grid: [blocks_across, most.runs.div_ceil(warps), tasks.len() as u32],
-        block: [WARP as u32, warps, 1],
-        shared_bytes: most.block_bytes + warps * most.warp_bytes,
+    /// The arrangement that is kept for `key`, or else the one from `arrange`, which is then kept.
+    fn recall(&self, key: Key, arrange: impl Fn() -> Arrangement) -> Arrangement {
+        if let Some(&known) = self.0.lock().get(|known| *known == key) {
+            debug_assert!(known == arrange(), "the key lacks something that planning reads");
+            return known;
+        }
+        let arrangement = arrange();
+        let _evicted = self.0.lock().insert(key, arrangement);
+        arrangement
     }
 }
 
-fn bar_blocks(task: &Task<'_>) -> u32 {
-    let has_bars = task.mapping.has_bars() && !task.is_blended();
-    if has_bars { task.area.width.div_ceil(BAR_COLUMNS as u32) } else { 0 }
+/// How many passes a task has: two if its destination's chroma has a grid of its own.
+fn pass_count(task: &Task<'_>) -> usize {
+    1 + usize::from(task.dst.info.format().is_subsampled())
 }
 
 /// Fills in every field of `job` but its passes.

@@ -42,7 +42,7 @@ impl Ticket {
 struct Slot {
     event: RawEvent,
     waiter: Waiter,
-    /// None while the slot is spare, as the context then owns it.
+    /// None while the slot is spare, as the context then owns it, and a handle would make a cycle.
     context: Option<Context>,
     known_done: AtomicBool,
 }
@@ -168,7 +168,7 @@ impl Drop for Fence {
     /// The last clone makes the slot spare. If two are dropped at once and each sees the other, the event is destroyed
     /// instead.
     fn drop(&mut self) {
-        // Reading the count first spares most drops the atomic write in `get_mut`.
+        // Checking the count first avoids `get_mut`'s atomic write in most drops.
         if let Some(mut slot) = self.slot.take_if(|slot| Arc::strong_count(slot) == 1)
             && let Some(unshared) = Arc::get_mut(&mut slot)
             && let Some(context) = unshared.context.take()
@@ -177,6 +177,7 @@ impl Drop for Fence {
             // Recording the event again does not affect the waits that are already queued on it.
             match &mut spares[unshared.waiter as usize] {
                 spare if spare.len() < MAX_SPARE => spare.push(slot),
+                // `slot` is dropped, and its event destroyed, after the lock is released.
                 _ => unshared.context = Some(context.clone()),
             }
         }

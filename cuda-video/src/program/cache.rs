@@ -1,6 +1,6 @@
 //! A small cache that forgets what was used least recently.
 
-/// The entries, with the latest last. They are boxed, so that large ones are cheap to reorder.
+/// The entries, with the most recently used last. They are boxed, so that large ones are cheap to reorder.
 pub(crate) struct Cache<K, V, const CAPACITY: usize>(Vec<Box<(K, V)>>);
 
 impl<K, V, const CAPACITY: usize> Cache<K, V, CAPACITY> {

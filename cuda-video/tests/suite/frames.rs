@@ -119,6 +119,20 @@ fn work_on_one_stream_makes_no_waits() {
 }
 
 #[test]
+fn a_burst_of_frames_leaves_a_bounded_number_of_events() {
+    with_emulated_rig(|rig, emulator| {
+        let gray = info(Format::Gray8, 1, 1);
+        let events = || emulator.calls("cuEventCreate") - emulator.calls("cuEventDestroy_v2");
+        let source = rig.frame(gray);
+        let burst: Vec<_> = (0..1000).map(|_| rig.converted(&source, gray)).collect();
+        assert!(events() >= 1000);
+        rig.stream.synchronize().unwrap();
+        drop(burst);
+        assert!(events() < 600, "{} events are kept", events());
+    });
+}
+
+#[test]
 fn the_current_side_can_be_asked() {
     with_rig(|rig| {
         let mut frame = rig.frame(info(Format::Gray8, 2, 2));

@@ -1,4 +1,4 @@
-//! The part of a plan that does not depend on where the frames are.
+//! The part of a plan that holds no addresses.
 
 use std::ops::Range;
 
@@ -21,7 +21,7 @@ pub(super) struct Arrangement {
 }
 
 impl Arrangement {
-    /// Also returns the passes of each later task that [is new](is_new), so a single task allocates nothing.
+    /// Arranges a launch. The vector has the passes of each later task that [is new](is_new).
     pub(super) fn new(
         tasks: &[Task<'_>],
         made: &Range<usize>,

@@ -102,7 +102,7 @@ fn choose_stores(tasks: &[Task<'_>], choices: &mut ScaleChoices) -> [i32; 4] {
     store_bytes
 }
 
-/// For each plane of the destinations, how far past a word any row starts, with all those remainders ORed together.
+/// For each plane of the destinations, the low bits of every base and pitch, ORed. Zero means that all rows start on a word.
 #[inline]
 pub(super) fn misalignments(tasks: &[Task<'_>]) -> [usize; 4] {
     let mut starts = [0; 4];

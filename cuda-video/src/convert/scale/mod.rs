@@ -28,8 +28,8 @@ pub(super) fn launches(task: &Task<'_>) -> &'static [Range<usize>] {
     }
 }
 
-/// Plans one GPU's launches. It keeps the arrangements of recent single tasks, since a program that converts a frame a
-/// call repeats a few.
+/// Plans one GPU's launches. It keeps the arrangements of recent single tasks, since programs that convert one
+/// frame per call tend to repeat a few geometries.
 #[derive(Default)]
 pub(super) struct Planner(Mutex<Cache<Key, Arrangement, MAX_ARRANGEMENTS>>);
 

@@ -61,10 +61,9 @@ impl<'a> Side<'a> {
     }
 
     /// This side with its surface starting at the top left of `part`, which must be on a chroma sample's boundary.
-    #[inline]
     fn starting_at(mut self, part: Rect) -> Self {
         let format = self.info.format();
-        for index in (0..format.planes().len()).take_while(|_| part.x | part.y != 0) {
+        for index in 0..format.planes().len() {
             let (across, down) = format.plane_subsampling(index);
             let offset = i64::from(part.y / down) * i64::from(self.surface.pitch[index])
                 + i64::from(part.x / across) * format.group_bytes(index) as i64;
@@ -209,9 +208,9 @@ impl<'a> Task<'a> {
     }
 
     /// The destination, with its surface starting at the top left of the task's area.
-    #[inline]
+    #[inline(always)]
     pub(super) fn canvas(&self) -> Side<'a> {
-        self.dst.starting_at(self.area)
+        if self.area.x | self.area.y == 0 { self.dst } else { self.dst.starting_at(self.area) }
     }
 
     pub(super) fn is_blended(&self) -> bool {
@@ -253,10 +252,12 @@ impl<'a> Task<'a> {
         [self.src.info.format(), self.dst.info.format()]
     }
 
-    /// Whether both tasks resample alike, so that they can share the scaler's passes.
+    /// Whether two tasks of one kind resample alike, so that they can share the scaler's passes.
     #[inline]
     pub(super) fn has_geometry_of(&self, other: &Self) -> bool {
-        let rest = |it: &Self| (it.src.info, it.dst.info, it.area, it.filter, it.antialias);
+        // The kind has the formats, and only these tags say where samples lie.
+        let grids = |side: &Side<'_>| (side.info.tags().siting, side.info.tags().field_order);
+        let rest = |it: &Self| (grids(&it.src), grids(&it.dst), it.area, it.filter, it.antialias);
         self.mapping == other.mapping && rest(self) == rest(other)
     }
 
@@ -264,9 +265,9 @@ impl<'a> Task<'a> {
     #[inline(always)]
     pub(super) fn resampling(&self, axis: usize) -> Resampling {
         let Mapping { whole_picture, frame, transposed, .. } = self.mapping;
-        let turned = axis ^ usize::from(transposed);
-        let (from, (start, len)) = (self.mapping.source().span(axis), whole_picture.span(turned));
-        let corner = frame.span(turned).0 + self.area.span(turned).0;
+        let span = |rect: Rect| rect.turned(transposed).span(axis);
+        let (from, (start, len)) = (self.mapping.source().span(axis), span(whole_picture));
+        let corner = span(frame).0 + span(self.area).0;
         Resampling {
             from,
             to: (start.wrapping_sub(corner).cast_signed(), len),

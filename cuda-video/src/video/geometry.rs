@@ -248,14 +248,14 @@ impl ConvertOptions {
     }
 }
 
+/// `rect`, which must lie in the frame, or without one the whole frame.
+#[inline(always)]
 fn within(rect: Option<Rect>, info: VideoInfo, what: &str) -> Result<Rect> {
-    let (whole, rect) = (Rect::all_of(info), rect.unwrap_or(Rect::all_of(info)));
-    let fits = |axis| {
-        let (start, len) = rect.span(axis);
-        len > 0 && start.saturating_add(len) <= whole.span(axis).1
-    };
-    if fits(0) && fits(1) {
-        return Ok(rect);
+    #[cold]
+    fn outside(rect: Rect, info: VideoInfo, what: &str) -> Error {
+        Error::invalid(format!("the {what} {rect} is empty or reaches outside {info}"))
     }
-    Err(Error::invalid(format!("the {what} {rect} is empty or reaches outside {info}")))
+    let Some(rect) = rect else { return Ok(Rect::all_of(info)) };
+    let fits = rect.edges(0).1 <= info.width() && rect.edges(1).1 <= info.height();
+    if fits && !rect.is_empty() { Ok(rect) } else { Err(outside(rect, info, what)) }
 }

@@ -43,7 +43,7 @@ impl Rect {
 
     /// The start and length along `axis`: 0 is across, and 1 is down.
     pub(crate) fn span(self, axis: usize) -> (u32, u32) {
-        [(self.x, self.width), (self.y, self.height)][axis]
+        if axis == 0 { (self.x, self.width) } else { (self.y, self.height) }
     }
 
     /// The start and exclusive end along `axis`.
@@ -57,18 +57,18 @@ impl Rect {
     }
 
     pub(crate) fn turned(self, transposed: bool) -> Self {
-        let [(x, width), (y, height)] =
-            [transposed, !transposed].map(|down| self.span(down.into()));
-        Self { x, y, width, height }
+        let Self { x, y, width, height } = self;
+        if transposed { Self { x: y, y: x, width: height, height: width } } else { self }
     }
 
     /// The intersection with `other`, unless it is empty.
+    #[inline]
     pub(crate) fn within(self, other: Self) -> Option<Self> {
-        let shared = [0, 1].map(|axis| {
+        let shared = |axis| {
             let (a, b) = (self.edges(axis), other.edges(axis));
             (a.0.max(b.0), a.1.min(b.1))
-        });
-        Some(Self::of_edges(shared)).filter(|it| !it.is_empty())
+        };
+        Some(Self::of_edges([shared(0), shared(1)])).filter(|it| !it.is_empty())
     }
 
     /// The bounding box of this rectangle and `other`.

@@ -1,7 +1,8 @@
 //! Many sources in one call, and what a converter keeps between calls.
 
 use cuda_video::{
-    ConvertOptions, Converter, ErrorKind, Filter, Fit, Format, Frame, Matrix, Range, Rect, Siting,
+    ConvertOptions, Converter, ErrorKind, FieldOrder, Filter, Fit, Format, Frame, Matrix, Range,
+    Rect, Siting, Tags,
 };
 use fastrand::Rng;
 
@@ -27,6 +28,34 @@ fn a_batch_converts_each_frame() {
             for (picture, result) in pictures.iter().zip(&results) {
                 reference::check(picture, to, &result.map_read().unwrap());
             }
+        }
+    });
+}
+
+#[test]
+fn frames_of_one_size_keep_their_own_siting_and_fields_in_a_batch() {
+    use FieldOrder::{Progressive, TopFirst};
+    use Siting::{Center, Left};
+    let random = &mut Rng::with_seed(7);
+    let described = |width, height, (siting, order)| {
+        let tags = Tags { siting: Some(siting), field_order: Some(order), ..Tags::default() };
+        info(Format::Nv12, width, height).with_tags(tags).unwrap().guessed()
+    };
+    // Each pair differs from the one before in one tag of one side.
+    let pairs = [
+        ((Left, Progressive), (Left, Progressive)),
+        ((Center, Progressive), (Left, Progressive)),
+        ((Center, Progressive), (Center, Progressive)),
+        ((Center, TopFirst), (Center, Progressive)),
+        ((Center, TopFirst), (Center, TopFirst)),
+    ];
+    with_rig(|rig| {
+        let pictures = pairs.map(|(from, _)| Picture::noise(described(20, 16, from), random));
+        let sources = pictures.each_ref().map(|it| rig.frame_of(it.info, &it.to_bytes()));
+        let mut results = pairs.map(|(_, to)| rig.frame(described(14, 12, to)));
+        rig.converter.convert_batch(&rig.stream, sources.iter().zip(&mut results)).unwrap();
+        for (picture, result) in pictures.iter().zip(&results) {
+            reference::check(picture, result.info(), &result.map_read().unwrap());
         }
     });
 }

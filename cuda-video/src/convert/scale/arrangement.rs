@@ -20,18 +20,28 @@ pub(super) struct Arrangement {
     pub(super) size: LaunchSize,
 }
 
+/// The tasks of a batch whose geometry differs from the one before. Most batches have none.
+#[derive(Default)]
+pub(super) struct Changes {
+    pub(super) indices: Vec<usize>,
+    /// The passes of each, in turn.
+    pub(super) passes: Vec<Pass>,
+}
+
 impl Arrangement {
-    /// Arranges a launch. The vector has the passes of each later task that [is new](is_new).
+    /// Arranges a launch. For a single task this allocates nothing.
     pub(super) fn new(
         tasks: &[Task<'_>],
         made: &Range<usize>,
         gpu: Gpu,
         may_overlap: bool,
-    ) -> (Self, Vec<Pass>) {
+    ) -> (Self, Changes) {
         let (mut choices, passes) = (choices::of(tasks), pass_count(&tasks[0]));
-        let planned = (0..tasks.len()).filter(|&it| is_new(tasks, it)).map(|it| &tasks[it]);
+        let indices: Vec<_> =
+            (1..tasks.len()).filter(|&it| !tasks[it].has_geometry_of(&tasks[it - 1])).collect();
+        let planned = [0].iter().chain(&indices).map(|&it| &tasks[it]);
         let mut first = <[Pass; 2]>::zeroed();
-        let mut others: Vec<Pass> = bytemuck::zeroed_vec((planned.clone().count() - 1) * passes);
+        let mut others: Vec<Pass> = bytemuck::zeroed_vec(indices.len() * passes);
 
         // The longest filter decides the slots, and those decide every job's strips.
         let geometries = [&mut first[..passes]].into_iter().chain(others.chunks_mut(passes));
@@ -56,7 +66,7 @@ impl Arrangement {
             block: [WARP as u32, warps, 1],
             shared_bytes: most.block_bytes + warps * most.warp_bytes,
         };
-        (Self { choices, first, size }, others)
+        (Self { choices, first, size }, Changes { indices, passes: others })
     }
 }
 
@@ -66,12 +76,6 @@ impl PartialEq for Arrangement {
             && bytes_of(&self.first) == bytes_of(&other.first)
             && self.size == other.size
     }
-}
-
-/// Whether a task needs passes of its own. Most batches repeat one geometry, which is planned once.
-#[inline]
-pub(super) fn is_new(tasks: &[Task<'_>], index: usize) -> bool {
-    index == 0 || !tasks[index].has_geometry_of(&tasks[index - 1])
 }
 
 fn bar_blocks(task: &Task<'_>) -> u32 {

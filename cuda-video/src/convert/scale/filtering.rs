@@ -2,7 +2,7 @@
 //! batch gives the same bits as single calls.
 
 use super::tuning::TUNING;
-use crate::convert::axis::{Fields, Grid};
+use crate::convert::axis::{Fields, Grid, Resampling};
 use crate::convert::task::Task;
 use crate::program::abi::{Extent, MAX_SLOT_TAPS, PART_ROWS, Pass, ScaleChoices, WARP};
 
@@ -10,23 +10,12 @@ use crate::program::abi::{Extent, MAX_SLOT_TAPS, PART_ROWS, Pass, ScaleChoices, 
 pub(super) fn plan(task: &Task<'_>, passes: &mut [Pass], choices: &mut ScaleChoices) {
     let hows = [task.resampling(0), task.resampling(1)];
     let (from, to) = (Grid::all(&task.src.info), Grid::all(&task.dst.info));
-    // The destination's axis for each of the source's.
-    let turned = [0, 1].map(|axis| axis ^ usize::from(task.mapping.transposed));
-    for ((pass, to), chosen) in passes.iter_mut().zip(to).zip(&mut choices.passes) {
-        let to = turned.map(|axis| to[axis]);
-        let samples = |axis: usize, pixels: u32| to[axis].samples(pixels).cast_signed();
-        [pass.width, pass.height] =
-            [0, 1].map(|axis| samples(axis, task.area.span(turned[axis]).1));
-        [pass.columns, pass.rows] = [0, 1].map(|axis| {
-            // A blended layer covers at least a part of every chroma sample in its area.
-            if task.is_blended() && to[axis].step > 1 {
-                return Extent { first: 0, count: [pass.width, pass.height][axis] };
-            }
-            let (start, len) = hows[axis].to;
-            let end = len.wrapping_add_signed(start).min(task.area.span(turned[axis]).1);
-            let first = to[axis].sample_of(start.max(0).cast_unsigned()).cast_signed();
-            Extent { first, count: samples(axis, end) - first }
-        });
+    // From here on, the axes are the source's.
+    let (transposed, area) = (task.mapping.transposed, task.area.turned(task.mapping.transposed));
+    for ((pass, &[across, down]), chosen) in passes.iter_mut().zip(&to).zip(&mut choices.passes) {
+        let to = if transposed { [down, across] } else { [across, down] };
+        (pass.width, pass.columns) = outputs(task, &hows[0], to[0], area.width);
+        (pass.height, pass.rows) = outputs(task, &hows[1], to[1], area.height);
         pass.interlaced = matches!(hows[1].fields, Some(Fields::Both { .. })).into();
 
         let (mut taps_across, mut most_rows) = ([0; 2], 1);
@@ -77,4 +66,18 @@ pub(super) fn plan(task: &Task<'_>, passes: &mut [Pass], choices: &mut ScaleChoi
             }
         }
     }
+}
+
+/// How many samples of `grid` cover the area's `pixels` along one axis, and which of those the picture covers.
+#[inline(always)]
+fn outputs(task: &Task<'_>, how: &Resampling, grid: Grid, pixels: u32) -> (i32, Extent) {
+    let all = grid.samples(pixels).cast_signed();
+    // A blended layer covers at least a part of every chroma sample in its area.
+    if task.is_blended() && grid.step > 1 {
+        return (all, Extent { first: 0, count: all });
+    }
+    let (start, len) = how.to;
+    let end = grid.samples(len.wrapping_add_signed(start).min(pixels)).cast_signed();
+    let first = grid.sample_of(start.max(0).cast_unsigned()).cast_signed();
+    (all, Extent { first, count: end - first })
 }

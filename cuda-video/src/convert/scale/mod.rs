@@ -14,7 +14,7 @@ use super::task::Task;
 use crate::program::abi::{Pass, ScaleChoices, ScaleJob, ScaleParameter};
 use crate::program::{Cache, Gpu, Jobs, Plan, SCALE};
 use crate::sync::Mutex;
-use arrangement::{Arrangement, Key, is_new};
+use arrangement::{Arrangement, Changes, Key};
 
 const MAX_ARRANGEMENTS: usize = 8;
 
@@ -44,22 +44,25 @@ impl Planner {
         may_overlap: bool,
     ) -> Plan<ScaleChoices, ScaleParameter, impl Jobs<ScaleParameter> + use<'t, 'a>> {
         let arrange = || Arrangement::new(tasks, made, gpu, may_overlap);
-        let (Arrangement { choices, first, size }, others) = match tasks {
-            [task] => (self.recall(Key::new(task, made, may_overlap), || arrange().0), Vec::new()),
+        let (Arrangement { choices, first, size }, changes) = match tasks {
+            [task] => {
+                (self.recall(Key::new(task, made, may_overlap), || arrange().0), Changes::default())
+            }
             _ => arrange(),
         };
         let (passes, is_recoloured) = (pass_count(&tasks[0]), choices.colour.src_transfers != 0);
         let mut parameter = ScaleParameter::zeroed();
         parameter.job.passes = first;
-        let mut next_other = 0;
+        let mut next = 0;
         Plan {
             program: &SCALE,
             choices,
             parameter,
             jobs: move |index: usize, ScaleParameter { job, .. }: &mut ScaleParameter| {
-                if index > 0 && is_new(tasks, index) {
-                    job.passes[..passes].copy_from_slice(&others[next_other..][..passes]);
-                    next_other += passes;
+                if changes.indices.get(next) == Some(&index) {
+                    job.passes[..passes]
+                        .copy_from_slice(&changes.passes[next * passes..][..passes]);
+                    next += 1;
                 }
                 fill_in(job, &tasks[index], is_recoloured);
             },

@@ -12,91 +12,104 @@ use crate::cargo::Build;
 const SWITCH: &str = "CUDA_VIDEO_WITHOUT";
 const TEST: &str = "programs::random_programs_give_their_sequential_results";
 
-/// A name, a file under `cuda-video/src/frame/`, the code that waits, and the same with `KEPT` as a switch.
+/// A name, a file under `cuda-video/src/`, the code that waits, and the same with `KEPT` as a switch.
 /// They are applied in this order.
-const WAITS: [[&str; 4]; 14] = [
+const WAITS: [[&str; 4]; 15] = [
     [
         "read-after-write",
-        "fences.rs",
+        "frame/fences.rs",
         "|_| !has_waited",
         "|_| !has_waited && (KEPT || access == Access::Write)",
     ],
     [
         "write-after-write",
-        "fences.rs",
+        "frame/fences.rs",
         "|_| !has_waited",
         "|_| !has_waited && (KEPT || access == Access::Read)",
     ],
     [
         "write-after-read",
-        "fences.rs",
+        "frame/fences.rs",
         "self.reads.iter().try_for_each(",
         "self.reads.iter().filter(|_| KEPT).try_for_each(",
     ],
     [
         "write-after-earlier-reads",
-        "fences.rs",
+        "frame/fences.rs",
         "self.reads.iter().filter(",
         "self.reads.iter().rev().take(if KEPT { usize::MAX } else { 1 }).filter(",
     ],
     [
         "map-after-download",
-        "storage.rs",
+        "frame/storage.rs",
         "Some((fence, Direction::Download)) = copy",
         "Some((fence, Direction::Download)) = copy.filter(|_| KEPT)",
     ],
     [
         "refill-after-copy",
-        "storage.rs",
+        "frame/storage.rs",
         "Some((fence, _)) = &state.copy",
         "Some((fence, _)) = state.copy.as_ref().filter(|_| KEPT)",
     ],
     [
         "release-after-use",
-        "fences.rs",
+        "frame/fences.rs",
         "self.all().for_each(",
         "self.all().filter(|_| KEPT).for_each(",
     ],
     [
         "ordered-free-after-use",
-        "storage.rs",
+        "frame/storage.rs",
         "state.fences.hold_back(&queue, Access::Write)?;",
         "if KEPT { state.fences.hold_back(&queue, Access::Write)?; }",
     ],
-    ["ordered-free-after-copy", "storage.rs", "copy.wait()?;", "if KEPT { copy.wait()?; }"],
+    ["ordered-free-after-copy", "frame/storage.rs", "copy.wait()?;", "if KEPT { copy.wait()?; }"],
     [
         "use-after-ordered-allocation",
-        "storage.rs",
+        "frame/storage.rs",
         "fences.add(&allocated, Access::Write);",
         "if KEPT { fences.add(&allocated, Access::Write); }",
     ],
     [
         "overlap-after-write",
-        "fences.rs",
+        "frame/fences.rs",
         "|write| write.precedes(horizon)",
         "|write| !KEPT || write.precedes(horizon)",
     ],
     [
         "overlap-after-read",
-        "fences.rs",
+        "frame/fences.rs",
         "|read| read.precedes(horizon)",
         "|read| !KEPT || read.precedes(horizon)",
     ],
     [
         "overlap-on-wrapped-memory",
-        "fences.rs",
+        "frame/fences.rs",
         "self.write.as_ref().is_some_and(",
         "self.write.as_ref().map_or(!KEPT, ",
     ],
-    ["overlap-after-release", "storage.rs", "queue.interrupt();", "if KEPT { queue.interrupt(); }"],
+    [
+        "overlap-after-release",
+        "frame/storage.rs",
+        "queue.interrupt();",
+        "if KEPT { queue.interrupt(); }",
+    ],
+    [
+        "end-in-order",
+        "program/table.rs",
+        "template.specialise(choices)",
+        r#"template.specialise(choices).replace("griddepcontrol.wait;", if KEPT { "griddepcontrol.wait;" } else { "" })"#,
+    ],
 ];
 
-/// The random programs wrap no memory twice, so they need only so many of those.
+/// The random programs need only so many of those. The rest are left to the sequences.
 const NEEDED_BY_PROGRAMS: usize = 12;
 
 /// The waits that one sequence is written for, which must then fail too.
-const SEQUENCES: [[&str; 2]; 4] = [
+const SEQUENCES: [[&str; 2]; 6] = [
     ["overlap-after-write", "overlap::a_launch_does_not_overlap_the_write_of_its_source"],
+    ["overlap-after-write", "overlap::a_launch_does_not_overlap_a_write_of_its_destination"],
+    ["overlap-after-write", "overlap::a_conflict_is_seen_past_a_launch_that_overlaps"],
     ["overlap-after-read", "overlap::a_launch_does_not_overlap_a_read_of_its_destination"],
     [
         "overlap-on-wrapped-memory",
@@ -108,6 +121,10 @@ const SEQUENCES: [[&str; 2]; 4] = [
     ],
 ];
 
+/// The emulator runs no PTX, so this one fails only on a GPU.
+const SEQUENCE_ON_GPU: [&str; 2] =
+    ["end-in-order", "overlap::a_launch_that_overlaps_does_not_end_first"];
+
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     let (target, output) = (sh.current_dir().join("target"), sh.create_dir("target/waits")?);
     let (copy, program) = (output.join("workspace"), output.join("suite"));
@@ -116,11 +133,11 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     let mut files: BTreeMap<_, _> =
         listed.lines().filter_map(|file| Some((file, sh.read_binary_file(file).ok()?))).collect();
     for [name, file, wait, switched] in WAITS {
-        let path = format!("cuda-video/src/frame/{file}");
+        let path = format!("cuda-video/src/{file}");
         let bytes = files.get_mut(&*path).with_context(|| format!("there is no {path}"))?;
         let (code, kept) = (
             str::from_utf8(bytes)?,
-            format!("(std::env::var({SWITCH:?}).as_deref() != Ok({name:?}))"),
+            format!("std::env::var({SWITCH:?}).as_deref().ne(&Ok({name:?}))"),
         );
         ensure!(code.matches(wait).count() == 1, "{path} does not hold `{wait}` exactly once");
         *bytes = code.replace(wait, &switched.replace("KEPT", &kept)).into_bytes();
@@ -166,7 +183,8 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         ensure!(!passes_without(name, TEST)?, "the programs pass without the {name} wait");
         eprintln!("without the {name} wait, the programs fail");
     }
-    for [name, test] in SEQUENCES {
+    let is_on_gpu = sh.var("CUDA_VIDEO_TEST_DEVICE").is_ok_and(|it| it == "gpu");
+    for [name, test] in SEQUENCES.into_iter().chain(is_on_gpu.then_some(SEQUENCE_ON_GPU)) {
         ensure!(!passes_without(name, test)?, "{test} passes without the {name} wait");
         eprintln!("without the {name} wait, {test} fails");
     }

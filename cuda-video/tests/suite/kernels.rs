@@ -1,7 +1,8 @@
 //! Users' own kernels.
 
+use cuda_video::emulator::{Config, Emulator};
 use cuda_video::{
-    Compiler, DataType, ErrorKind, Format, Module, Sampling, Source, Tensor, TensorInfo,
+    Compiler, DataType, Driver, ErrorKind, Format, Module, Sampling, Source, Tensor, TensorInfo,
     TensorLayout,
 };
 
@@ -59,6 +60,16 @@ fn module(rig: &Rig) -> Module {
         &Compiler::load().unwrap().compile_cubin(SOURCE, rig.gpu.device()).unwrap(),
     )
     .unwrap()
+}
+
+#[test]
+fn the_emulator_refuses_ptx_for_a_later_gpu() {
+    let emulator = Emulator::with_config(Config { capability: (7, 5), ..Config::default() });
+    let gpu = Driver::emulated(&emulator).unwrap().device(0).unwrap().primary_context().unwrap();
+    let ptx = |target| format!(".version 8.0\n.target {target}\n.entry cuda_video_scale(");
+    assert!(Module::from_ptx(&gpu, &ptx("sm_75")).is_ok());
+    assert!(Module::from_ptx(&gpu, &ptx("sm_80")).is_err());
+    assert!(emulator.violations()[0].contains("sm_80"));
 }
 
 #[test]

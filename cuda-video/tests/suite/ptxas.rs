@@ -6,8 +6,8 @@ use std::process::Command;
 
 use cuda_video::emulator::Config;
 use cuda_video::{
-    ConvertOptions, Deinterlacer, FieldOrder, FieldRate, Filter, Format, Layer, Primaries, Rect,
-    Rotation, Tags, Transfer,
+    ConvertOptions, Deinterlacer, FieldOrder, FieldRate, Filter, Format, Frame, Layer, Layout,
+    Primaries, Rect, Rotation, Tags, Tensor, TensorInfo, Transfer,
 };
 
 use crate::deinterlacing::ordered;
@@ -24,7 +24,7 @@ const MOST_SPILLED_BYTES: u32 = 64;
 /// A source, a destination, and how much smaller that is.
 type Job = (Format, Format, u32, Filter, Rotation);
 
-const SAMPLE: [Job; 13] = [
+const SAMPLE: [Job; 14] = [
     (Format::Nv12, Format::Rgba, 1, Filter::Bilinear, Rotation::None),
     (Format::Rgb, Format::Nv12, 1, Filter::Bilinear, Rotation::None),
     (Format::Nv12, Format::Nv12, 2, Filter::Bilinear, Rotation::None),
@@ -36,6 +36,8 @@ const SAMPLE: [Job; 13] = [
     (Format::Nv12, Format::Rgb, 2, Filter::Bilinear, Rotation::Quarter),
     (Format::I420, Format::Rgb, 8, Filter::Lanczos, Rotation::None),
     (Format::RgbF32, Format::Yuy2, 64, Filter::Area, Rotation::None),
+    // This filter is so long that it is applied in parts.
+    (Format::Nv12, Format::Rgb, 256, Filter::Bilinear, Rotation::None),
     // These two are tone-mapped.
     (Format::P010, Format::Nv12, 1, Filter::Bilinear, Rotation::None),
     (Format::P010, Format::RgbpF16, 2, Filter::Area, Rotation::None),
@@ -68,6 +70,16 @@ fn convert(rig: &Rig, (from, to, divisor, filter, rotation): Job) {
     let options = ConvertOptions { filter, rotation, ..Default::default() };
     rig.converter
         .convert_with(&rig.stream, &rig.frame(source), &mut rig.frame(destination), &options)
+        .unwrap();
+}
+
+/// A normalised tensor, from rows that are not aligned.
+fn to_tensor(rig: &Rig) {
+    let from = info(Format::Nv12, 126, 126);
+    let source = Frame::with_layout(&rig.gpu, from, Layout::packed(from)).unwrap();
+    let mut tensor = Tensor::new(&rig.gpu, TensorInfo::new(1, 64, 64)).unwrap();
+    rig.converter
+        .convert_to_tensor(&rig.stream, [&source], &mut tensor, &Default::default())
         .unwrap();
 }
 
@@ -111,8 +123,12 @@ fn check(capability @ (major, minor): (u8, u8), shared_kib: u32) {
     let jobs = SAMPLE.map(|job @ (_, _, divisor, ..)| {
         (specialised_ptx(capability, |rig| convert(rig, job)), divisor > 4)
     });
-    let others = [specialised_ptx(capability, compose), specialised_ptx(capability, deinterlace)]
-        .map(|all| (all, false));
+    let others = [
+        specialised_ptx(capability, to_tensor),
+        specialised_ptx(capability, compose),
+        specialised_ptx(capability, deinterlace),
+    ]
+    .map(|all| (all, false));
     let kernels = jobs
         .into_iter()
         .chain(others)
@@ -141,6 +157,8 @@ fn check(capability @ (major, minor): (u8, u8), shared_kib: u32) {
             "{dynamic} more: {what}"
         );
         assert!(spilled <= MOST_SPILLED_BYTES, "{what}");
+        // The launcher lets any kernel overlap, which is sound only with this wait.
+        assert_eq!(ptx.contains("griddepcontrol.wait"), major >= 9, "{what}");
     }
 }
 

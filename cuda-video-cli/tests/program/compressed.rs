@@ -239,17 +239,17 @@ mod ffmpeg {
             for note in ["frame 7 is shown as 320x120", "frame 13 is interlaced"] {
                 assert!(messages.contains(note), "{messages}");
             }
-            assert_eq!(
+            // A slow run also prints its progress, as "frame 1".
+            let notes = |messages: &str| {
                 messages
                     .lines()
                     .filter(|it| it.starts_with("frame ") && it.contains(" is "))
-                    .count(),
-                2,
-                "{messages}"
-            );
+                    .count()
+            };
+            assert_eq!(notes(&messages), 2, "{messages}");
             let messages =
                 folder.succeed("convert all.h264 b.y4m --size 32x24 --fit contain --deinterlace");
-            assert!(!messages.lines().any(|it| it.starts_with("frame ")), "{messages}");
+            assert_eq!(notes(&messages), 0, "{messages}");
         }
 
         #[test]

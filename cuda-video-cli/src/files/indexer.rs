@@ -49,6 +49,9 @@ impl Indexer {
             return nominal;
         };
         let frames = first.index..last.index.saturating_add(step).min(spans.len() as u64);
+        if self.rate.is_none() && frames == (0..spans.len() as u64) {
+            return video.frame_rate();
+        }
         let length = spans[frames.end as usize - 1].end - spans[frames.start as usize].start;
         let count = frames.end - frames.start;
         let mut usual = [nominal, video.frame_rate()].into_iter();

@@ -85,7 +85,11 @@ impl Demuxer {
             }
         }
         // A camera that is too slow to fill the look-ahead does not reorder its pictures.
-        chosen.frame_rate = meter.finish(ahead.has_ended || ahead.was_slow);
+        chosen.frame_rate = match (ahead.has_ended, ahead.was_slow) {
+            (true, _) => meter.finish(opened.container.last_duration()).rate,
+            (false, true) => meter.finish(None).rate,
+            (false, false) => meter.measure(None).rate,
+        };
         let mut packets = ahead.packets.iter().flatten();
         chosen.has_separate_alpha |=
             packets.clone().any(|(_, data)| headers::has_alpha_layer(chosen.codec, data));
@@ -137,7 +141,7 @@ impl Demuxer {
                     Showing::Hidden => {}
                 }
             }
-            meter.finish(true)
+            meter.finish(container.last_duration()).rate
         };
         let whole =
             self.whole_rate.get_or_init(|| self.input.is_seekable().then(measure).flatten());

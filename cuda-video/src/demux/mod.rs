@@ -48,6 +48,11 @@ trait Container: Send + Sync {
     /// not be called.
     fn load(&mut self, entry: &mut Entry, data: &mut Vec<u8>) -> Parsed<()>;
 
+    /// After the last packet: how many nanoseconds its picture is shown for, if the container says.
+    fn last_duration(&self) -> Option<i128> {
+        None
+    }
+
     /// What reads any packet from its [`Place`]. Only our own demuxers have one.
     fn unpacker(&self) -> Option<Unpacker>;
 
@@ -109,11 +114,14 @@ enum Showing {
 impl Showing {
     /// Shown after `ticks`, of which `per_second` make a second.
     fn after(ticks: i128, per_second: u32) -> Parsed<Self> {
-        let nanoseconds =
-            ticks.checked_mul(1_000_000_000).filter(|it| it.unsigned_abs() < 1 << 120);
-        let time = nanoseconds.ok_or(TOO_LATE)?.checked_div(per_second.into());
-        Ok(Self::At(time.ok_or("its clock has a rate of zero")?))
+        nanoseconds_in(ticks, per_second).map(Self::At)
     }
+}
+
+fn nanoseconds_in(ticks: i128, per_second: u32) -> Parsed<i128> {
+    let scaled = ticks.checked_mul(1_000_000_000).filter(|it| it.unsigned_abs() < 1 << 120);
+    let time = scaled.ok_or(TOO_LATE)?.checked_div(per_second.into());
+    Ok(time.ok_or("its clock has a rate of zero")?)
 }
 
 const CUT_OFF: &str = "it is cut off";

@@ -10,6 +10,9 @@ use super::ratio;
 
 /// No codec shows a picture more than this many packets away from where it is stored.
 pub(super) const MOST_REORDERED: usize = 16;
+/// The levels in a pyramid of that many pictures. A cut leaves at most one picture of each after a gap.
+const MOST_LEVELS: u64 = 5;
+const SECOND: i128 = 1_000_000_000;
 /// A millisecond, with room for the rounding of nanoseconds.
 const TOLERANCE_SECONDS: f64 = 0.001_001;
 const WHOLE_RATES: [u32; 19] =
@@ -17,15 +20,25 @@ const WHOLE_RATES: [u32; 19] =
 /// The rates that also have an NTSC form, slower by 1000/1001.
 const NTSC_RATES: [u32; 6] = [15, 24, 30, 48, 60, 120];
 
+pub(super) struct Measures {
+    /// The rate that fits, or else the mean.
+    pub(super) rate: Option<(u32, u32)>,
+    /// The video lasts for at least these nanoseconds. That is more than the rate gives if its last frame is held or
+    /// late.
+    pub(super) end: i128,
+}
+
 /// Takes the times in decoding order, and needs no more memory for more of them.
 pub(super) struct RateMeter {
     stated: Option<(u32, u32)>,
     /// The stated rate and then the usual ones, while they fit. Each has its worst error so far, in seconds.
     candidates: Vec<((u32, u32), f64)>,
-    /// The times that have yet to be put in display order. These, `first` and `last_two` are in nanoseconds.
+    /// The last rate that fitted, and how many frames it did.
+    last_fit: Option<((u32, u32), u64)>,
+    /// The times that have yet to be put in display order. These, `first` and `latest` are in nanoseconds.
     unsorted: BinaryHeap<Reverse<i128>>,
     first: i128,
-    last_two: [i128; 2],
+    latest: [i128; 3],
     frames: u64,
     is_rising: bool,
 }
@@ -38,9 +51,10 @@ impl RateMeter {
         Self {
             stated,
             candidates: stated.into_iter().chain(usual).map(|rate| (rate, 0.0)).collect(),
+            last_fit: None,
             unsorted: BinaryHeap::new(),
             first: 0,
-            last_two: [0; 2],
+            latest: [0; 3],
             frames: 0,
             is_rising: true,
         }
@@ -53,39 +67,69 @@ impl RateMeter {
         }
     }
 
-    /// The rate that fits, or else the mean. Unless the video `has_ended`, the latest times are left out, as
-    /// frames between them may be still to come.
-    pub(super) fn finish(mut self, has_ended: bool) -> Option<(u32, u32)> {
-        while has_ended && !self.unsorted.is_empty() {
+    /// As [`measure`](Self::measure), for a video that has ended.
+    pub(super) fn finish(mut self, last_duration: Option<i128>) -> Measures {
+        while !self.unsorted.is_empty() {
             self.take_earliest();
         }
-        let [before, last] = self.last_two;
-        if !self.is_rising || last == self.first {
-            return self.stated;
-        }
+        self.measure(last_duration)
+    }
+
+    /// The latest times are left out, as frames between them may be still to come. `last_duration` is in nanoseconds.
+    pub(super) fn measure(&self, last_duration: Option<i128>) -> Measures {
+        let [earlier, before, last] = self.latest.map(|time| time - self.first);
+        let stated_duration = last_duration.filter(|&it| it > 0);
+        let fitting = self.fit();
+        let rate = if !self.is_rising || last == 0 {
+            self.stated
+        } else {
+            fitting.or_else(|| {
+                // Of the last two gaps, one may be a pause.
+                let gaps = [last - before, before - earlier].into_iter().filter(|&it| it > 0);
+                let end = last.saturating_add(stated_duration.or(gaps.min()).unwrap_or(0));
+                ratio(1000 * self.frames, (end as f64 / 1e6).round().max(1.0) as u64)
+                    .or(self.stated)
+            })
+        };
+        let period = |(count, seconds)| SECOND * i128::from(seconds) / i128::from(count);
+        let duration =
+            stated_duration.or(rate.filter(|_| rate == fitting).map(period)).unwrap_or(0);
+        Measures { rate, end: last.saturating_add(duration) }
+    }
+
+    /// The stated rate if it fits, and otherwise the usual one that fits best.
+    fn best_fit(&self) -> Option<(u32, u32)> {
         let mut fitting = self.candidates.iter();
         let best = fitting.clone().min_by(|a, b| a.1.total_cmp(&b.1));
-        if let Some((rate, _)) = fitting.find(|(rate, _)| Some(*rate) == self.stated).or(best) {
-            return Some(*rate);
-        }
-        // The last frame is taken to last as long as the one before.
-        let milliseconds = ((2 * last - before - self.first) as f64 / 1e6).round().max(1.0);
-        ratio(1000 * self.frames, milliseconds as u64).or(self.stated)
+        fitting.find(|(rate, _)| Some(*rate) == self.stated).or(best).map(|it| it.0)
+    }
+
+    /// The rate that fits. A clip that is cut without decoding may lack the B-frames before its last few pictures, and
+    /// still keeps its rate.
+    fn fit(&self) -> Option<(u32, u32)> {
+        let (rate @ (count, seconds), even) = self.last_fit?;
+        let elapsed = (self.latest[2] - self.first) as f64 / SECOND as f64;
+        let lacking = elapsed * f64::from(count) / f64::from(seconds) - (self.frames - 1) as f64;
+        let is_cut = even >= MOST_REORDERED as u64
+            && self.frames - even <= MOST_LEVELS
+            && (0.0..=MOST_REORDERED as f64).contains(&lacking);
+        (even == self.frames || is_cut).then_some(rate)
     }
 
     fn take_earliest(&mut self) {
         let Some(Reverse(time)) = self.unsorted.pop() else { return };
         if self.frames == 0 {
-            (self.first, self.last_two) = (time, [time; 2]);
+            (self.first, self.latest) = (time, [time; 3]);
         }
-        self.is_rising &= time >= self.last_two[1];
-        self.last_two = [self.last_two[1], time];
-        let (elapsed, frames) = ((time - self.first) as f64 / 1e9, self.frames as f64);
+        self.is_rising &= time >= self.latest[2];
+        self.latest = [self.latest[1], self.latest[2], time];
+        let (elapsed, frames) = ((time - self.first) as f64 / SECOND as f64, self.frames as f64);
         self.candidates.retain_mut(|((count, seconds), worst)| {
             let due = frames * f64::from(*seconds) / f64::from(*count);
             *worst = worst.max((elapsed - due).abs());
             *worst <= TOLERANCE_SECONDS
         });
         self.frames += 1;
+        self.last_fit = self.best_fit().map(|rate| (rate, self.frames)).or(self.last_fit);
     }
 }

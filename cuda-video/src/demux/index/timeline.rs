@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::nanoseconds;
-use crate::demux::rate::{MOST_REORDERED, RateMeter};
+use crate::demux::rate::{MOST_REORDERED, Measures, RateMeter};
 use crate::video::Ratio;
 
 /// The rate assumed for a stream that has neither times nor a rate.
@@ -22,8 +22,17 @@ pub(crate) struct Timeline {
     /// The rate that the container states. `usual_rate` spaces the frames that have no timestamps.
     stated_rate: Option<(u32, u32)>,
     usual_rate: (u32, u32),
-    /// The frames' times and their rate. Fetching by index needs neither, so they are worked out on first use.
-    times_and_rate: OnceLock<(Vec<u64>, Ratio)>,
+    /// The last frame's nanoseconds, if the container states them.
+    last_duration: Option<i128>,
+    /// Fetching by index has no need of it, so it is worked out on first use.
+    schedule: OnceLock<Schedule>,
+}
+
+struct Schedule {
+    /// Each frame's nanoseconds from the first. They never fall.
+    times: Vec<u64>,
+    rate: Ratio,
+    duration: Duration,
 }
 
 impl Timeline {
@@ -33,22 +42,29 @@ impl Timeline {
         joints: Vec<usize>,
         stated_rate: Option<(u32, u32)>,
         usual_rate: Option<(u32, u32)>,
+        last_duration: Option<i128>,
     ) -> Self {
         let usual_rate = usual_rate.unwrap_or(DEFAULT_RATE);
-        Self { timestamps, joints, stated_rate, usual_rate, times_and_rate: OnceLock::new() }
+        Self {
+            timestamps,
+            joints,
+            stated_rate,
+            usual_rate,
+            last_duration,
+            schedule: OnceLock::new(),
+        }
     }
 
     /// Frames a second.
     pub(crate) fn rate(&self) -> Ratio {
-        self.times_and_rate.get_or_init(|| self.work_out()).1
+        self.schedule().rate
     }
 
-    /// Each frame's time from the first. They never fall.
-    fn nanoseconds(&self) -> &[u64] {
-        &self.times_and_rate.get_or_init(|| self.work_out()).0
+    fn schedule(&self) -> &Schedule {
+        self.schedule.get_or_init(|| self.work_out())
     }
 
-    fn work_out(&self) -> (Vec<u64>, Ratio) {
+    fn work_out(&self) -> Schedule {
         let (mut times, stated, usual) =
             (self.timestamps.clone(), self.stated_rate, self.usual_rate);
         // Some files have their frames' times in the order of decoding.
@@ -78,7 +94,16 @@ impl Timeline {
             meter.add(latest.into());
             *slot = latest;
         }
-        (times, rate_of(meter.finish(true).unwrap_or(usual)))
+        let Measures { rate, end } = meter.finish(self.last_duration);
+        let rate = rate_of(rate.unwrap_or(usual));
+        let (even, end) = (
+            rate.time_of(times.len() as u64),
+            Duration::from_nanos(end.try_into().unwrap_or(u64::MAX)),
+        );
+        // The rate is exact, where the last frame's time and its duration may each be rounded.
+        let duration = if end.saturating_sub(even) > 4 * ROUNDING { end } else { even };
+        let duration = duration.max(Duration::from_nanos(latest) + Duration::from_nanos(1));
+        Schedule { times, rate, duration }
     }
 
     pub(crate) fn timestamp(&self, frame: usize) -> Option<Duration> {
@@ -88,13 +113,12 @@ impl Timeline {
     pub(crate) fn times(
         &self,
     ) -> impl DoubleEndedIterator<Item = Duration> + ExactSizeIterator + Clone {
-        self.nanoseconds().iter().copied().map(Duration::from_nanos)
+        self.schedule().times.iter().copied().map(Duration::from_nanos)
     }
 
     /// The time from the first frame to the end of the last.
     pub(crate) fn duration(&self) -> Duration {
-        let last = self.times().next_back().unwrap_or_default();
-        self.rate().time_of(self.timestamps.len() as u64).max(last + Duration::from_nanos(1))
+        self.schedule().duration
     }
 
     /// The frames that are on show at each tick of `rate`.
@@ -108,7 +132,7 @@ impl Timeline {
     /// The frame that is on show at `time`.
     pub(crate) fn frame_at(&self, time: Duration) -> Option<usize> {
         let latest = nanoseconds(time.saturating_add(ROUNDING));
-        let shown = self.nanoseconds().partition_point(|&it| it <= latest);
+        let shown = self.schedule().times.partition_point(|&it| it <= latest);
         shown.checked_sub(1).filter(|_| time < self.duration())
     }
 }

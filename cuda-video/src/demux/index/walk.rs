@@ -230,6 +230,7 @@ impl<'a> Walk<'a> {
         };
         let joints = (1..timestamps.len()).filter(is_joint).collect();
         let usual_rate = self.demuxer.track().frame_rate.or(self.stream_rate);
+        let last_duration = self.container.last_duration().filter(|_| fault.is_none());
         self.places.shrink_to_fit();
         self.keys.shrink_to_fit();
         Ok(Index {
@@ -238,7 +239,13 @@ impl<'a> Walk<'a> {
                 .iter()
                 .map(|it| IndexedFrame { picture: it.picture, key: it.key })
                 .collect(),
-            timeline: Timeline::new(timestamps, joints, self.demuxer.stated_rate(), usual_rate),
+            timeline: Timeline::new(
+                timestamps,
+                joints,
+                self.demuxer.stated_rate(),
+                usual_rate,
+                last_duration,
+            ),
             footprint: self.survey.footprint(),
             fault,
             places: self.places,

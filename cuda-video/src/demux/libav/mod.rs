@@ -14,7 +14,7 @@ use super::framing::Framing;
 use super::matroska::{self, Watch};
 use super::{
     Codec, Container, Entry, Input, NO_VIDEO, Opened, Parsed, Reader, Showing, Track, Unpacker,
-    explain, track,
+    explain, nanoseconds_in, track,
 };
 use crate::error::Error;
 use crate::libav::{self, Owned};
@@ -41,6 +41,8 @@ struct Libav {
     /// Finds damage in Matroska, which libavformat passes over without reporting.
     watch: Option<Watch>,
     last_dts: Option<i64>,
+    /// The latest packet's duration, in ticks. It is zero if that is unknown, or the packet is hidden.
+    duration: i64,
     /// Whether key frames are known only by libavformat's mark, and (`was_key`) whether the last packet had the mark.
     relies_on_marks: bool,
     was_key: bool,
@@ -115,6 +117,7 @@ fn open_tracks(input: &Input, wanted: Option<usize>) -> Parsed<(Vec<Track>, usiz
     let container = Libav {
         watch: is_watched.then(|| Watch::new(Reader::new(input))),
         last_dts: None,
+        duration: 0,
         relies_on_marks: input.is_seekable() && needs_key_marks,
         was_key: false,
         failure: None,
@@ -244,7 +247,8 @@ impl Container for Libav {
         self.last_dts = self.packets.pop_front().map(|packet| packet.dts);
         self.failure.take().map_or(Ok(()), Err)?;
         self.fill(1)?;
-        let Some(&av::AVPacket { flags, pts, dts, pos, .. }) = self.packets.front().map(|it| &**it)
+        let Some(&av::AVPacket { flags, pts, dts, duration, pos, .. }) =
+            self.packets.front().map(|it| &**it)
         else {
             return self.watch.take().map_or(Ok(()), Watch::finish).map(|()| None);
         };
@@ -263,6 +267,7 @@ impl Container for Libav {
                 Showing::after(i128::from(ticks) * i128::from(num), den.try_into()?)?
             }
         };
+        self.duration = if matches!(showing, Showing::At(_)) { duration } else { 0 };
         let is_key = flags & av::AV_PKT_FLAG_KEY != 0;
         Ok(Some(Entry {
             showing,
@@ -293,6 +298,11 @@ impl Container for Libav {
         entry.is_damaged |=
             !self.framing.apply(sample, std::mem::take(&mut self.needs_headers), data);
         Ok(())
+    }
+
+    fn last_duration(&self) -> Option<i128> {
+        let av::AVRational { num, den } = self.time_base;
+        nanoseconds_in(i128::from(self.duration) * i128::from(num), den.try_into().ok()?).ok()
     }
 
     fn unpacker(&self) -> Option<Unpacker> {

@@ -7,7 +7,9 @@ mod encoding;
 mod watch;
 
 use mkv_element::io::blocking_impl::ReadFrom;
-use mkv_element::prelude::{Block, Cluster, Element, SimpleBlock, TrackEntry, VInt64};
+use mkv_element::prelude::{
+    Block, BlockDuration, BlockGroup, Cluster, Element, SimpleBlock, TrackEntry, VInt64,
+};
 
 use super::{
     Container, Entry, Opened, Parsed, Place, Reader, Showing, Unpacker, for_ffmpeg, track,
@@ -30,6 +32,8 @@ struct Matroska {
     elements: Elements,
     track: u64,
     unpacker: Unpacker,
+    /// The ticks that the track's latest block lasts for, if its group says.
+    duration: Option<u64>,
 }
 
 pub(super) fn open(reader: Reader, wanted: Option<usize>) -> Parsed<Opened> {
@@ -44,7 +48,7 @@ pub(super) fn open(reader: Reader, wanted: Option<usize>) -> Parsed<Opened> {
     Encoding::of(entry, CODEC_PRIVATE)?.undo(&mut private);
     let framings = vec![description::framing(entry, &private)?];
     let unpacker = Unpacker::new(framings, Encoding::of(entry, BLOCKS)?);
-    let file = Matroska { elements, track: *entry.track_number, unpacker };
+    let file = Matroska { elements, track: *entry.track_number, unpacker, duration: None };
     Ok(Opened { tracks, chosen, container: Box::new(file) })
 }
 
@@ -89,14 +93,25 @@ fn video_entries(elements: &mut Elements) -> Parsed<Vec<TrackEntry>> {
 impl Container for Matroska {
     fn next(&mut self) -> Parsed<Option<Entry>> {
         let elements = &mut self.elements;
+        // A duration may come before its block or after it. The elements at first follow the latest block.
+        let (mut follows_block, mut early_duration) = (true, None);
         loop {
             let Some(id) = elements.next()? else {
                 return if elements.has_skipped { Err(DAMAGED_END.into()) } else { Ok(None) };
             };
-            if [SimpleBlock::ID, Block::ID].contains(&id)
-                && *VInt64::read_from(&mut elements.reader)? == self.track
-            {
-                break;
+            match id {
+                BlockGroup::ID => (follows_block, early_duration) = (false, None),
+                BlockDuration::ID if elements.bytes_left()? <= size_of::<u64>() as u64 => {
+                    let ticks = Some(*elements.body::<BlockDuration>()?);
+                    *if follows_block { &mut self.duration } else { &mut early_duration } = ticks;
+                }
+                SimpleBlock::ID | Block::ID
+                    if *VInt64::read_from(&mut elements.reader)? == self.track =>
+                {
+                    self.duration = early_duration.filter(|_| id == Block::ID);
+                    break;
+                }
+                _ => {}
             }
         }
         let [high, low, flags] = elements.reader.array()?;
@@ -119,6 +134,10 @@ impl Container for Matroska {
     fn load(&mut self, entry: &mut Entry, data: &mut Vec<u8>) -> Parsed<()> {
         let reader = &mut self.elements.reader;
         self.unpacker.load(reader, entry.place, data).map(|is_whole| entry.is_damaged = !is_whole)
+    }
+
+    fn last_duration(&self) -> Option<i128> {
+        i128::from(self.duration?).checked_mul(self.elements.tick_nanoseconds.into())
     }
 
     fn unpacker(&self) -> Option<Unpacker> {

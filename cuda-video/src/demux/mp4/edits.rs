@@ -2,7 +2,7 @@
 
 use mp4_atom::ElstEntry;
 
-use crate::demux::{Parsed, Showing, for_ffmpeg};
+use crate::demux::{Parsed, Showing, for_ffmpeg, nanoseconds_in};
 
 pub(super) struct Edits {
     /// The parts that are shown, in order and with no overlap.
@@ -64,10 +64,20 @@ impl Edits {
     }
 
     pub(super) fn showing(&self, ticks: i128) -> Parsed<Showing> {
-        let part = self.parts.get(self.parts.partition_point(|part| part.end <= ticks));
-        match part.filter(|part| part.start <= ticks) {
+        match self.part_at(ticks) {
             Some(part) => Showing::after(ticks - part.start + part.shown_at, self.ticks_per_second),
             None => Ok(Showing::Hidden),
         }
+    }
+
+    /// How many nanoseconds are shown of a sample that starts at `ticks`, and lasts for `duration` more.
+    pub(super) fn shown_for(&self, ticks: i128, duration: i128) -> Option<i128> {
+        let end = self.part_at(ticks)?.end.min(ticks + duration);
+        nanoseconds_in(end - ticks, self.ticks_per_second).ok()
+    }
+
+    fn part_at(&self, ticks: i128) -> Option<&Part> {
+        let part = self.parts.get(self.parts.partition_point(|part| part.end <= ticks));
+        part.filter(|part| part.start <= ticks)
     }
 }

@@ -45,6 +45,7 @@ struct Mp4 {
     fragments: Option<Fragments>,
     /// Samples that were looked up early, for the frame rate. An error waits its turn.
     ahead: VecDeque<crate::Result<Sample>>,
+    latest: Sample,
     edits: Edits,
     unpacker: Unpacker,
 }
@@ -81,6 +82,7 @@ pub(super) fn open(mut file: Reader, wanted: Option<usize>) -> Parsed<Opened> {
         reader: file,
         fragments,
         ahead: VecDeque::new(),
+        latest: Sample::default(),
         edits,
         unpacker: Unpacker::new(framings, Default::default()),
     };
@@ -175,9 +177,10 @@ impl Mp4 {
 impl Container for Mp4 {
     fn next(&mut self) -> Parsed<Option<Entry>> {
         let next = self.ahead.pop_front().map_or_else(|| self.next_sample(), |it| Ok(Some(it?)))?;
-        let Some(Sample { offset, size, description, ticks, is_key, .. }) = next else {
+        let Some(sample @ Sample { offset, size, description, ticks, is_key, .. }) = next else {
             return Ok(None);
         };
+        self.latest = sample;
         let detail = description.wrapping_sub(1).try_into().unwrap_or(u16::MAX);
         Ok(Some(Entry {
             showing: self.edits.showing(ticks)?,
@@ -192,6 +195,11 @@ impl Container for Mp4 {
         self.unpacker
             .load(&mut self.reader, entry.place, data)
             .map(|is_whole| entry.is_damaged = !is_whole)
+    }
+
+    fn last_duration(&self) -> Option<i128> {
+        // Some writers give a negative duration.
+        self.edits.shown_for(self.latest.ticks, self.latest.duration.cast_signed().into())
     }
 
     fn unpacker(&self) -> Option<Unpacker> {

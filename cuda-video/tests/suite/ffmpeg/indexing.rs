@@ -65,6 +65,44 @@ fn the_count_the_times_and_the_key_frames_are_ffmpegs() {
 
 #[test]
 #[ignore = "needs FFmpeg"]
+fn the_last_frame_lasts_as_long_as_the_container_says() {
+    let studio = Studio::new();
+    let gif =
+        studio.ffmpeg("-f lavfi -i testsrc2=s=64x48:r=25 -frames:v 10 -final_delay 300", "a.gif");
+    let even = studio.ffmpeg("-i a.gif -c:v libx264 -bf 0 -frames:v 10 -r 25", "even.mp4");
+    let hold = "-c copy -bsf:v setts=duration=if(eq(N\\,9)\\,3/TB\\,DURATION)";
+    let held = &format!("-i {} {hold}", even.display());
+    let paused = "-f lavfi -i testsrc2=s=64x48:r=25 -frames:v 10 -c:v libx264 -fps_mode vfr \
+                  -vf setpts=if(eq(N\\,9)\\,3/TB\\,PTS)";
+    let mut clips = vec![(studio.ffmpeg(held, "held.mp4"), 3360)];
+    clips.extend(["paused.mp4", "paused.mkv"].map(|name| (studio.ffmpeg(paused, name), 3040)));
+    clips.extend(cfg!(feature = "ffmpeg").then_some((gif, 3360)));
+    for (path, milliseconds) in clips {
+        let (video, end) = (Video::open(&path).unwrap(), Duration::from_millis(milliseconds));
+        assert_eq!(video.duration(), end, "{path:?}");
+        assert_eq!(video.index_at(end - Duration::from_millis(10)).unwrap(), 9, "{path:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_clip_that_is_cut_among_its_b_frames_keeps_its_rate() {
+    let studio = Studio::new();
+    let pattern = "-f lavfi -i testsrc2=s=64x48:r=30:d=2 -c:v libx264 -bf 3 -b_strategy 0";
+    let whole = studio.ffmpeg(pattern, "whole.mp4");
+    for (packets, name) in (38..42).flat_map(|it| [(it, "cut.mp4"), (it, "cut.mkv")]) {
+        let path =
+            studio.ffmpeg(&format!("-i {} -c copy -frames:v {packets}", whole.display()), name);
+        let video = Video::open(&path).unwrap();
+        assert_eq!((video.len(), video.frame_rate().terms()), (packets, (30, 1)), "{name}");
+        assert_eq!(Demuxer::open(&path).unwrap().frame_rate(), Some(video.frame_rate()));
+        // The 38th packet is the P-frame that is shown 41st.
+        assert!((video.duration().as_secs_f64() - 41.0 / 30.0).abs() < 0.002, "{packets}, {name}");
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
 fn a_bare_stream_takes_its_times_from_its_headers() {
     let studio = Studio::new();
     for (options, name) in [(H264, "a.h264"), (HEVC, "a.h265")] {

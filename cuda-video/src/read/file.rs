@@ -302,6 +302,6 @@ impl Sequential {
 
     /// The error that says the next frame `is` damaged or missing. Its message counts frames from 1.
     fn fault(&self, time: Option<Duration>, is: &str) -> Error {
-        damage_error(format_args!("frame {}", self.count + 1), time, is)
+        damage_error(self.damage, format_args!("frame {}", self.count + 1), time, is)
     }
 }

@@ -53,15 +53,20 @@ pub struct ReaderOptions {
     pub cpu_cores: usize,
 }
 
-/// The error for [`Damage::Fail`]. `frame` names the frame, which `is` damaged or missing.
+/// The error for a `frame` that `is` damaged or missing. It names only the choices that are more lenient than `damage`.
 pub(super) fn damage_error(
+    damage: Damage,
     frame: std::fmt::Arguments<'_>,
     time: Option<Duration>,
     is: &str,
 ) -> Error {
     let when = time.map(|time| format!(", at {:.3} s,", time.as_secs_f64())).unwrap_or_default();
-    let message = format!("{frame}{when} is {is}; to read on, choose to skip or conceal damage");
-    Error::new(ErrorKind::InvalidData, message)
+    let cure = match damage {
+        Damage::Fail => "; to read on, choose to skip or conceal damage",
+        Damage::Skip => "; a tensor cannot skip it, so to read on, choose to conceal damage",
+        Damage::Conceal => "",
+    };
+    Error::new(ErrorKind::InvalidData, format!("{frame}{when} is {is}{cure}"))
 }
 
 pub(super) fn no_frames() -> Error {

@@ -194,7 +194,12 @@ impl Video {
 
     /// The error that says frame `index` `is` damaged or missing.
     pub(super) fn fault(&self, index: usize, is: &str) -> Error {
-        damage_error(format_args!("the frame with index {index}"), self.times().nth(index), is)
+        damage_error(
+            self.source.damage,
+            format_args!("the frame with index {index}"),
+            self.times().nth(index),
+            is,
+        )
     }
 }
 

@@ -36,8 +36,12 @@ use crate::{Error, Mapping, Result, Tensor, TensorPool};
 #[derive(Clone)]
 pub struct Loader(Arc<Shared>);
 
-/// Each request's mappings, or why it failed.
-type Outcomes = Vec<Result<Vec<Mapping>>>;
+/// How many of a batch's videos stay open until it is read. Any others are opened again as their turn comes, so that a
+/// large batch does not use up the process's file descriptors.
+const MOST_KEPT_OPEN: usize = 64;
+
+/// A video's number, and the video itself if it has been kept open.
+type Wanted = (usize, Option<Video>);
 
 struct Shared {
     reader: Reader,
@@ -85,7 +89,7 @@ pub struct LoadError {
 
 impl Loader {
     /// Creates a loader for the videos numbered `0..videos`. Its threads call `open` with each video's number as its
-    /// turn comes.
+    /// turn comes, and in a large batch may do so twice.
     ///
     /// # Errors
     ///
@@ -135,23 +139,24 @@ impl Shared {
         let (mut items, mut wanted) = (Vec::new(), Vec::new());
         for video in videos {
             match (self.open)(video) {
-                Ok(opened) => wanted.push((video, self.options.request(opened, video, epoch))),
+                Ok(opened) => {
+                    wanted.push((video, (wanted.len() < MOST_KEPT_OPEN).then_some(opened)))
+                }
                 Err(error) => items.push(Err(LoadError { video, error })),
             }
         }
         // A video that fails only as it is decoded leaves a gap in the tensor, so the others are read again.
         while !wanted.is_empty() {
             let (count, mut clips) = (wanted.len(), Vec::new());
-            let (tensor, outcomes) = match self.read(&wanted) {
+            let (tensor, outcomes) = match self.read(&wanted, epoch) {
                 Ok((tensor, outcomes)) => (Some(tensor), outcomes),
                 Err(error) => (None, vec![Err(error); count]),
             };
-            for ((video, request), outcome) in std::mem::take(&mut wanted).into_iter().zip(outcomes)
-            {
+            for ((video, kept), outcome) in std::mem::take(&mut wanted).into_iter().zip(outcomes) {
                 match outcome {
-                    Ok(mappings) => {
-                        clips.push(Clip { video, frames: request.frames.clone(), mappings });
-                        wanted.push((video, request));
+                    Ok(clip) => {
+                        clips.push(clip);
+                        wanted.push((video, kept));
                     }
                     Err(error) => items.push(Err(LoadError { video, error })),
                 }
@@ -164,14 +169,24 @@ impl Shared {
         items
     }
 
-    fn read(&self, wanted: &[(usize, Request)]) -> Result<(Arc<Tensor>, Outcomes)> {
-        let frames = self.options.clips.frames;
-        let requests = wanted.iter().enumerate().map(|(clip, (_, request))| {
-            Ok(Request { places: (clip * frames..).take(frames).collect(), ..request.clone() })
+    /// Returns the tensor, and each video's clip or why it failed.
+    fn read(&self, wanted: &[Wanted], epoch: u64) -> Result<(Arc<Tensor>, Vec<Result<Clip>>)> {
+        let (length, mut frames) = (self.options.clips.frames, vec![Vec::new(); wanted.len()]);
+        let requests = wanted.iter().enumerate().map(|(clip, (number, kept))| {
+            let video = kept.clone().map_or_else(|| (self.open)(*number), Ok)?;
+            let request = self.options.request(video, *number, epoch);
+            frames[clip].clone_from(&request.frames);
+            Ok(Request { places: (clip * length..).take(length).collect(), ..request })
         });
-        self.pool.fill(self.options.tensor_for(wanted.len()), |tensor| {
-            Ok(self.reader.read_many(requests, tensor))
-        })
+        let (tensor, outcomes) =
+            self.pool.fill(self.options.tensor_for(wanted.len()), |tensor| {
+                Ok(self.reader.read_many(requests, tensor))
+            })?;
+        let clips =
+            wanted.iter().zip(frames).zip(outcomes).map(|((&(video, _), frames), outcome)| {
+                outcome.map(|mappings| Clip { video, frames, mappings })
+            });
+        Ok((tensor, clips.collect()))
     }
 }
 

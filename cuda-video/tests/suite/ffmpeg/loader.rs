@@ -8,9 +8,12 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use cuda_video::decode::{Clip, ClipBatch, Clips, Loader, LoaderOptions, Reader, Video, VideoFile};
+use cuda_video::decode::{
+    Clip, ClipBatch, Clips, Damage, Input, Loader, LoaderOptions, Reader, Video, VideoFile,
+};
 use cuda_video::{ConvertOptions, ErrorKind, Flip, Tensor, TensorInfo};
 
+use super::indexing::video_of;
 use super::{H264, SIZE, Studio};
 use crate::support::{Rig, with_rig};
 
@@ -177,6 +180,45 @@ fn an_epoch_reads_only_a_few_batches_ahead_and_uses_its_tensors_again() {
         assert!(addresses.len() <= 12 + 1 && epoch.wait(Duration::MAX));
         drop(epoch);
         assert!(opened.load(Relaxed) <= 2 * (41 + 12));
+    });
+}
+
+/// A file's bytes. The `Arc`'s count tells how many are open.
+struct Open(Arc<Vec<u8>>);
+
+impl AsRef<[u8]> for Open {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_large_batch_does_not_keep_all_its_files_open() {
+    const BATCH: usize = 300;
+    let studio = Studio::new();
+    let bytes = Arc::new(fs::read(studio.clip(SIZE, "-frames:v 2 -c:v libx264", "a.mp4")).unwrap());
+    with_rig(|rig| {
+        let (bytes, most_open) = (Arc::clone(&bytes), Arc::new(AtomicUsize::new(0)));
+        let most = Arc::clone(&most_open);
+        let open = move |it| {
+            most.fetch_max(Arc::strong_count(&bytes), Relaxed);
+            let file = if it == 200 { Arc::default() } else { Arc::clone(&bytes) };
+            video_of(Input::bytes(Open(file)), Damage::Fail)
+        };
+        let options =
+            LoaderOptions::new(Clips { frames: 1, ..CLIPS }, TensorInfo::new(BATCH, 2, 2));
+        let loader = Loader::new(&Reader::new(&rig.gpu).unwrap(), BATCH, open, options).unwrap();
+        let [bad, batch] = loader.epoch(0).unwrap().collect::<Vec<_>>().try_into().unwrap();
+        let (bad, batch) = (bad.unwrap_err().video, batch.unwrap());
+        assert!(batch.clips.iter().map(|it| it.video).eq((0..BATCH).filter(|&it| it != bad)));
+        let pictures = batch.tensor.map_read().unwrap();
+        let of_clip = |clip: usize| pictures.chunks(pictures.len() / (BATCH - 1)).nth(clip);
+        for (place, clip) in batch.clips.iter().enumerate() {
+            let alike = batch.clips.iter().position(|it| it.frames == clip.frames).unwrap();
+            assert_eq!(of_clip(place), of_clip(alike));
+        }
+        assert!(bad == 200 && most_open.load(Relaxed) < BATCH / 2, "{most_open:?}");
     });
 }
 

@@ -6,18 +6,18 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
 use cuda_video::Result;
-use cuda_video::decode::{Demuxer, FileOptions, Input, Video};
-use pyo3::exceptions::PyException;
+use cuda_video::decode::{Damage, Demuxer, FileOptions, Input, Video};
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 
-use crate::error::raise;
+use crate::error::{invalid, raise};
 
 thread_local! {
     static IS_IN_FILE_OBJECT: Cell<bool> = const { Cell::new(false) };
-    /// One that came in a file object's method and is no fault of the file, such as `KeyboardInterrupt`.
-    static INTERRUPTION: Cell<Option<PyErr>> = const { Cell::new(None) };
+    /// The latest that a file object's method has raised.
+    static EXCEPTION: Cell<Option<PyErr>> = const { Cell::new(None) };
 }
 
 /// Whether this thread is inside a method of a user's file object.
@@ -25,8 +25,8 @@ pub(crate) fn is_in_file_object() -> bool {
     IS_IN_FILE_OBJECT.get()
 }
 
-pub(crate) fn take_interruption() -> Option<PyErr> {
-    INTERRUPTION.take()
+pub(crate) fn take_exception() -> Option<PyErr> {
+    EXCEPTION.take()
 }
 
 /// A file is opened only when it is read, as a loader may have millions.
@@ -55,11 +55,12 @@ impl Source {
         }
     }
 
-    /// A file object has one position, so all the entries that are the same object share one input.
+    /// A file object has one position, so all the entries that are the same object share one input. Paths are made
+    /// absolute, as the working directory may change before they are opened.
     pub(crate) fn all(sources: &[Bound<'_, PyAny>]) -> PyResult<Vec<Self>> {
-        let mut open = HashMap::new();
+        let (mut open, folder) = (HashMap::new(), std::env::current_dir().unwrap_or_default());
         let shared = |object: &Bound<'_, PyAny>| match Self::new(object)? {
-            path @ Self::Path(_) => Ok(path),
+            Self::Path(path) => Ok(Self::Path(folder.join(path))),
             input => Ok(open.entry(object.as_ptr()).or_insert(input).clone()),
         };
         sources.iter().map(shared).collect()
@@ -76,10 +77,14 @@ impl Source {
 
 impl Opening {
     pub(crate) fn parse(&self) -> PyResult<(Option<usize>, FileOptions)> {
-        Ok((
-            self.track,
-            FileOptions { damage: self.damage.parse().map_err(raise)?, ..Default::default() },
-        ))
+        let damage = match self.damage.parse() {
+            Ok(damage @ (Damage::Fail | Damage::Conceal)) => damage,
+            _ => {
+                let why = "damage is 'fail' or 'conceal', as a batch has a place for each frame";
+                return Err(raise(invalid(format!("{why}; it is not '{}'", self.damage))));
+            }
+        };
+        Ok((self.track, FileOptions { damage, ..Default::default() }))
     }
 }
 
@@ -90,13 +95,16 @@ impl FileObject {
         let was_inside = IS_IN_FILE_OBJECT.replace(true);
         let outcome = Python::try_attach(|py| {
             work(self.0.bind(py)).map_err(|error| {
-                let message = error.to_string();
-                INTERRUPTION.set((!error.is_instance_of::<PyException>(py)).then_some(error));
-                message
+                let failure = match error.is_instance_of::<PyMemoryError>(py) {
+                    true => io::Error::new(io::ErrorKind::OutOfMemory, error.to_string()),
+                    false => io::Error::other(error.to_string()),
+                };
+                EXCEPTION.set(Some(error));
+                failure
             })
         });
         IS_IN_FILE_OBJECT.set(was_inside);
-        outcome.unwrap_or_else(|| Err("Python is ending".to_owned())).map_err(io::Error::other)
+        outcome.unwrap_or_else(|| Err(io::Error::other("Python is ending")))
     }
 }
 

@@ -1,7 +1,7 @@
 //! A video with its index.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use cuda_video::decode::{self, Request};
@@ -25,8 +25,8 @@ type Description = (u32, u32, f64, BTreeMap<&'static str, String>);
 #[pyclass(frozen, module = "cuda_video._native")]
 pub(crate) struct Video {
     video: decode::Video,
-    /// The upright first frame's description, once that has been decoded.
-    first: OnceLock<VideoInfo>,
+    /// The last key frame that was decoded for its description: its index, and that description when upright.
+    described: Mutex<Option<(usize, VideoInfo)>>,
 }
 
 #[pymethods]
@@ -34,7 +34,9 @@ impl Video {
     #[new]
     fn new(source: &Bound<'_, PyAny>, opening: Opening) -> PyResult<Self> {
         let (py, source, opening) = (source.py(), Source::new(source)?, opening.parse()?);
-        detached(py, || source.open(opening).map(|video| Self { video, first: OnceLock::new() }))
+        detached(py, || {
+            source.open(opening).map(|video| Self { video, described: Mutex::default() })
+        })
     }
 
     fn __len__(&self) -> usize {
@@ -62,7 +64,7 @@ impl Video {
     }
 
     fn describe(&self, py: Python<'_>, device: Choice) -> PyResult<Description> {
-        let info = detached(py, || self.first(device))?;
+        let info = detached(py, || self.info_at(0, device))?;
         let tags = info.tags();
         let names = [
             ("format", Some(info.format().name())),
@@ -92,9 +94,10 @@ impl Video {
         device: Choice,
     ) -> PyResult<Array> {
         let (mut interruption, mut last_look) = (Ok(()), Instant::now());
+        let first = || self.info_at(indices.first().copied().unwrap_or(0), device);
         let array = detached(py, || {
             let ((info, options), opened) =
-                (conversion.parse(indices.len(), || self.first(device))?, device::open(device)?);
+                (conversion.parse(indices.len(), first)?, device::open(device)?);
             let requests = self.requests(&indices, options).take_while(|_| {
                 if last_look.elapsed() > SIGNAL_INTERVAL {
                     (interruption, last_look) =
@@ -116,13 +119,19 @@ impl Video {
 }
 
 impl Video {
-    fn first(&self, device: Choice) -> Result<VideoInfo> {
-        if let Some(&info) = self.first.get() {
+    /// Describes the upright frame at `index` by its key frame, which is quicker to decode and serves its whole group.
+    fn info_at(&self, index: usize, device: Choice) -> Result<VideoInfo> {
+        let key = self.video.key_frames().take_while(|&key| key <= index).last().unwrap_or(0);
+        let described = || self.described.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, info)) = described().filter(|it| it.0 == key) {
             return Ok(info);
         }
-        let first = device::open(device)?.reader.frames(&self.video, [0])?.next();
-        let info = first.ok_or_else(|| invalid("its first frame is damaged"))??.info();
-        Ok(*self.first.get_or_init(|| info))
+        let decode = |index| {
+            let frame = device::open(device)?.reader.frames(&self.video, [index])?.next();
+            Result::Ok(frame.ok_or_else(|| invalid(format!("there is no frame {index}")))??.info())
+        };
+        // An error must be that of the frame which was asked for.
+        decode(key).inspect(|&info| *described() = Some((key, info))).or_else(|_| decode(index))
     }
 
     /// The requests part only at key frames, so that no picture is decoded twice.

@@ -25,6 +25,7 @@ def halved(pictures):
         (lambda it: numpy.pad(it, [(0, 0)] * 4 + [(0, 1)]), None),
         (lambda it: it * numpy.uint16(257), None),
         (lambda it: numpy.moveaxis(it / numpy.float32(255), -1, -3).copy(), None),
+        (lambda it: it / numpy.float32(255), "rgb"),
         (lambda it: it[..., ::-1].copy(), "bgr"),
         (lambda it: numpy.moveaxis(it[..., ::-1] / numpy.float32(255), -1, -3).copy(), "bgr"),
         (lambda it: numpy.moveaxis(it * numpy.uint16(257), -1, -3).copy(), None),
@@ -51,6 +52,12 @@ def test_nv12_follows_its_tags(device):
         assert numpy.asarray(batch)[1, 1] == pytest.approx([1, 0, 0], abs=0.005)
 
 
+def test_the_format_may_be_among_the_tags(device):
+    blue = numpy.full((2, 2, 3), (255, 0, 0), numpy.uint8)
+    batch = convert(blue, tags={"format": "bgr"}, dtype="uint8", layout="nhwc", device=device)
+    assert numpy.asarray(batch)[0, 0].tolist() == [0, 0, 255]
+
+
 def test_a_view_costs_only_its_own_pixels(device):
     # Its span is more than the emulator has, and only a few pages of it are touched.
     whole = numpy.frombuffer(mmap.mmap(-1, 12 << 30, mmap.MAP_PRIVATE | NO_RESERVE), numpy.uint8)
@@ -70,7 +77,9 @@ def test_what_cannot_be_read_is_named(device):
     for pictures, keywords, kind, why in [
         (NOISE[..., ::-1], {}, ArgumentError, "runs backwards"),
         (NOISE[:, :, :, ::2], {}, ArgumentError, "make it contiguous"),
-        (NOISE / 255, {}, ArgumentError, "float64"),
+        (NOISE / 255, {}, ArgumentError, "float16 or float32: it is float64"),
+        (NOISE[:, :, :, ::2, :2], {}, ArgumentError, "RGBA pictures: it is"),
+        (NOISE[:0], {}, ArgumentError, "is empty"),
         (NOISE[0, 0, :3].copy(), {}, ArgumentError, "first or last"),
         (NOISE, {"tags": {"gamma": "2.2"}}, ArgumentError, "no tag 'gamma'"),
         ([], {}, ArgumentError, "no pictures"),

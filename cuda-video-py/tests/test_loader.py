@@ -1,4 +1,6 @@
 import io
+import os
+import resource
 
 import numpy
 import pytest
@@ -64,3 +66,42 @@ def test_one_file_object_may_come_many_times(clip, device, numbers):
     assert [numbers(batch) for batch in Loader(files, Clips(1), device=device, **SIZE)] == [
         [[25]]
     ] * 24
+
+
+def test_a_shortage_is_no_fault_of_a_file(clip, device):
+    class Starved(io.BytesIO):
+        def read(self, _):
+            raise MemoryError
+
+    with pytest.raises(MemoryError):
+        list(Loader([Starved()], Clips(1), errors="skip", device=device, **SIZE))
+    loader = Loader([clip], Clips(1), errors="skip", device=device, **SIZE)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+    try:
+        with pytest.raises(OSError, match="Too many open files"):
+            list(loader)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_paths_outlast_a_change_of_directory(clip, device, numbers, monkeypatch):
+    monkeypatch.chdir(clip.parent)
+    loader = Loader([clip.name], Clips(1), device=device, **SIZE)
+    os.chdir("/")
+    assert [numbers(batch) for batch in loader] == [[[25]]]
+
+
+@pytest.mark.parametrize(
+    ("keywords", "kind", "why"),
+    [
+        ({"files": {"a.mp4"}}, TypeError, "not a set"),
+        ({"labels": {"a.mp4": 5}}, TypeError, "not a dict"),
+        ({"clips": Clips(2, stride=-1)}, ValueError, "stride is a whole number"),
+        ({"random_flip": 0.5}, TypeError, "random_flip is True or False"),
+        ({"random_crop": 0.5}, TypeError, "the least and the greatest"),
+    ],
+)
+def test_a_wrong_argument_is_named(keywords, kind, why):
+    with pytest.raises(kind, match=why):
+        Loader(**{"files": ["a.mp4"], "clips": Clips(1)} | keywords, **SIZE)

@@ -1,5 +1,7 @@
+import errno
 import io
 import pickle
+import subprocess
 
 import numpy
 import pytest
@@ -35,6 +37,37 @@ def test_bytes_file_objects_and_pickles_give_the_same(clip, device, numbers):
     for source in (str(clip), clip.read_bytes(), io.BytesIO(clip.read_bytes())):
         video = pickle.loads(pickle.dumps(Video(source, device=device)))
         assert numbers(video.read([30], width=8)) == [30]
+
+
+def test_a_pickle_opens_the_same_file_through_a_link(clip, tmp_path, monkeypatch):
+    (tmp_path / "link").symlink_to(clip.parent)
+    monkeypatch.chdir(tmp_path)
+    pickled = pickle.dumps(Video(f"link/../{clip.parent.name}/{clip.name}"))
+    monkeypatch.chdir("/")
+    assert len(pickle.loads(pickled)) == 50
+
+
+def test_the_default_size_is_that_of_the_first_frame_that_is_asked_for(device):
+    def stream(size):
+        command = f"ffmpeg -v error -f lavfi -i testsrc2=s={size}:d=0.2 -f h264 -"
+        return subprocess.run(command.split(), check=True, capture_output=True).stdout
+
+    video = Video(stream("200x150") + stream("240x100"), device=device)
+    sizes = [video[index].shape[1:] for index in (7, 2, 5, 4)]
+    assert sizes == [(100, 240), (150, 200)] * 2 and video.size == (200, 150)
+    assert video.read([7], crop=(230, 0, 10, 20)).shape == (1, 3, 20, 10)
+
+
+def test_an_input_error_keeps_its_cause():
+    class Broken(io.BytesIO):
+        def read(self, _):
+            raise TimeoutError
+
+    with pytest.raises(cuda_video.InputError) as broken:
+        Video(Broken())
+    with pytest.raises(FileNotFoundError) as missing:
+        Video("missing.mp4")
+    assert isinstance(broken.value.__cause__, TimeoutError) and missing.value.errno == errno.ENOENT
 
 
 def test_the_conversion_has_its_keywords(clip, device):
@@ -92,6 +125,9 @@ def test_errors_have_types_and_name_their_cause(clip, device):
         (lambda: Video(b"not a video"), cuda_video.DataError, "the video: it is not"),
         (lambda: Video(Broken()), cuda_video.InputError, "unplugged"),
         (lambda: Video(clip, device="cpu"), cuda_video.ArgumentError, "'cpu'"),
+        (lambda: Video(clip, track=-1), cuda_video.ArgumentError, "track is a whole number"),
+        (lambda: Video(clip, damage="skip"), cuda_video.ArgumentError, "'fail' or 'conceal'"),
+        (lambda: video.read([0], antialias=0.5), TypeError, "antialias is True or False"),
         (lambda: video[50], IndexError, "no frame 50"),
         (lambda: video.read_at([2.5]), ValueError, "ends at 2.000"),
         (lambda: video.read_at([-1]), ValueError, "-1"),

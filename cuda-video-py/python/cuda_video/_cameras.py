@@ -56,7 +56,7 @@ class Cameras:
 
     def remove(self, source: int) -> bool:
         """Stops a source, and returns whether it was there."""
-        return self._native.remove(source)
+        return source >= 0 and self._native.remove(source)
 
     def status(self) -> dict[int, SourceStatus]:
         """Each source's, by its number."""

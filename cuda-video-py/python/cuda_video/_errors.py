@@ -26,7 +26,7 @@ class NotFoundError(InputError, FileNotFoundError):
 
 
 class OutOfMemoryError(Error, MemoryError):
-    """The GPU's memory ran out."""
+    """The GPU's memory or the host's ran out."""
 
 
 class DeviceError(Error, RuntimeError):

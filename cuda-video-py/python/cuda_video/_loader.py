@@ -1,7 +1,8 @@
 """Files in, batches of clips out."""
 
+import errno
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -15,7 +16,8 @@ from ._options import (
     Device,
     Opening,
     Source,
-    named,
+    flag,
+    name_source,
     ordinal_of,
     require_count,
     with_defaults,
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 FAULTS_OF_A_FILE = (DataError, InputError, UnsupportedError)
+# The process is short of descriptors or threads, which is no fault of the file.
+SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.EAGAIN)
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class Loader:
     - Each `rank` of `world_size` gets its own files. With `drop_last`, all get as many batches.
     - With `errors="skip"`, a bad file gives a warning and an entry in `skipped`, and its batch
       is one clip shorter. A batch with no clip is left out, or with `drop_last` gets one from
-      the rank's first good file. A fault of the GPU is raised.
+      the rank's first good file. A fault of the GPU, or a shortage, is raised.
 
     The other keywords are those of `Conversion`, of which `width` and `height` are required.
     """
@@ -103,19 +107,28 @@ class Loader:
         device: Device = 0,
         **conversion: "Unpack[Conversion]",
     ) -> None:
-        if isinstance(files, str | bytes):
-            raise TypeError("a loader takes a list of files")
+        # A set's order differs between processes, so ranks would not agree on their shares.
+        if isinstance(files, str | bytes | set | frozenset):
+            raise TypeError(f"a loader takes a list of files, not a {type(files).__name__}")
+        if isinstance(labels, Mapping | set | frozenset):
+            raise TypeError(f"labels are a list in the files' order, not a {type(labels).__name__}")
         self._files = list(files)
         self._labels = range(len(self._files)) if labels is None else list(labels)
         if len(self._labels) != len(self._files):
             raise ArgumentError(
                 f"there are {len(self._labels)} labels for {len(self._files)} files"
             )
+        if random_crop is not None and not (
+            isinstance(random_crop, Sized) and len(random_crop) == 2
+        ):
+            raise TypeError(f"random_crop is the least and the greatest area, not {random_crop!r}")
         if errors not in ("raise", "skip"):
             raise ArgumentError(f"errors is 'raise' or 'skip', not {errors!r}")
         if not isinstance(clips, Clips):
             raise TypeError(f"clips is a Clips, such as Clips(frames=16), not {clips!r}")
         counts = {"frames": clips.frames, "batch_size": batch_size, "world_size": world_size}
+        if clips.stride is not None:
+            counts["stride"] = clips.stride
         for name, value in (counts | {"seed": seed, "rank": rank}).items():
             require_count(name, value, int(name in counts))
         if drop_last and len(self._files) < batch_size * world_size:
@@ -123,14 +136,14 @@ class Loader:
         sampling = Sampling(
             clips.frames,
             clips.stride,
-            clips.random,
+            flag("random", clips.random),
             batch_size,
             random_crop,
-            random_flip,
-            shuffle,
+            flag("random_flip", random_flip),
+            flag("shuffle", shuffle),
             seed,
             (rank, world_size),
-            drop_last,
+            flag("drop_last", drop_last),
         )
         self._native = _native.Loader(
             self._files,
@@ -147,6 +160,7 @@ class Loader:
         return len(self._native)
 
     def __iter__(self) -> Iterator[ClipBatch]:
+        require_count("epoch", self.epoch, 0)
         epoch = self._native.epoch(self.epoch)
         running.add(epoch)
         self.epoch, self.skipped = self.epoch + 1, {}
@@ -171,8 +185,9 @@ class Loader:
             epoch.close()
 
     def _fail(self, index: int, error: Exception) -> None:
-        error = named(error, self._files[index], f"file {index}")
-        if not (self._skips and isinstance(error, FAULTS_OF_A_FILE)):
+        name_source(error, self._files[index], f"file {index}")
+        is_shortage = isinstance(error, OSError) and error.errno in SHORTAGES
+        if is_shortage or not (self._skips and isinstance(error, FAULTS_OF_A_FILE)):
             raise error
         self.skipped[index] = error
         warnings.warn(f"skipped {error}", stacklevel=3)

@@ -1,5 +1,6 @@
 """The arguments that the classes share."""
 
+import operator
 import os
 from collections.abc import Sequence, Sized
 from numbers import Integral
@@ -77,6 +78,7 @@ def with_defaults(given: Conversion) -> Conversion:
     for name, most in (("crop", LARGEST_SIDE), ("pad", 255)):
         for number in whole[name] or ():
             require_count(f"each part of {name}", number, 0, most)
+    whole["antialias"] = flag("antialias", whole["antialias"])
     # NumPy's and PyTorch's types stand for their names.
     whole["dtype"] = getattr(whole["dtype"], "__name__", str(whole["dtype"])).removeprefix("torch.")
     return cast(Conversion, whole)
@@ -88,16 +90,23 @@ def require_count(name: str, value: object, least: int, most: int = 2**64 - 1) -
         raise ArgumentError(f"{name} is a whole number from {least} to {most}, not {value!r}")
 
 
+def flag(name: str, value: object) -> bool:
+    """Fails unless `value` is true or false. So a probability is not taken for a switch."""
+    if value not in (True, False):
+        raise TypeError(f"{name} is True or False, not {value!r}")
+    return bool(value)
+
+
 def ordinal_of(device: Device) -> int | None:
     """A GPU's number, or `None` for the emulator."""
     if device == "emulator":
         return None
-    if not isinstance(device, int) or device < 0:
+    if not isinstance(device, Integral) or device < 0:
         raise ArgumentError(f"a device is a GPU's number or 'emulator', not {device!r}")
-    return device
+    return operator.index(device)
 
 
-def named(error: Exception, source: Source, fallback: str) -> Exception:
-    """The same error, with the file's path or else `fallback` before its message."""
+def name_source(error: Exception, source: Source, fallback: str) -> None:
+    """Puts the file's path, or else `fallback`, before the error's message."""
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else fallback
-    return type(error)(f"{name}: {error}")
+    error.args = (f"{name}: {error}",)

@@ -4,12 +4,23 @@ import operator
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, SupportsIndex
 
 from . import _native
 from ._batch import Batch
 from ._errors import ArgumentError, Error
-from ._options import Conversion, Damage, Device, Opening, Source, named, ordinal_of, with_defaults
+from ._options import (
+    Conversion,
+    Damage,
+    Device,
+    Opening,
+    Source,
+    name_source,
+    ordinal_of,
+    require_count,
+    with_defaults,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -35,12 +46,15 @@ class Video:
         damage: Damage = "fail",
     ) -> None:
         self._ordinal = ordinal_of(device)
-        kept = os.path.abspath(source) if isinstance(source, str | os.PathLike) else source
+        if track is not None:
+            require_count("track", track, 0)
+        kept = Path(source).absolute() if isinstance(source, str | os.PathLike) else source
         self._reopen = partial(Video, kept, device=device, track=track, damage=damage)
         try:
             self._native = _native.Video(source, Opening(track, damage))
         except Error as error:
-            raise named(error, source, "the video") from None
+            name_source(error, source, "the video")
+            raise
 
     def __reduce__(self) -> tuple[Callable[[], "Video"], tuple[()]]:
         return self._reopen, ()
@@ -88,7 +102,8 @@ class Video:
     def read(self, indices: Iterable[SupportsIndex], **conversion: "Unpack[Conversion]") -> Batch:
         """The frames with these indices, in any order and with any repeats.
 
-        By default they are NCHW, RGB, and `float32` from 0 to 1. See `Conversion`.
+        By default they are NCHW, RGB, and `float32` from 0 to 1, at the size at which the first
+        of them is shown. See `Conversion`.
         """
         return self._read(indices, False, conversion)
 
@@ -113,8 +128,10 @@ class Video:
     def _read(self, indices: Iterable[SupportsIndex], is_single: bool, given: Conversion) -> Batch:
         frames = range(len(self))
         listed = list(indices)
-        if not listed or "bool" in str(getattr(listed[0], "dtype", type(listed[0]))):
-            raise ArgumentError("a read takes the indices of one or more frames, and no mask")
+        if not listed:
+            raise ArgumentError(f"a read takes one or more of the {len(frames)} frames, not none")
+        if "bool" in str(getattr(listed[0], "dtype", type(listed[0]))):
+            raise ArgumentError("a read takes the frames' indices, and no mask")
         wanted = list(map(operator.index, listed))
         if outside := [index for index in wanted if not -len(frames) <= index < len(frames)]:
             raise IndexError(f"there is no frame {outside[0]} among {len(frames)}")

@@ -56,10 +56,14 @@ pub(super) fn readings(
     data_type: DLDataType,
     axes: &[Axis],
 ) -> Vec<Reading> {
-    let formats = format.as_ref().map_or(&INTERLEAVED[..], std::slice::from_ref);
     let is_typed = |format: &&Format| data_type_of(**format) == data_type;
-    let mut found: Vec<_> =
-        formats.iter().filter(is_typed).flat_map(|&it| of_format(it, axes)).collect();
+    // The name of an order of channels, such as RGB, serves for any type.
+    let is_alike = |it: &&Format| format.is_none_or(|named| named.planes() == it.planes());
+    let formats = match format.as_ref().filter(is_typed) {
+        Some(named) => vec![named],
+        None => INTERLEAVED.iter().filter(is_typed).filter(is_alike).collect(),
+    };
+    let mut found: Vec<_> = formats.into_iter().flat_map(|&it| of_format(it, axes)).collect();
     if format.is_none() || found.is_empty() {
         let order = format.unwrap_or(Format::Rgba).planes().concat();
         let planar = PLANAR.iter().filter(is_typed).flat_map(|&it| of_format(it, axes));
@@ -67,6 +71,19 @@ pub(super) fn readings(
         found.extend(planar.filter(is_whole).filter_map(|it| it.reordered(&order)));
     }
     found
+}
+
+/// Whether some format has samples of this type.
+pub(super) fn is_sample_type(data_type: DLDataType) -> bool {
+    INTERLEAVED.into_iter().any(|it| data_type_of(it) == data_type)
+}
+
+/// The axes of a contiguous copy of an array with these positive `lengths`.
+pub(super) fn compact(lengths: &[i64], data_type: DLDataType) -> Vec<Axis> {
+    let stride = |axis: usize| lengths[axis + 1..].iter().copied().fold(1, i64::saturating_mul);
+    (0..lengths.len())
+        .filter_map(|axis| Axis::new(lengths[axis], stride(axis), data_type))
+        .collect()
 }
 
 impl Reading {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use dlpark::ffi::DLDevice;
 
 use super::Dlpack;
-use super::axes::{Axis, Reading, readings};
+use super::axes::{Axis, Reading, compact, is_sample_type, readings};
 use super::shape::{malformed, name_of, refuse, require_device};
 use crate::frame::Storage;
 use crate::{Error, Format, Frame, Layout, Memory, ReadOnlyFrame, Result, Stream, Tags};
@@ -26,12 +26,13 @@ pub struct Pictures {
 ///
 /// | Format | A picture's axes |
 /// |---|---|
-/// | Interleaved, such as RGB, or planar at full size, such as Y444 | Rows, columns and channels, or channels first |
+/// | Interleaved, such as RGB or YUY2 | Rows, columns and channels |
+/// | Planar at full size, such as Y444 | Channels, rows and columns |
 /// | One channel | Rows and columns |
 /// | Planar and subsampled, such as NV12 | Rows and columns, with the other planes below the first |
 ///
-/// With no `format` it is RGB or RGBA. Any order of those channels may be interleaved or planar, as the strides say.
-/// Rows may be padded.
+/// With no `format` it is RGB or RGBA. Any order of those channels may also be planar, in any type that a planar format
+/// has. The channels' axis may come first or last, as the strides decide. Rows may be padded.
 ///
 /// # Errors
 ///
@@ -58,15 +59,18 @@ pub unsafe fn import_pictures(
         ))
     };
     let axis = |(&length, &stride): (&i64, &i64)| Axis::new(length, stride, data_type);
+    if shape.contains(&0) {
+        return Err(refusal("is empty"));
+    }
     let axes = shape.iter().zip(strides.iter()).map(axis).collect::<Option<Vec<_>>>();
-    let axes = axes.ok_or_else(|| refusal("is empty or runs backwards"))?;
+    let axes = axes.ok_or_else(|| refusal("runs backwards, unless you make it contiguous"))?;
 
     let mut found = readings(format, data_type, &axes).into_iter();
     let Some(Reading { info, mut places, rank, has_channels_first }) = found.next() else {
-        let cure = if tensor.is_compact().unwrap_or(true) {
-            ""
-        } else {
-            ", unless you make it contiguous"
+        let cure = match readings(format, data_type, &compact(shape, data_type))[..] {
+            [] if is_sample_type(data_type) => "",
+            [] => ", as samples are uint8, uint16, float16 or float32",
+            _ => ", unless you make it contiguous",
         };
         return Err(refusal(&format!(
             "holds no {} pictures{cure}",

@@ -168,3 +168,8 @@ pub(crate) fn colour_of(
         .with_range(is_stated.then_some(range == av::AVColorRange::AVCOL_RANGE_JPEG))
         .with_siting((siting as u32).checked_sub(1))
 }
+
+/// Whether the container gives the order of the fields, or has extra data from which libavcodec may take it.
+pub(crate) fn may_state_fields(parameters: &Parameters) -> bool {
+    parameters.field_order != av::AVFieldOrder::AV_FIELD_UNKNOWN || parameters.extradata_size > 0
+}

@@ -144,9 +144,10 @@ impl Location {
                 .and_then(|it| it.extension())
                 .is_some_and(|it| it.eq_ignore_ascii_case(extension))
         };
+        let is_unlike_rgb = !source.is_rgb() || matches!(source, Format::Rgbp | Format::Gbr);
         let (name, held): (_, Vec<_>) = match self.kind {
             // A raw file holds any format, but by default none that belies its name.
-            Kind::Raw if asked.is_none() && is_named("rgb") && !source.is_rgb() => {
+            Kind::Raw if asked.is_none() && is_named("rgb") && is_unlike_rgb => {
                 return Ok(Format::Rgb);
             }
             Kind::Raw if asked.is_none() && is_named("yuv") && source.is_rgb() => {

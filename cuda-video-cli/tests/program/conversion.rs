@@ -163,3 +163,11 @@ fn hdr_goes_to_png_tone_mapped_unless_asked_otherwise() {
     folder
         .refuse("convert in.y4m out.png --transfer srgb", "give --in-primaries and --in-transfer");
 }
+
+#[test]
+fn planes_are_packed_in_a_file_named_rgb() {
+    let folder = Folder::new();
+    folder.write("in.raw", [1, 2, 3, 4, 5, 6]);
+    folder.succeed("convert in.raw out.rgb --in-format rgbp --in-size 2x1");
+    assert_eq!(folder.read("out.rgb"), [1, 3, 5, 2, 4, 6]);
+}

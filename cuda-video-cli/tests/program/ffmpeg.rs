@@ -285,3 +285,10 @@ fn jpeg_agrees_with_ffmpegs_both_ways() {
         assert_flat("back.rgb", format);
     }
 }
+
+#[test]
+#[cfg(feature = "ffmpeg")]
+#[ignore = "needs FFmpeg"]
+fn motion_jpeg_is_put_upright() {
+    crate::jpeg::check_orientations("stream.bin");
+}

@@ -11,9 +11,9 @@ fn blocks(folder: &Folder) -> Vec<u8> {
     folder.read("blocks.jpg")
 }
 
-/// By the Exif standard's table of which sides the first row and the first column are on.
-#[test]
-fn each_orientation_is_put_upright() {
+/// `input` is the picture, `turned.bin`, or Motion JPEG of it, `stream.bin`. The results go by the Exif standard's table
+/// of which sides the first row and the first column are on.
+pub(crate) fn check_orientations(input: &str) {
     let folder = Folder::for_files();
     let plain = blocks(&folder);
     let corners = [[10, 30], [30, 10], [60, 40], [40, 60], [10, 40], [40, 10], [60, 30], [30, 60]];
@@ -25,11 +25,17 @@ fn each_orientation_is_put_upright() {
         ]
         .concat();
         folder.write("turned.bin", [&plain[..2], &exif, &[0; 5], &plain[2..]].concat());
-        folder.succeed("convert turned.bin out.png");
+        folder.write("stream.bin", [&plain[..2], &exif, &plain[2..]].concat().repeat(2));
+        folder.succeed(&format!("convert {input} out.png --frames 1 --format gray8"));
         let (header, pixels) = decode_png(&folder.read("out.png"));
         assert_eq!(header.width, if code < 5 { 24 } else { 16 });
         assert_eq!([pixels[0], pixels[header.width as usize - 1]], top_corners, "{code}");
     }
+}
+
+#[test]
+fn each_orientation_is_put_upright() {
+    check_orientations("turned.bin");
 }
 
 /// BT.709's 75% red, in limited range.

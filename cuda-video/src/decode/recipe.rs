@@ -72,6 +72,8 @@ impl Recipe {
         tags: Tags,
         forced: Option<Backend>,
     ) -> Result<Self> {
+        #[cfg(feature = "ffmpeg")]
+        let tags = Tags { field_order: tags.field_order.or(demuxer.field_order), ..tags };
         let plain = Self::new(demuxer.track().codec, tags, forced);
         Ok(Self {
             colour: plain

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use super::rate::{MOST_REORDERED, RateMeter};
 use super::{
-    Container, Entry, ForFfmpeg, Input, Opened, Packet, Parsed, Reader, Showing, TOO_LATE, Track,
-    annex_b, explain, headers, ivf, matroska, mp4,
+    Codec, Container, Entry, ForFfmpeg, Input, Opened, Packet, Parsed, Reader, Showing, TOO_LATE,
+    Track, annex_b, explain, headers, ivf, matroska, mp4,
 };
 use crate::error::Result;
 use crate::video::{Ratio, Rotation};
@@ -51,6 +51,9 @@ pub struct Demuxer {
     /// What the container's header gives as the rate.
     stated_rate: Option<(u32, u32)>,
     whole_rate: OnceLock<Option<(u32, u32)>>,
+    /// The order of MJPEG's fields, if only its first picture gives that.
+    #[cfg(feature = "ffmpeg")]
+    pub(crate) field_order: Option<crate::FieldOrder>,
 }
 
 impl Demuxer {
@@ -78,9 +81,11 @@ impl Demuxer {
         let chosen = &mut opened.tracks[opened.chosen];
         let stated_rate = chosen.frame_rate;
         let (mut meter, mut origin) = (RateMeter::new(stated_rate), 0);
-        for (entry, _) in ahead.packets.iter().flatten() {
+        for (entry, data) in ahead.packets.iter().flatten() {
             if let Showing::At(time) = entry.showing {
-                meter.add(time);
+                if !hides_its_frame(chosen.codec, data) {
+                    meter.add(time);
+                }
                 origin = time.min(origin);
             }
         }
@@ -102,6 +107,13 @@ impl Demuxer {
         let (Opened { tracks, chosen, container }, Ahead { packets, has_ended, .. }) =
             (opened, ahead);
         Ok(Self {
+            #[cfg(feature = "ffmpeg")]
+            field_order: packets.iter().flatten().next().and_then(|(_, data)| {
+                let Track { codec, height, .. } = tracks[chosen];
+                let is_stated = container.parameters().is_some_and(crate::libav::may_state_fields);
+                headers::jpeg::field_order(data, height)
+                    .filter(|_| codec == Codec::Mjpeg && !is_stated)
+            }),
             input,
             tracks,
             chosen,
@@ -134,8 +146,13 @@ impl Demuxer {
         let measure = || {
             let (mut container, mut meter) =
                 (self.reopen().ok()?, RateMeter::new(self.stated_rate));
-            while let Ok(Some(Entry { showing, .. })) = container.next() {
+            let (codec, mut data) = (self.track().codec, Vec::new());
+            while let Ok(Some(Entry { showing, .. })) = match codec {
+                Codec::Vp8 => read(&mut *container, &mut data),
+                _ => container.next(),
+            } {
                 match showing {
+                    Showing::At(_) if hides_its_frame(codec, &data) => {}
                     Showing::At(time) => meter.add(time),
                     Showing::Untimed => return None,
                     Showing::Hidden => {}
@@ -181,7 +198,7 @@ impl Demuxer {
     /// Whether a codec whose headers we do not read may show its pictures in another order than they are stored.
     pub(super) fn may_reorder(&self) -> bool {
         #[cfg(feature = "ffmpeg")]
-        if matches!(self.track().codec, super::Codec::Other(_)) {
+        if matches!(self.track().codec, Codec::Other(_)) {
             return self.parameters().is_none_or(|it| it.video_delay > 0);
         }
         true
@@ -304,6 +321,11 @@ fn read(container: &mut dyn Container, data: &mut Vec<u8>) -> Parsed<Option<Entr
     data.clear();
     let Some(mut entry) = container.next()? else { return Ok(None) };
     container.load(&mut entry, data).map(|()| Some(entry))
+}
+
+/// Whether the container has a time for a picture that the stream does not show.
+fn hides_its_frame(codec: Codec, packet: &[u8]) -> bool {
+    codec == Codec::Vp8 && headers::vp8::is_shown(packet) == Some(false)
 }
 
 /// Converts a time in nanoseconds. A negative time becomes zero.

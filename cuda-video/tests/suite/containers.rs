@@ -138,3 +138,33 @@ fn matroska_may_pack_its_blocks_crop_them_and_have_its_tracks_last() {
         assert_eq!(demuxer.next_packet().unwrap(), None);
     }
 }
+
+#[test]
+fn a_matroska_blocks_duration_may_come_before_it_or_after() {
+    let entry = TrackEntry {
+        track_number: TrackNumber(1),
+        track_type: TrackType(1),
+        codec_id: CodecId("V_MJPEG".into()),
+        video: Some(Video::default()),
+        ..Default::default()
+    };
+    // A group's elements: a block of one byte with its track and its milliseconds, and a duration.
+    let block = |track: u8, time: u8| vec![0xa1, 0x85, 0x80 | track, 0, time, 0, 0];
+    let lasting = |milliseconds: u8| vec![0x9b, 0x81, milliseconds];
+    for (last, milliseconds) in [
+        ([block(1, 40), lasting(200)], 240),
+        ([lasting(200), block(1, 40)], 240),
+        ([block(1, 40), Vec::new()], 80),
+    ] {
+        let mut bytes = Vec::new();
+        Ebml::default().write_to(&mut bytes).unwrap();
+        entry.write_to(&mut bytes).unwrap();
+        bytes.extend(b"\x1f\x43\xb6\x75\xff");
+        for group in [[block(1, 0), lasting(99)], last, [block(2, 50), lasting(111)]] {
+            let body = group.concat();
+            bytes.extend([0xa0, 0x80 | body.len() as u8].into_iter().chain(body));
+        }
+        let video = cuda_video::decode::Video::new(&open(&bytes).unwrap(), Default::default());
+        assert_eq!(video.unwrap().duration().as_millis(), milliseconds);
+    }
+}

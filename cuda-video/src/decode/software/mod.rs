@@ -51,6 +51,13 @@ impl Setup {
             let status = unsafe { av::avcodec_parameters_copy(copy.as_mut_ptr(), parameters) };
             libav::check(status, CANNOT_DECODE)?;
         }
+        // libavcodec passes over the pictures' own marks, and would take any AVI to start with the bottom field.
+        if let Some(order) = demuxer.field_order {
+            copy.field_order = match order {
+                FieldOrder::BottomFirst => av::AVFieldOrder::AV_FIELD_BB,
+                _ => av::AVFieldOrder::AV_FIELD_TT,
+            };
+        }
         Ok(Self(Arc::new(Some(copy))))
     }
 }

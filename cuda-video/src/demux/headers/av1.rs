@@ -19,8 +19,45 @@ const HAS_SIZE: u8 = 0x02;
 
 #[derive(Default)]
 pub(super) struct Stream {
-    /// Whether every frame is a key frame with a reduced header. None before the first sequence header.
-    is_still: Option<bool>,
+    /// None before the first sequence header.
+    syntax: Option<FrameSyntax>,
+}
+
+/// What the sequence header says about the fields at the start of a frame's header.
+#[derive(Default)]
+struct FrameSyntax {
+    /// Whether every frame is a key frame with a reduced header.
+    is_still: bool,
+    /// `allow_screen_content_tools`, if frames do not state it.
+    screen_content: Option<bool>,
+    /// Whether a frame of screen content has `force_integer_mv`.
+    chooses_integer_motion: bool,
+    /// The bits of the frame's ID and of its order hint.
+    number_bits: u32,
+    /// With a decoder model, the bits of the base layer's removal times.
+    removal_bits: Option<u32>,
+}
+
+impl FrameSyntax {
+    /// Whether nothing after this frame refers to anything before it (5.9.2).
+    fn is_clean_start(&self, bits: &mut Bits<'_>) -> Option<bool> {
+        // `show_existing_frame` is 0, and `frame_type` is KEY_FRAME.
+        let is_key = bits.number(3)? == 0;
+        if self.is_still || !is_key || bits.flag()? {
+            return Some(self.is_still || is_key);
+        }
+        // A hidden key frame is a start if it replaces every reference. One that is sent ahead replaces only one.
+        bits.skip(3)?;
+        let is_screen_content = self.screen_content.or_else(|| bits.flag())?;
+        bits.skip(u32::from(is_screen_content && self.chooses_integer_motion))?;
+        bits.skip(self.number_bits + 1)?;
+        if let Some(removal_bits) = self.removal_bits
+            && bits.flag()?
+        {
+            bits.skip(removal_bits)?;
+        }
+        Some(bits.number(8)? == 0xff)
+    }
 }
 
 impl Stream {
@@ -30,9 +67,9 @@ impl Stream {
             let start = data;
             let Some((kind, body)) = take_unit(&mut data) else { return Some(Picture::PLAIN) };
             if kind == SEQUENCE_HEADER
-                && let Some((is_still, sequence)) = read_sequence(&mut Bits::new(body))
+                && let Some((syntax, sequence)) = read_sequence(&mut Bits::new(body))
             {
-                (self.is_still, headers.sequence) = (Some(is_still), sequence);
+                (self.syntax, headers.sequence) = (Some(syntax), sequence);
                 headers.store((0, 0), [&[], &start[..start.len() - data.len()]]);
             }
             if let (METADATA, [which @ (LIGHT_LEVELS | MASTERING_DISPLAY), record @ ..]) =
@@ -48,10 +85,9 @@ impl Stream {
                 );
             }
             if matches!(kind, FRAME_HEADER | FRAME) {
-                // `show_existing_frame` is 0, `frame_type` is KEY_FRAME, and `show_frame` is 1.
-                let is_shown_key = body.first().is_some_and(|bits| bits >> 4 == 0b0001);
+                let is_start = |it: &FrameSyntax| it.is_clean_start(&mut Bits::new(body));
                 return Some(Picture::key_if(
-                    self.is_still.is_some_and(|is_still| is_still || is_shown_key),
+                    self.syntax.as_ref().and_then(is_start) == Some(true),
                 ));
             }
         }
@@ -73,20 +109,21 @@ fn take_unit<'a>(data: &mut &'a [u8]) -> Option<(u8, &'a [u8])> {
     Some((header >> 3 & 0xf, data.split_off(..size)?))
 }
 
-/// Reads a sequence header (5.5). The flag says whether frames have reduced headers.
-fn read_sequence(bits: &mut Bits<'_>) -> Option<(bool, Sequence)> {
+/// Reads a sequence header (5.5).
+fn read_sequence(bits: &mut Bits<'_>) -> Option<(FrameSyntax, Sequence)> {
     let profile = bits.number(3)?;
     bits.skip(1)?;
     let is_reduced = bits.flag()?;
-    if is_reduced { bits.skip(5) } else { skip_operating_points(bits) }?;
+    let mut syntax = FrameSyntax { is_still: is_reduced, ..FrameSyntax::default() };
+    if is_reduced { bits.skip(5) } else { read_operating_points(bits, &mut syntax) }?;
     let size_bits = (bits.number(4)? + 1, bits.number(4)? + 1);
     let largest = (bits.number(size_bits.0)? + 1, bits.number(size_bits.1)? + 1);
     if !is_reduced && bits.flag()? {
-        bits.skip(7)?; // The lengths of frames' IDs.
+        syntax.number_bits = bits.number(4)? + bits.number(3)? + 3;
     }
     bits.skip(3)?;
     if !is_reduced {
-        skip_inter_tools(bits)?;
+        read_inter_tools(bits, &mut syntax)?;
     }
     bits.skip(3)?;
     let is_deep = bits.flag()?;
@@ -95,7 +132,7 @@ fn read_sequence(bits: &mut Bits<'_>) -> Option<(bool, Sequence)> {
     let sampling = Sampling { chroma_format: if profile == 0 { 1 } else { 3 }, depth };
     let colour = read_colour(bits, profile, is_twelve_bit)?;
     Some((
-        is_reduced,
+        syntax,
         Sequence {
             largest: Some(largest),
             colour,
@@ -106,26 +143,33 @@ fn read_sequence(bits: &mut Bits<'_>) -> Option<(bool, Sequence)> {
     ))
 }
 
-fn skip_operating_points(bits: &mut Bits<'_>) -> Option<()> {
-    let mut delay_bits = None;
+fn read_operating_points(bits: &mut Bits<'_>, syntax: &mut FrameSyntax) -> Option<()> {
+    /// The first spatial and temporal layers, in an operating point's mask.
+    const BASE_LAYER: u32 = 0x101;
+    let (mut delay_bits, mut time_bits) = (None, 0);
     if bits.flag()? {
         bits.skip(64)?; // The clock.
         let is_constant_rate = bits.flag()?;
         bits.skip_codes(is_constant_rate.into())?;
         if bits.flag()? {
             delay_bits = Some(bits.number(5)? + 1);
-            bits.skip(42)?;
+            bits.skip(32)?;
+            (time_bits, syntax.removal_bits) = (bits.number(5)? + 1, Some(0));
+            bits.skip(5)?;
         }
     }
     let has_display_delays = bits.flag()?;
     for _ in 0..=bits.number(5)? {
-        bits.skip(12)?;
+        let layers = bits.number(12)?;
         let has_tier = bits.number(5)? > 7;
         bits.skip(has_tier.into())?;
         if let Some(delay_bits) = delay_bits
             && bits.flag()?
         {
             bits.skip(2 * delay_bits + 1)?;
+            if layers == 0 || layers & BASE_LAYER == BASE_LAYER {
+                *syntax.removal_bits.as_mut()? += time_bits;
+            }
         }
         if has_display_delays && bits.flag()? {
             bits.skip(4)?;
@@ -134,15 +178,17 @@ fn skip_operating_points(bits: &mut Bits<'_>) -> Option<()> {
     Some(())
 }
 
-fn skip_inter_tools(bits: &mut Bits<'_>) -> Option<()> {
+fn read_inter_tools(bits: &mut Bits<'_>, syntax: &mut FrameSyntax) -> Option<()> {
     bits.skip(4)?;
     let has_order_hints = bits.flag()?;
     bits.skip(if has_order_hints { 2 } else { 0 })?;
-    let may_be_screen_content = bits.flag()? || bits.flag()?;
-    if may_be_screen_content && !bits.flag()? {
-        bits.skip(1)?;
+    syntax.screen_content = if bits.flag()? { None } else { Some(bits.flag()?) };
+    if syntax.screen_content != Some(false) {
+        syntax.chooses_integer_motion = bits.flag()?;
+        bits.skip((!syntax.chooses_integer_motion).into())?;
     }
-    bits.skip(if has_order_hints { 3 } else { 0 })
+    syntax.number_bits += if has_order_hints { bits.number(3)? + 1 } else { 0 };
+    Some(())
 }
 
 fn read_colour(bits: &mut Bits<'_>, profile: u32, is_twelve_bit: bool) -> Option<Colour> {

@@ -9,19 +9,19 @@ mod av1;
 mod bits;
 mod h264;
 mod hevc;
-mod jpeg;
+pub(super) mod jpeg;
 mod mpeg;
 pub(super) mod nal;
 mod order;
 mod sei;
 mod shared;
-mod vp8;
+pub(super) mod vp8;
 pub(crate) mod vp9;
 
 use std::collections::BTreeMap;
 
 pub(super) use order::Rising;
-pub(super) use sei::{has_alpha_layer, orientation};
+pub(super) use sei::has_alpha_layer;
 
 use super::Codec;
 use super::colour::Colour;
@@ -265,6 +265,11 @@ impl Scanner {
     pub(crate) fn stored_headers(&self) -> impl Iterator<Item = &u8> {
         self.headers.stored.values().flatten()
     }
+}
+
+/// The turn that a packet asks for, as MP4's matrix would have it.
+pub(super) fn orientation(codec: Codec, packet: &[u8]) -> Option<[i32; 4]> {
+    if codec == Codec::Mjpeg { jpeg::orientation(packet) } else { sei::orientation(codec, packet) }
 }
 
 /// The part of the pictures that is shown, if `unit` is a valid sequence parameter set of H.264 or HEVC.

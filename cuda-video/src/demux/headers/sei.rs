@@ -38,8 +38,8 @@ pub(super) fn note_peaks(codec: Codec, unit: &[u8], headers: &mut Headers) {
     }
 }
 
-/// The turn that a packet asks for, as MP4's matrix would have it.
-pub(crate) fn orientation(codec: Codec, packet: &[u8]) -> Option<[i32; 4]> {
+/// The turn in a packet's display orientation message.
+pub(super) fn orientation(codec: Codec, packet: &[u8]) -> Option<[i32; 4]> {
     let mut messages = nal::units(packet).filter(|unit| Kind::of(codec, unit) == Kind::Sei);
     messages.find_map(|unit| find(codec, unit, HeaderType::DisplayOrientation, read_orientation))
 }

@@ -9,10 +9,12 @@ const SHOWN: u8 = 0x10;
 
 pub(super) fn scan(headers: &mut Headers, frame: &[u8]) -> Picture {
     let key = key_frame(frame).inspect(|&sequence| headers.sequence = sequence);
-    Picture {
-        yields_frame: frame.first().map(|tag| tag & SHOWN != 0),
-        ..Picture::key_if(key.is_some())
-    }
+    Picture { yields_frame: is_shown(frame), ..Picture::key_if(key.is_some()) }
+}
+
+/// A frame that is not shown still has a packet and a time of its own.
+pub(in crate::demux) fn is_shown(frame: &[u8]) -> Option<bool> {
+    frame.first().map(|tag| tag & SHOWN != 0)
 }
 
 fn key_frame(frame: &[u8]) -> Option<Sequence> {

@@ -36,7 +36,7 @@ struct Libav {
     filter: Owned<av::AVBSFContext>,
     framing: Framing,
     needs_headers: bool,
-    /// Whether the first packet had only a time of decoding.
+    /// Whether times of decoding stand in for those of display, as when the first packet has no other.
     has_decoding_times: Option<bool>,
     /// Finds damage in Matroska, which libavformat passes over without reporting.
     watch: Option<Watch>,
@@ -114,6 +114,8 @@ fn open_tracks(input: &Input, wanted: Option<usize>) -> Parsed<(Vec<Track>, usiz
         file.format.flags |= av::AVFMT_FLAG_GENPTS;
     }
     let is_watched = is_matroska && input.is_seekable();
+    // For bare MPEG-1, libavformat works out the first picture's time of display before it knows of any B-frames.
+    let has_decoding_times = (codec == Codec::Mpeg1 && file.kind() == "mpegvideo").then_some(true);
     let container = Libav {
         watch: is_watched.then(|| Watch::new(Reader::new(input))),
         last_dts: None,
@@ -128,7 +130,7 @@ fn open_tracks(input: &Input, wanted: Option<usize>) -> Parsed<(Vec<Track>, usiz
         filter,
         framing,
         needs_headers: true,
-        has_decoding_times: None,
+        has_decoding_times,
         packets: VecDeque::new(),
     };
     Ok((tracks, chosen, container))

@@ -114,6 +114,15 @@ fn a_bare_stream_takes_its_times_from_its_headers() {
 }
 
 #[test]
+#[cfg(feature = "ffmpeg")]
+#[ignore = "needs FFmpeg"]
+fn bare_mpeg_1_has_even_times() {
+    let studio = Studio::new();
+    let video = Video::open(studio.clip(SIZE, "-c:v mpeg1video -bf 2", "a.m1v")).unwrap();
+    assert!(video.times().eq((0..30).map(|it| Duration::from_millis(40 * it))));
+}
+
+#[test]
 #[ignore = "needs FFmpeg"]
 fn a_time_gives_the_frame_on_show_even_where_the_file_rounds() {
     let studio = Studio::new();

@@ -159,7 +159,33 @@ fn vp8_and_vp9_with_hidden_frames() {
                 let path =
                     long_clip(&studio, &format!("{options} 2"), &format!("{encoder}.{container}"));
                 check(rig, &path, FileOptions::default(), seed);
+                let demuxer = Demuxer::open(&path).unwrap();
+                let rates = [demuxer.track().frame_rate, demuxer.frame_rate().map(|it| it.terms())];
+                // In IVF, FFmpeg gives each hidden frame a whole tick, so the times really are uneven.
+                assert!(container == "ivf" || rates == [Some((25, 1)); 2], "{path:?}: {rates:?}");
             }
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn av1_starts_at_a_hidden_key_frame_unless_that_is_sent_ahead() {
+    let studio = Studio::new();
+    let hidden = "-aom-params enable-keyframe-filtering=2";
+    with_rig(|rig| {
+        for (seed, (options, keys)) in (0..).zip([
+            (hidden, &[0, 16][..]),
+            (&format!("{hidden}:timing-info=model:tune-content=screen"), &[0, 16]),
+            ("-keyint_min 32 -g 32 -aom-params fwd-kf-dist=16", &[0]),
+        ]) {
+            let options = format!("-c:v libaom-av1 -cpu-used 6 -g 16 {options}");
+            let path = studio.clip("64x48", &options, "a.webm");
+            let video = Video::open(&path).unwrap();
+            assert_eq!((video.len(), &video.key_frames().collect::<Vec<_>>()[..]), (30, keys));
+            let frames = reference(rig, &path, FileOptions::default());
+            super::frames::assert_pixels(&frames, &pixels_of(&path), 0, &path);
+            check(rig, &path, FileOptions::default(), seed);
         }
     });
 }

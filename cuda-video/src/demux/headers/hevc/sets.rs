@@ -5,6 +5,7 @@ use crate::demux::Codec;
 use crate::demux::headers::bits::Bits;
 use crate::demux::headers::shared::{colour, cropped, frame_rate, subsampling};
 use crate::demux::headers::{Sampling, Sequence, nal};
+use crate::video::FieldOrder;
 
 /// The bits of a profile, before its level.
 const PROFILE_BITS: u32 = 88;
@@ -75,7 +76,10 @@ fn read_usability(bits: &mut Bits<'_>, sequence: &mut Sequence) -> Option<()> {
     let is_present;
     (sequence.colour, is_present) = colour(bits)?;
     is_present.then_some(())?;
-    bits.skip(3)?;
+    bits.skip(1)?;
+    // With `field_seq_flag` each picture is one field. Decoders call it interlaced, but its rows are all of one time.
+    sequence.colour.tags.field_order = bits.flag()?.then_some(FieldOrder::Progressive);
+    bits.skip(1)?;
     if bits.flag()? {
         bits.skip_codes(4)?; // The default window.
     }

@@ -52,12 +52,6 @@ def test_nv12_follows_its_tags(device):
         assert numpy.asarray(batch)[1, 1] == pytest.approx([1, 0, 0], abs=0.005)
 
 
-def test_the_format_may_be_among_the_tags(device):
-    blue = numpy.full((2, 2, 3), (255, 0, 0), numpy.uint8)
-    batch = convert(blue, tags={"format": "bgr"}, dtype="uint8", layout="nhwc", device=device)
-    assert numpy.asarray(batch)[0, 0].tolist() == [0, 0, 255]
-
-
 def test_a_view_costs_only_its_own_pixels(device):
     # Its span is more than the emulator has, and only a few pages of it are touched.
     whole = numpy.frombuffer(mmap.mmap(-1, 12 << 30, mmap.MAP_PRIVATE | NO_RESERVE), numpy.uint8)
@@ -82,6 +76,8 @@ def test_what_cannot_be_read_is_named(device):
         (NOISE[:0], {}, ArgumentError, "is empty"),
         (NOISE[0, 0, :3].copy(), {}, ArgumentError, "first or last"),
         (NOISE, {"tags": {"gamma": "2.2"}}, ArgumentError, "no tag 'gamma'"),
+        (NOISE, {"tags": {"format": "bgr"}}, ArgumentError, "give `format` too"),
+        (NOISE, {"format": "rgb48"}, ArgumentError, "holds no RGB48"),
         ([], {}, ArgumentError, "no pictures"),
         ([[1, 2, 3]], {}, TypeError, "DLPack"),
     ]:

@@ -52,7 +52,13 @@ impl Indexer {
         if self.rate.is_none() && frames == (0..spans.len() as u64) {
             return video.frame_rate();
         }
-        let length = spans[frames.end as usize - 1].end - spans[frames.start as usize].start;
+        let Range { start, mut end } = spans[frames.end as usize - 1];
+        // A last frame that is held must not slow the others down.
+        if self.rate.is_none() && frames.end == spans.len() as u64 {
+            let rate = video.frame_rate();
+            end = end.min(rate.time_of(frames.end).max(start + rate.time_of(1)));
+        }
+        let length = end - spans[frames.start as usize].start;
         let count = frames.end - frames.start;
         let mut usual = [nominal, video.frame_rate()].into_iter();
         let fitting = usual.find(|rate| length.abs_diff(rate.time_of(count)) < RATE_TOLERANCE);

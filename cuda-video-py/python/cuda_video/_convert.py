@@ -37,7 +37,7 @@ def convert(
     By default they are RGB with the channels first or last, as `uint8` or `uint16`, or as
     `float16` or `float32` from 0 to 1, or RGBA in 8 bits. `format` names any other, such as `bgr`,
     `gray8`, or `nv12` with its chroma in the rows below its luma. `tags` says what is known of
-    them, by the names that `Video.tags` has; the rest is guessed.
+    their colours, by the names that `Video.tags` has; the rest is guessed.
 
     Arrays on a GPU are read in place, and nothing waits. Those on the host are uploaded to
     `device`, by default 0, and the call waits for their conversion.
@@ -46,7 +46,10 @@ def convert(
     arrays: list[Any] = list(pictures) if is_list else [pictures]  # type: ignore[arg-type]
     if not all(hasattr(array, "__dlpack__") for array in arrays):
         raise TypeError("pictures are an array that speaks DLPack, or a list of such")
-    source = {name: value for name, value in [*(tags or {}).items(), ("format", format)] if value}
+    # That of `Video.tags` is the decoder's, and not that of the frames which were read.
+    if tags and tags.get("format") and not format:
+        raise ArgumentError("the tags name a format, which may be a file's; give `format` too")
+    source = {name: value for name, value in {**(tags or {}), "format": format}.items() if value}
     if unknown := source.keys() - TAGS:
         raise ArgumentError(f"there is no tag {min(unknown)!r}")
     if not arrays:

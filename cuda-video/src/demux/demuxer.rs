@@ -138,7 +138,7 @@ impl Demuxer {
     }
 
     /// Frames a second, by all the frames' times: the stated rate or a usual one if each
-    /// time fits that within a millisecond, and otherwise the mean.
+    /// time fits that within a millisecond, and otherwise the mean. A clip that was cut among its B-frames keeps its rate.
     ///
     /// The first call goes through the whole index, or through the file if it has none. A
     /// [stream](Input::stream) has only [the rate at its start](Track::frame_rate).

@@ -48,7 +48,8 @@ trait Container: Send + Sync {
     /// not be called.
     fn load(&mut self, entry: &mut Entry, data: &mut Vec<u8>) -> Parsed<()>;
 
-    /// After the last packet: how many nanoseconds its picture is shown for, if the container says.
+    /// After the last packet: the nanoseconds for which the last picture in display order is shown, if the container
+    /// says.
     fn last_duration(&self) -> Option<i128> {
         None
     }

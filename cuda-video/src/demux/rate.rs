@@ -41,6 +41,10 @@ pub(super) struct RateMeter {
     latest: [i128; 3],
     frames: u64,
     is_rising: bool,
+    /// Whether some picture is shown before one that is stored earlier. Set it if the times are given in display order.
+    pub(super) is_reordered: bool,
+    /// The time that was added last.
+    added: i128,
 }
 
 impl RateMeter {
@@ -57,10 +61,13 @@ impl RateMeter {
             latest: [0; 3],
             frames: 0,
             is_rising: true,
+            is_reordered: false,
+            added: i128::MIN,
         }
     }
 
     pub(super) fn add(&mut self, nanoseconds: i128) {
+        self.is_reordered |= nanoseconds < std::mem::replace(&mut self.added, nanoseconds);
         self.unsorted.push(Reverse(nanoseconds));
         if self.unsorted.len() > MOST_REORDERED {
             self.take_earliest();
@@ -110,7 +117,8 @@ impl RateMeter {
         let (rate @ (count, seconds), even) = self.last_fit?;
         let elapsed = (self.latest[2] - self.first) as f64 / SECOND as f64;
         let lacking = elapsed * f64::from(count) / f64::from(seconds) - (self.frames - 1) as f64;
-        let is_cut = even >= MOST_REORDERED as u64
+        let is_cut = self.is_reordered
+            && even >= MOST_REORDERED as u64
             && self.frames - even <= MOST_LEVELS
             && (0.0..=MOST_REORDERED as f64).contains(&lacking);
         (even == self.frames || is_cut).then_some(rate)

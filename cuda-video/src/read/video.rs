@@ -107,8 +107,8 @@ impl Video {
         self.index.timeline.duration()
     }
 
-    /// Frames a second: a usual rate if every frame's time fits it, and otherwise the mean. A stream
-    /// with no times has the rate that its headers give, or else 25.
+    /// Frames a second: a usual rate if every frame's time fits it, and otherwise the mean. A clip that was cut among its
+    /// B-frames keeps its rate. A stream with no times has the rate that its headers give, or else 25.
     pub fn frame_rate(&self) -> Ratio {
         self.index.timeline.rate()
     }

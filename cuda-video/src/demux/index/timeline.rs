@@ -22,6 +22,7 @@ pub(crate) struct Timeline {
     /// The rate that the container states. `usual_rate` spaces the frames that have no timestamps.
     stated_rate: Option<(u32, u32)>,
     usual_rate: (u32, u32),
+    is_reordered: bool,
     /// The last frame's nanoseconds, if the container states them.
     last_duration: Option<i128>,
     /// Fetching by index has no need of it, so it is worked out on first use.
@@ -42,6 +43,7 @@ impl Timeline {
         joints: Vec<usize>,
         stated_rate: Option<(u32, u32)>,
         usual_rate: Option<(u32, u32)>,
+        is_reordered: bool,
         last_duration: Option<i128>,
     ) -> Self {
         let usual_rate = usual_rate.unwrap_or(DEFAULT_RATE);
@@ -50,6 +52,7 @@ impl Timeline {
             joints,
             stated_rate,
             usual_rate,
+            is_reordered,
             last_duration,
             schedule: OnceLock::new(),
         }
@@ -75,6 +78,7 @@ impl Timeline {
             times[*start..end].chunk_by_mut(are_close).for_each(<[_]>::sort_unstable);
         }
         let mut meter = RateMeter::new(stated.or(Some(usual)));
+        meter.is_reordered = self.is_reordered;
         // The last frame whose own time could be used, as its timestamp, its number and its time.
         let (mut anchor, mut latest, mut gap) = ((UNTIMED, 0, 0u64), 0, 0);
         for (number, slot) in (0..).zip(&mut times) {

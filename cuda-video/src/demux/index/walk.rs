@@ -244,6 +244,7 @@ impl<'a> Walk<'a> {
                 joints,
                 self.demuxer.stated_rate(),
                 usual_rate,
+                !self.sightings.is_sorted_by_key(|it| it.picture),
                 last_duration,
             ),
             footprint: self.survey.footprint(),

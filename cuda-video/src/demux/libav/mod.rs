@@ -41,8 +41,8 @@ struct Libav {
     /// Finds damage in Matroska, which libavformat passes over without reporting.
     watch: Option<Watch>,
     last_dts: Option<i64>,
-    /// The latest packet's duration, in ticks. It is zero if that is unknown, or the packet is hidden.
-    duration: i64,
+    /// When the last picture so far is shown, in nanoseconds, and for how many ticks. Zero ticks mean unknown.
+    last_shown: Option<(i128, i64)>,
     /// Whether key frames are known only by libavformat's mark, and (`was_key`) whether the last packet had the mark.
     relies_on_marks: bool,
     was_key: bool,
@@ -119,7 +119,7 @@ fn open_tracks(input: &Input, wanted: Option<usize>) -> Parsed<(Vec<Track>, usiz
     let container = Libav {
         watch: is_watched.then(|| Watch::new(Reader::new(input))),
         last_dts: None,
-        duration: 0,
+        last_shown: None,
         relies_on_marks: input.is_seekable() && needs_key_marks,
         was_key: false,
         failure: None,
@@ -269,7 +269,9 @@ impl Container for Libav {
                 Showing::after(i128::from(ticks) * i128::from(num), den.try_into()?)?
             }
         };
-        self.duration = if matches!(showing, Showing::At(_)) { duration } else { 0 };
+        if let Showing::At(time) = showing {
+            self.last_shown = self.last_shown.max(Some((time, duration)));
+        }
         let is_key = flags & av::AV_PKT_FLAG_KEY != 0;
         Ok(Some(Entry {
             showing,
@@ -304,7 +306,7 @@ impl Container for Libav {
 
     fn last_duration(&self) -> Option<i128> {
         let av::AVRational { num, den } = self.time_base;
-        nanoseconds_in(i128::from(self.duration) * i128::from(num), den.try_into().ok()?).ok()
+        nanoseconds_in(i128::from(self.last_shown?.1) * i128::from(num), den.try_into().ok()?).ok()
     }
 
     fn unpacker(&self) -> Option<Unpacker> {

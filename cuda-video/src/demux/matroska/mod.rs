@@ -32,8 +32,11 @@ struct Matroska {
     elements: Elements,
     track: u64,
     unpacker: Unpacker,
-    /// The ticks that the track's latest block lasts for, if its group says.
+    /// The ticks at which the last picture so far is shown, and for how many if its group says.
+    last_shown: i128,
     duration: Option<u64>,
+    /// Whether that picture's block is the current one.
+    is_at_last: bool,
 }
 
 pub(super) fn open(reader: Reader, wanted: Option<usize>) -> Parsed<Opened> {
@@ -48,7 +51,14 @@ pub(super) fn open(reader: Reader, wanted: Option<usize>) -> Parsed<Opened> {
     Encoding::of(entry, CODEC_PRIVATE)?.undo(&mut private);
     let framings = vec![description::framing(entry, &private)?];
     let unpacker = Unpacker::new(framings, Encoding::of(entry, BLOCKS)?);
-    let file = Matroska { elements, track: *entry.track_number, unpacker, duration: None };
+    let file = Matroska {
+        elements,
+        track: *entry.track_number,
+        unpacker,
+        last_shown: i128::MIN,
+        duration: None,
+        is_at_last: false,
+    };
     Ok(Opened { tracks, chosen, container: Box::new(file) })
 }
 
@@ -93,33 +103,36 @@ fn video_entries(elements: &mut Elements) -> Parsed<Vec<TrackEntry>> {
 impl Container for Matroska {
     fn next(&mut self) -> Parsed<Option<Entry>> {
         let elements = &mut self.elements;
-        // A duration may come before its block or after it. The elements at first follow the latest block.
-        let (mut follows_block, mut early_duration) = (true, None);
-        loop {
+        // A group may have its duration before its block or after it.
+        let mut early_duration = None;
+        let duration = loop {
             let Some(id) = elements.next()? else {
                 return if elements.has_skipped { Err(DAMAGED_END.into()) } else { Ok(None) };
             };
             match id {
-                BlockGroup::ID => (follows_block, early_duration) = (false, None),
+                BlockGroup::ID => (self.is_at_last, early_duration) = (false, None),
                 BlockDuration::ID if elements.bytes_left()? <= size_of::<u64>() as u64 => {
                     let ticks = Some(*elements.body::<BlockDuration>()?);
-                    *if follows_block { &mut self.duration } else { &mut early_duration } = ticks;
+                    *if self.is_at_last { &mut self.duration } else { &mut early_duration } = ticks;
                 }
                 SimpleBlock::ID | Block::ID
                     if *VInt64::read_from(&mut elements.reader)? == self.track =>
                 {
-                    self.duration = early_duration.filter(|_| id == Block::ID);
-                    break;
+                    break early_duration.filter(|_| id == Block::ID);
                 }
                 _ => {}
             }
-        }
+        };
         let [high, low, flags] = elements.reader.array()?;
         if flags & LACING != 0 {
             return Err(for_ffmpeg("video in laced blocks"));
         }
         let ticks =
             i128::from(elements.cluster_ticks) + i128::from(i16::from_be_bytes([high, low]));
+        self.is_at_last = ticks >= self.last_shown && flags & INVISIBLE == 0;
+        if self.is_at_last {
+            (self.last_shown, self.duration) = (ticks, duration);
+        }
         let time =
             Showing::after(ticks.saturating_mul(elements.tick_nanoseconds.into()), NANOSECONDS)?;
         Ok(Some(Entry {

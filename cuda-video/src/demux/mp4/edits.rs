@@ -4,6 +4,8 @@ use mp4_atom::ElstEntry;
 
 use crate::demux::{Parsed, Showing, for_ffmpeg, nanoseconds_in};
 
+const ENDLESS: i128 = i128::MAX;
+
 pub(super) struct Edits {
     /// The parts that are shown, in order and with no overlap.
     parts: Vec<Part>,
@@ -47,7 +49,7 @@ impl Edits {
                 let is_endless = index + 1 == entries.len() && (grows || length == 0);
                 parts.push(Part {
                     start,
-                    end: if is_endless { i128::MAX } else { start + length },
+                    end: if is_endless { ENDLESS } else { start + length },
                     shown_at,
                 });
             }
@@ -56,7 +58,7 @@ impl Edits {
         if parts.is_empty() {
             parts.push(Part {
                 start: i64::MIN.into(),
-                end: i128::MAX,
+                end: ENDLESS,
                 shown_at: shown_at + i128::from(i64::MIN),
             });
         }
@@ -70,10 +72,11 @@ impl Edits {
         }
     }
 
-    /// How many nanoseconds are shown of a sample that starts at `ticks`, and lasts for `duration` more.
-    pub(super) fn shown_for(&self, ticks: i128, duration: i128) -> Option<i128> {
-        let end = self.part_at(ticks)?.end.min(ticks + duration);
-        nanoseconds_in(end - ticks, self.ticks_per_second).ok()
+    /// The nanoseconds from `ticks` to the end of its part, or of `duration` if that is sooner. None if neither is known.
+    pub(super) fn shown_for(&self, ticks: i128, duration: Option<i128>) -> Option<i128> {
+        let left =
+            Some(self.part_at(ticks)?.end).filter(|&end| end < ENDLESS).map(|end| end - ticks);
+        nanoseconds_in(left.into_iter().chain(duration).min()?, self.ticks_per_second).ok()
     }
 
     fn part_at(&self, ticks: i128) -> Option<&Part> {

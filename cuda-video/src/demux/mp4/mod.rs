@@ -13,8 +13,8 @@ use mp4_atom::{Elst, Matrix, Mdhd, Mvhd, Tkhd};
 use super::framing::Framing;
 use super::input::{KEPT_AT_START, cannot_go_back};
 use super::{
-    Container, Entry, NO_VIDEO, Opened, Parsed, Place, Reader, Track, Unpacker, explain, ratio,
-    track, unsupported,
+    Container, Entry, NO_VIDEO, Opened, Parsed, Place, Reader, Showing, Track, Unpacker, explain,
+    ratio, track, unsupported,
 };
 use boxes::Span;
 use edits::Edits;
@@ -45,7 +45,9 @@ struct Mp4 {
     fragments: Option<Fragments>,
     /// Samples that were looked up early, for the frame rate. An error waits its turn.
     ahead: VecDeque<crate::Result<Sample>>,
+    /// The latest sample that is stored, and the ticks of the latest that is shown.
     latest: Sample,
+    last_shown: Option<i128>,
     edits: Edits,
     unpacker: Unpacker,
 }
@@ -83,6 +85,7 @@ pub(super) fn open(mut file: Reader, wanted: Option<usize>) -> Parsed<Opened> {
         fragments,
         ahead: VecDeque::new(),
         latest: Sample::default(),
+        last_shown: None,
         edits,
         unpacker: Unpacker::new(framings, Default::default()),
     };
@@ -180,10 +183,14 @@ impl Container for Mp4 {
         let Some(sample @ Sample { offset, size, description, ticks, is_key, .. }) = next else {
             return Ok(None);
         };
+        let showing = self.edits.showing(ticks)?;
         self.latest = sample;
+        if matches!(showing, Showing::At(_)) {
+            self.last_shown = self.last_shown.max(Some(ticks));
+        }
         let detail = description.wrapping_sub(1).try_into().unwrap_or(u16::MAX);
         Ok(Some(Entry {
-            showing: self.edits.showing(ticks)?,
+            showing,
             is_key,
             place: Place { detail, ..Place::new(offset, size.into())? },
             listed_order: ticks.try_into().ok(),
@@ -198,8 +205,9 @@ impl Container for Mp4 {
     }
 
     fn last_duration(&self) -> Option<i128> {
-        // Some writers give a negative duration.
-        self.edits.shown_for(self.latest.ticks, self.latest.duration.cast_signed().into())
+        // Durations are steps in decoding, so only the last sample's can be its picture's. Some writers' are negative.
+        let (ticks, duration) = (self.last_shown?, self.latest.duration.cast_signed().into());
+        self.edits.shown_for(ticks, (self.latest.ticks == ticks).then_some(duration))
     }
 
     fn unpacker(&self) -> Option<Unpacker> {

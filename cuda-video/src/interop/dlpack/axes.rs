@@ -58,7 +58,9 @@ pub(super) fn readings(
 ) -> Vec<Reading> {
     let is_typed = |format: &&Format| data_type_of(**format) == data_type;
     // The name of an order of channels, such as RGB, serves for any type.
-    let is_alike = |it: &&Format| format.is_none_or(|named| named.planes() == it.planes());
+    let is_alike = |it: &&Format| {
+        format.is_none_or(|named| named.depth() == 8 && named.planes() == it.planes())
+    };
     let formats = match format.as_ref().filter(is_typed) {
         Some(named) => vec![named],
         None => INTERLEAVED.iter().filter(is_typed).filter(is_alike).collect(),

@@ -70,12 +70,18 @@ fn the_last_frame_lasts_as_long_as_the_container_says() {
     let gif =
         studio.ffmpeg("-f lavfi -i testsrc2=s=64x48:r=25 -frames:v 10 -final_delay 300", "a.gif");
     let even = studio.ffmpeg("-i a.gif -c:v libx264 -bf 0 -frames:v 10 -r 25", "even.mp4");
-    let hold = "-c copy -bsf:v setts=duration=if(eq(N\\,9)\\,3/TB\\,DURATION)";
+    let hold = "-c copy -bsf:v setts=pts=PTS:dts=DTS:duration=if(eq(N\\,9)\\,3/TB\\,DURATION)";
     let held = &format!("-i {} {hold}", even.display());
     let paused = "-f lavfi -i testsrc2=s=64x48:r=25 -frames:v 10 -c:v libx264 -fps_mode vfr \
                   -vf setpts=if(eq(N\\,9)\\,3/TB\\,PTS)";
     let mut clips = vec![(studio.ffmpeg(held, "held.mp4"), 3360)];
     clips.extend(["paused.mp4", "paused.mkv"].map(|name| (studio.ffmpeg(paused, name), 3040)));
+    // These end with B-frames, so the picture that is shown last is not stored last.
+    let reordered = "-c:v libx264 -bf 2 -b_strategy 0 -x264-params b-pyramid=0";
+    let source = studio.ffmpeg(&format!("-i a.gif -frames:v 10 -r 25 {reordered}"), "b.mp4");
+    let held = format!("-i {} {}", source.display(), hold.replace("9)", "7)"));
+    clips.push((studio.ffmpeg(&held, "held-b.mp4"), 3360));
+    clips.push((studio.ffmpeg(&format!("{paused} {reordered}"), "paused-b.mp4"), 3040));
     clips.extend(cfg!(feature = "ffmpeg").then_some((gif, 3360)));
     for (path, milliseconds) in clips {
         let (video, end) = (Video::open(&path).unwrap(), Duration::from_millis(milliseconds));
@@ -99,6 +105,10 @@ fn a_clip_that_is_cut_among_its_b_frames_keeps_its_rate() {
         // The 38th packet is the P-frame that is shown 41st.
         assert!((video.duration().as_secs_f64() - 41.0 / 30.0).abs() < 0.002, "{packets}, {name}");
     }
+    // With no B-frames, gaps at the end are the clip's own: 20 frames last as long as 28.
+    let thinned = "-c:v libx264 -bf 0 -vf select=lt(n\\,16)+not(mod(n\\,3)) -fps_mode vfr";
+    let video = Video::open(studio.clip(SIZE, thinned, "thinned.mp4")).unwrap();
+    assert_eq!(video.frame_rate().terms(), (125, 7));
 }
 
 #[test]

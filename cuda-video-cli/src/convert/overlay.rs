@@ -47,7 +47,9 @@ impl Overlay {
         let (location, plain) = (Location::new(&placement.path), Description::default());
         let input = Opened::new(&location, &plain, Default::default())
             .and_then(|opened| Input::new(opened, &plain, Purpose::Play, device))
-            .with_context(|| format!("cannot read the overlay {location}"))?;
+            .with_context(|| {
+                format!("cannot read the overlay {location}, to which no --in- option applies")
+            })?;
         anyhow::ensure!(
             !input.track().is_some_and(|track| track.has_separate_alpha),
             "the overlay {location} has its alpha in a stream of its own, which is not decoded"

@@ -317,7 +317,8 @@ fn read_ahead(mut opened: Opened, input: &Input) -> Parsed<(Opened, Ahead)> {
     Ok((opened, ahead))
 }
 
-fn read(container: &mut dyn Container, data: &mut Vec<u8>) -> Parsed<Option<Entry>> {
+/// Moves to the next packet, and puts its bytes in `data`.
+pub(super) fn read(container: &mut dyn Container, data: &mut Vec<u8>) -> Parsed<Option<Entry>> {
     data.clear();
     let Some(mut entry) = container.next()? else { return Ok(None) };
     container.load(&mut entry, data).map(|()| Some(entry))

@@ -206,6 +206,17 @@ impl Engine for Software {
         if self.hidden.len() > 2 * MOST_OVERTAKEN {
             self.hidden.pop_first();
         }
+        if self.codec != Codec::Mjpeg {
+            return self.exchange(Some(&packet));
+        }
+        // MJPEG's decoder reports a broken picture only by giving it up. Asked again, it gives what there is.
+        let earlier_events = self.events.len();
+        self.decoder.err_recognition = av::AV_EF_EXPLODE;
+        self.exchange(Some(&packet))?;
+        let Some(failure @ Event::Failed) = self.events.get_mut(earlier_events) else {
+            return Ok(());
+        };
+        (*failure, self.decoder.err_recognition) = (Event::Damaged { serial: picture.serial }, 0);
         self.exchange(Some(&packet))
     }
 

@@ -3,6 +3,7 @@
 mod description;
 mod file;
 mod network;
+mod prefetch;
 mod seek;
 
 use std::collections::VecDeque;
@@ -19,6 +20,7 @@ use super::{
 use crate::error::Error;
 use crate::libav::{self, Owned};
 use file::File;
+use prefetch::Prefetch;
 pub(super) use seek::Seeker;
 
 const CANNOT_READ: &str = "libavformat cannot read it";
@@ -54,7 +56,12 @@ struct Libav {
 
 pub(super) fn open(input: &Input, wanted: Option<usize>) -> Parsed<Opened> {
     let (tracks, chosen, container) = open_tracks(input, wanted)?;
-    Ok(Opened { tracks, chosen, container: Box::new(container) })
+    // A slow caller must not change the pictures' times. A live source's own thread reads at once.
+    let container: Box<dyn Container> = match container.file.format.use_wallclock_as_timestamps {
+        1 if !input.is_live => Box::new(Prefetch::start(container)?),
+        _ => Box::new(container),
+    };
+    Ok(Opened { tracks, chosen, container })
 }
 
 fn open_tracks(input: &Input, wanted: Option<usize>) -> Parsed<(Vec<Track>, usize, Libav)> {

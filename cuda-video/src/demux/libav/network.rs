@@ -90,7 +90,11 @@ pub(super) fn open(address: &Address) -> Parsed<(Owned<av::AVFormatContext>, Arc
         };
         av::av_dict_free(&mut options);
         let format = Owned::new(format, av::avformat_close_input);
-        libav::check(limit.explain(status)?, "it is not a stream that can be read")?;
+        let refusal = match address.url.scheme {
+            Scheme::Http => "it is not a stream of Motion JPEG or MPEG-TS",
+            _ => "it is not a stream that can be read",
+        };
+        libav::check(limit.explain(status)?, refusal)?;
         Ok((format?, limit))
     }
 }
@@ -122,7 +126,12 @@ impl Limit {
             (_, av::AVERROR_HTTP_NOT_FOUND) => {
                 (io::ErrorKind::NotFound, "the server has no such stream".to_owned())
             }
-            (_, LOWEST_ERRNO..0) if status != libav::AGAIN => {
+            // libavformat gives these two codes for reasons of its own, so the system's words for them mislead.
+            _ if status == av::AVERROR(av::EIO) => (
+                io::ErrorKind::Other,
+                "the host is unknown, or what it sent broke off or is not video".to_owned(),
+            ),
+            (_, LOWEST_ERRNO..0) if ![libav::AGAIN, av::AVERROR(av::EINVAL)].contains(&status) => {
                 return Err(io::Error::from_raw_os_error(-status));
             }
             _ => return Ok(status),

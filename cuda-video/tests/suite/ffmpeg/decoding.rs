@@ -394,3 +394,21 @@ fn an_hevc_picture_that_is_one_field_is_not_called_interlaced() {
         assert_eq!(orders.collect::<Vec<_>>(), [Some(FieldOrder::Progressive); FRAMES]);
     });
 }
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_jpeg_that_is_cut_off_is_damaged() {
+    let studio = Studio::new();
+    let pictures = packets_of(&studio.clip(SIZE, MJPEG, "a.mkv")).unwrap();
+    with_rig(|rig| {
+        let options = DecoderOptions::default();
+        let mut decoder =
+            Decoder::with_backend(&rig.gpu, Codec::Mjpeg, options, backend()).unwrap();
+        for (picture, parts) in pictures.iter().zip([1, 2, 1]) {
+            decoder.send(Packet::new(&picture.data[..picture.data.len() / parts], None)).unwrap();
+        }
+        decoder.flush().unwrap();
+        let damaged = std::iter::from_fn(|| decoder.receive()).map(|it| it.is_damaged());
+        assert_eq!(damaged.collect::<Vec<_>>(), [false, true, false]);
+    });
+}

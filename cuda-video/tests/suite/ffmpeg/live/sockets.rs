@@ -5,9 +5,10 @@ use std::net::{SocketAddr, TcpListener, TcpStream, UdpSocket};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 use std::{fs, thread};
 
-use cuda_video::decode::{LiveOptions, LiveSource, SourceState, Url, Which};
+use cuda_video::decode::{Demuxer, Input, LiveOptions, LiveSource, SourceState, Url, Which};
 
 use super::super::{HEVC, MJPEG, MPEG2, Studio, packets_of};
 use super::{
@@ -152,6 +153,51 @@ fn motion_jpeg_comes_by_http_with_a_password() {
         assert_eq!((first.info().width(), first.info().height()), (200, 148));
         assert!(first.timestamp().unwrap() < second.timestamp().unwrap());
     });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn motion_jpeg_is_timed_as_it_comes_and_not_as_it_is_taken() {
+    /// More than opening reads.
+    const PICTURES: usize = 60;
+    let studio = Studio::new();
+    let picture = packets_of(&studio.clip("200x148", MJPEG, "clip.mkv")).unwrap().remove(0).data;
+    let (tell, told) = mpsc::channel();
+    let address = serve(move |mut client| {
+        BufReader::new(&client)
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|it| !it.is_empty())
+            .count();
+        write!(
+            client,
+            "HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=next\r\n\r\n"
+        )?;
+        let head = format!(
+            "--next\r\nContent-Type: image/jpeg\r\nContent-Length: {}\r\n\r\n",
+            picture.len()
+        );
+        let part = [head.as_bytes(), &picture, b"\r\n"].concat();
+        // The server goes on until the client has gone.
+        let ending = (0..).try_for_each(|count| {
+            if count == 3 * PICTURES {
+                tell.send(()).unwrap();
+            }
+            client.write_all(&part).map(|()| thread::sleep(Duration::from_millis(5)))
+        });
+        tell.send(()).unwrap();
+        ending
+    });
+    let url = format!("http://{address}/").parse().unwrap();
+    let mut demuxer =
+        Demuxer::new(Input::url(&url, Default::default(), PATIENCE).unwrap(), None).unwrap();
+    told.recv_timeout(PATIENCE).unwrap();
+    let taken = std::time::UNIX_EPOCH.elapsed().unwrap();
+    for _ in 0..PICTURES {
+        assert!(demuxer.next_packet().unwrap().unwrap().timestamp.unwrap() < taken);
+    }
+    drop(demuxer);
+    told.recv_timeout(PATIENCE).unwrap();
 }
 
 #[test]

@@ -206,7 +206,12 @@ impl Engine for Software {
         if self.hidden.len() > 2 * MOST_OVERTAKEN {
             self.hidden.pop_first();
         }
-        if self.codec != Codec::Mjpeg {
+        // A field cannot be sent twice, as the decoder would take it for the next one.
+        let frame_height = self.decoder.height.cast_unsigned();
+        let is_field =
+            picture.sequence.visible.is_some_and(|it| it.height <= frame_height.div_ceil(2));
+        self.decoder.err_recognition = 0;
+        if self.codec != Codec::Mjpeg || is_field {
             return self.exchange(Some(&packet));
         }
         // MJPEG's decoder reports a broken picture only by giving it up. Asked again, it gives what there is.

@@ -276,10 +276,11 @@ impl Container for Libav {
                 Showing::after(i128::from(ticks) * i128::from(num), den.try_into()?)?
             }
         };
-        if let Showing::At(time) = showing {
-            self.last_shown = self.last_shown.max(Some((time, duration)));
-        }
         let is_key = flags & av::AV_PKT_FLAG_KEY != 0;
+        if let Showing::At(time) = showing {
+            // A key frame is shown after all that came before it, even if the clock goes back there.
+            self.last_shown = self.last_shown.filter(|_| !is_key).max(Some((time, duration)));
+        }
         Ok(Some(Entry {
             showing,
             is_key,

@@ -91,7 +91,10 @@ pub(super) fn open(address: &Address) -> Parsed<(Owned<av::AVFormatContext>, Arc
         av::av_dict_free(&mut options);
         let format = Owned::new(format, av::avformat_close_input);
         let refusal = match address.url.scheme {
-            Scheme::Http => "it is not a stream of Motion JPEG or MPEG-TS",
+            // That is how the lists above refuse another format, or a redirection to TLS.
+            Scheme::Http if status == av::AVERROR(av::EINVAL) => {
+                "it is not Motion JPEG or MPEG-TS over plain HTTP"
+            }
             _ => "it is not a stream that can be read",
         };
         libav::check(limit.explain(status)?, refusal)?;
@@ -129,7 +132,7 @@ impl Limit {
             // libavformat gives these two codes for reasons of its own, so the system's words for them mislead.
             _ if status == av::AVERROR(av::EIO) => (
                 io::ErrorKind::Other,
-                "the host is unknown, or what it sent broke off or is not video".to_owned(),
+                "the connection failed, or ended with no more video".to_owned(),
             ),
             (_, LOWEST_ERRNO..0) if ![libav::AGAIN, av::AVERROR(av::EINVAL)].contains(&status) => {
                 return Err(io::Error::from_raw_os_error(-status));

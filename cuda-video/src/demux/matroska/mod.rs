@@ -129,7 +129,7 @@ impl Container for Matroska {
         }
         let ticks =
             i128::from(elements.cluster_ticks) + i128::from(i16::from_be_bytes([high, low]));
-        self.is_at_last = ticks >= self.last_shown && flags & INVISIBLE == 0;
+        self.is_at_last = (ticks >= self.last_shown || flags & KEY != 0) && flags & INVISIBLE == 0;
         if self.is_at_last {
             (self.last_shown, self.duration) = (ticks, duration);
         }

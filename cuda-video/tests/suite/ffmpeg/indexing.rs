@@ -91,6 +91,20 @@ fn the_last_frame_lasts_as_long_as_the_container_says() {
 }
 
 #[test]
+#[cfg(feature = "ffmpeg")]
+#[ignore = "needs FFmpeg"]
+fn joined_streams_end_with_the_last_ones_frame() {
+    let studio = Studio::new();
+    let parts = [(1, 10), (25, 25)].map(|(rate, frames)| {
+        let pattern =
+            format!("-f lavfi -i testsrc2=s=64x48:r={rate} -frames:v {frames} -c:v libx264 -bf 0");
+        fs::read(studio.ffmpeg(&pattern, "part.ts")).unwrap()
+    });
+    let video = video_of(Input::bytes(parts.concat()), Damage::Fail).unwrap();
+    assert_eq!(video.duration(), Duration::from_secs(11));
+}
+
+#[test]
 #[ignore = "needs FFmpeg"]
 fn a_clip_that_is_cut_among_its_b_frames_keeps_its_rate() {
     let studio = Studio::new();

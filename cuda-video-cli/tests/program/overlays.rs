@@ -45,3 +45,14 @@ fn a_bad_overlay_is_named_and_none_is_overwritten() {
     folder
         .refuse("convert in.y4m a@b.png --frames 1 --overlay a@b.png@0,0", "another of the inputs");
 }
+
+#[test]
+fn hdr_is_drawn_once_the_input_has_a_transfer() {
+    let folder = folder();
+    folder.write("plain.y4m", y4m("W2 H1 Cmono", &[&[100; 2]]));
+    folder.write("black.y4m", y4m("W1 H1 Cmono XC=,16,,", &[&[0]]));
+    let command = "convert plain.y4m out.raw --overlay black.y4m@1,0";
+    folder.refuse(command, "no transfer tag; give the frame one, such as bt709");
+    folder.succeed(&format!("{command} --in-transfer bt709"));
+    assert_eq!(folder.read("out.raw"), [100, 0]);
+}

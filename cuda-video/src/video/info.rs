@@ -219,7 +219,7 @@ impl VideoInfo {
         let Tags { primaries, transfer, .. } = canvas.tags;
         if transfer.is_none() && self.tags.transfer.is_some_and(Transfer::is_hdr) {
             return Err(Error::invalid(
-                "cannot draw HDR into a part of a frame that has no transfer tag",
+                "cannot draw HDR into a part of a frame that has no transfer tag; give the frame one, such as bt709",
             ));
         }
         let mut light = Tags { primaries, transfer, ..Tags::default() };

@@ -75,6 +75,8 @@ def test_ctrl_c_interrupts_a_wait(output_of, call):
         file = Slow(open(clip, "rb").read())
         video = cv.Video(file, device=device)
         file.is_armed = True
+        # A background job starts with SIGINT ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
             {call}
         except KeyboardInterrupt:

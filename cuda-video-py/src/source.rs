@@ -10,7 +10,7 @@ use cuda_video::decode::{Damage, Demuxer, FileOptions, Input, Video};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyBytes, PyWeakrefProxy};
 
 use crate::error::{invalid, raise};
 
@@ -44,13 +44,13 @@ pub(crate) struct Opening {
 }
 
 impl Source {
-    /// From bytes, a binary file object or a path.
+    /// From bytes, a path, or a binary file object that the caller keeps alive.
     pub(crate) fn new(source: &Bound<'_, PyAny>) -> PyResult<Self> {
         if let Ok(bytes) = source.extract::<PyBackedBytes>() {
             return Ok(Self::Open(Input::bytes(bytes)));
         }
         match source.hasattr("seek")? {
-            true => Ok(Self::Open(Input::seekable(FileObject(source.clone().unbind())))),
+            true => Ok(Self::Open(Input::seekable(FileObject::new(source)))),
             false => source.extract().map(Self::Path),
         }
     }
@@ -91,6 +91,12 @@ impl Opening {
 struct FileObject(Py<PyAny>);
 
 impl FileObject {
+    /// Refers to `file` weakly if its type allows that. The collector cannot see a reference from here, so a file that
+    /// holds its own video would never be freed.
+    fn new(file: &Bound<'_, PyAny>) -> Self {
+        Self(PyWeakrefProxy::new(file).map_or_else(|_| file.clone(), Bound::into_any).unbind())
+    }
+
     fn call<T>(&self, work: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T>) -> io::Result<T> {
         let was_inside = IS_IN_FILE_OBJECT.replace(true);
         let outcome = Python::try_attach(|py| {

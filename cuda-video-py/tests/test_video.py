@@ -1,4 +1,5 @@
 import errno
+import gc
 import io
 import pickle
 import subprocess
@@ -7,7 +8,7 @@ import numpy
 import pytest
 
 import cuda_video
-from cuda_video import Video
+from cuda_video import Clips, Loader, Video
 
 
 def test_the_index_needs_no_device(clip):
@@ -37,6 +38,37 @@ def test_bytes_file_objects_and_pickles_give_the_same(clip, device, numbers):
     for source in (str(clip), clip.read_bytes(), io.BytesIO(clip.read_bytes())):
         video = pickle.loads(pickle.dumps(Video(source, device=device)))
         assert numbers(video.read([30], width=8)) == [30]
+
+
+@pytest.mark.parametrize(
+    "reader_of",
+    [Video, lambda file, device: Loader([file], Clips(1), width=8, height=8, device=device)],
+)
+def test_a_file_object_that_holds_its_own_reader_is_collected(clip, device, reader_of):
+    class Upload(io.BytesIO):
+        pass
+
+    file = Upload(clip.read_bytes())
+    file.reader = reader_of(file, device=device)
+    del file
+    gc.collect()
+    assert not any(type(it) is Upload for it in gc.get_objects())
+
+
+@pytest.mark.parametrize("slots", [(), ("__weakref__",)])
+def test_a_file_object_lives_as_long_as_what_reads_it(clip, device, numbers, slots):
+    class Remote:
+        __slots__ = ("read", "seek", "tell", *slots)
+
+        def __init__(self):
+            file = io.BytesIO(clip.read_bytes())
+            self.read, self.seek, self.tell = file.read, file.seek, file.tell
+
+    video = Video(Remote(), device=device)
+    batches = iter(Loader((Remote() for _ in range(9)), Clips(1), width=8, height=8, device=device))
+    gc.collect()
+    assert numbers(video.read([30], width=8)) == [30]
+    assert [batch.ids for batch in batches] == [[index] for index in range(9)]
 
 
 def test_a_pickle_opens_the_same_file_through_a_link(clip, tmp_path, monkeypatch):

@@ -112,6 +112,7 @@ class Loader:
             raise TypeError(f"a loader takes a list of files, not a {type(files).__name__}")
         if isinstance(labels, Mapping | set | frozenset):
             raise TypeError(f"labels are a list in the files' order, not a {type(labels).__name__}")
+        # This keeps file objects alive, as the native loader refers to them weakly.
         self._files = list(files)
         self._labels = range(len(self._files)) if labels is None else list(labels)
         if len(self._labels) != len(self._files):

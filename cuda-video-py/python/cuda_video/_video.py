@@ -49,6 +49,7 @@ class Video:
         if track is not None:
             require_count("track", track, 0)
         kept = Path(source).absolute() if isinstance(source, str | os.PathLike) else source
+        # This also keeps a file object alive, as the native video refers to it weakly.
         self._reopen = partial(Video, kept, device=device, track=track, damage=damage)
         try:
             self._native = _native.Video(source, Opening(track, damage))

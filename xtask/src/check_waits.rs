@@ -164,9 +164,10 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
 
     let _dir = sh.push_dir(&copy);
     // With the whole workspace's features, the dependencies are those that the tests have built.
+    // The `dev` profile skips optimising, which would take longer than these few tests.
     let build = Build::run(cmd!(
         sh,
-        "cargo test --quiet --no-run --workspace --test=suite --target-dir={target}"
+        "cargo test --quiet --no-run --profile=dev --workspace --test=suite --target-dir={target}"
     ))?;
     let (_, built) = build.executables("test").next().context("no test was built")?;
     cmd!(sh, "strip -o {program} {built}").quiet().run()?;

@@ -376,9 +376,8 @@ impl Converter {
             // them than `Memory::wrap` allows.
             return unsafe { self.launcher.launch(queue, &mut plan, uses) };
         }
-        let may_overlap = gpu.can_overlap() && queue.may_overlap();
         scale::launches(&tasks[0]).iter().try_for_each(|passes| {
-            let mut plan = self.scaler.plan(tasks, passes, gpu, may_overlap);
+            let mut plan = self.scaler.plan(tasks, passes, gpu, queue.expected_overlap());
             // SAFETY: this plan too writes only its tasks' samples, which `launch` has exclusively, and reads no more
             // around them than `Memory::wrap` allows.
             unsafe { self.launcher.launch(queue, &mut plan, uses.clone()) }

@@ -3,23 +3,24 @@
 //! A launch that does not overlap is a barrier: all the work before it ends before it starts, and so before any later
 //! launch starts. The stream remembers its last barrier, and the last work that was not one of our launches.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use super::fence::Ticket;
 
+#[derive(Default)]
 pub(super) struct Overlap {
     /// The ticket that was drawn just before the last barrier was queued. It is stored after the launch.
     barrier: AtomicU64,
     /// The ticket that was drawn after the last work that is not one of our launches. `u64::MAX` if other code can
     /// queue work on the stream unseen.
     interruption: AtomicU64,
+    /// How many launches there have been from the last barrier on, and in `earlier_train` from the one before it. Only
+    /// speed depends on these, so threads may lose one another's counts.
+    train: AtomicUsize,
+    earlier_train: AtomicUsize,
 }
 
 impl Overlap {
-    pub(super) fn new() -> Self {
-        Self { barrier: AtomicU64::new(0), interruption: AtomicU64::new(0) }
-    }
-
     /// Returns a ticket such that all the stream's earlier work ends before a launch queued now can start, or `None` if
     /// that launch must be a barrier.
     pub(super) fn horizon(&self) -> Option<Ticket> {
@@ -29,6 +30,17 @@ impl Overlap {
 
     pub(super) fn barrier_was_queued(&self, drawn_before: Ticket) {
         self.barrier.fetch_max(drawn_before.0, Ordering::AcqRel);
+        self.earlier_train.store(self.train.load(Ordering::Relaxed), Ordering::Relaxed);
+        self.train.store(1, Ordering::Relaxed);
+    }
+
+    pub(super) fn overlapping_launch_was_queued(&self) {
+        self.train.store(self.train.load(Ordering::Relaxed).saturating_add(1), Ordering::Relaxed);
+    }
+
+    /// How many launches have lately come between two barriers. A program that takes turns at three destinations has 3.
+    pub(super) fn usual_train(&self) -> usize {
+        self.train.load(Ordering::Relaxed).max(self.earlier_train.load(Ordering::Relaxed))
     }
 
     /// Makes the next launch a barrier.
@@ -39,5 +51,23 @@ impl Overlap {
     /// Makes every later launch a barrier.
     pub(super) fn forbid(&self) {
         self.interruption.store(u64::MAX, Ordering::Release);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_train_follows_the_program() {
+        let overlap = Overlap::default();
+        for length in [1, 40, 3, 1] {
+            for _ in 0..2 {
+                overlap.barrier_was_queued(Ticket::draw());
+                (1..length).for_each(|_| overlap.overlapping_launch_was_queued());
+            }
+            overlap.barrier_was_queued(Ticket::draw());
+            assert_eq!(overlap.usual_train(), length);
+        }
     }
 }

@@ -241,9 +241,9 @@ impl<'a> Queue<'a> {
         unsafe { self.launch_with(function, size, parameters, false) }
     }
 
-    /// Whether the next launch could overlap the last, if it were independent.
-    pub(crate) fn may_overlap(&self) -> bool {
-        self.overlap.and_then(Overlap::horizon).is_some()
+    /// How many launches the next is likely to share the GPU with, itself included.
+    pub(crate) fn expected_overlap(&self) -> usize {
+        self.overlap.map_or(0, Overlap::usual_train).max(1)
     }
 
     /// As [`launch`](Self::launch), but lets the kernel start before the stream's earlier launches end, if
@@ -265,7 +265,10 @@ impl<'a> Queue<'a> {
         let barrier = self.overlap.filter(|_| !overlaps).map(|it| (it, Ticket::draw()));
         // SAFETY: by this function's contract.
         unsafe { self.launch_with(function, size, parameters, overlaps) }?;
-        barrier.into_iter().for_each(|(overlap, ticket)| overlap.barrier_was_queued(ticket));
+        match barrier {
+            Some((overlap, ticket)) => overlap.barrier_was_queued(ticket),
+            None => self.overlap.into_iter().for_each(Overlap::overlapping_launch_was_queued),
+        }
         Ok(())
     }
 

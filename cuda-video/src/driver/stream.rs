@@ -131,7 +131,7 @@ impl Stream {
         Ok(Self(Arc::new(Shared {
             raw,
             owner: None,
-            overlap: Overlap::new(),
+            overlap: Overlap::default(),
             context: context.clone(),
         })))
     }
@@ -178,7 +178,7 @@ impl Stream {
             refuse_capture(&current, raw)?;
             RawStream::identify(context, &current, raw)?
         };
-        let overlap = Overlap::new();
+        let overlap = Overlap::default();
         overlap.forbid();
         Ok(Self(Arc::new(Shared {
             raw,
@@ -230,7 +230,13 @@ impl Stream {
     ///
     /// Only [the driver's](crate#errors).
     pub fn synchronize(&self) -> Result<()> {
-        self.queue()?.fence(Waiter::Cpu)?.wait()
+        let fence = {
+            let queue = self.queue()?;
+            // The next launch will have nothing to overlap, and should not be planned as if it had.
+            queue.interrupt();
+            queue.fence(Waiter::Cpu)?
+        };
+        fence.wait()
     }
 
     /// Runs `closure` once the work queued so far is done, or has failed. Later work does not wait.

@@ -29,12 +29,12 @@ pub(super) struct Changes {
 }
 
 impl Arrangement {
-    /// Arranges a launch. For a single task this allocates nothing.
+    /// Arranges a launch, for a GPU that so many `jobs` share. For a single task this allocates nothing.
     pub(super) fn new(
         tasks: &[Task<'_>],
         made: &Range<usize>,
         gpu: Gpu,
-        may_overlap: bool,
+        jobs: usize,
     ) -> (Self, Changes) {
         let (mut choices, passes) = (choices::of(tasks), pass_count(&tasks[0]));
         let indices: Vec<_> =
@@ -48,7 +48,7 @@ impl Arrangement {
         for (task, passes) in planned.clone().zip(geometries) {
             filtering::plan(task, passes, &mut choices);
         }
-        let budget = Budget::new(&mut choices, gpu, tasks.len(), may_overlap);
+        let budget = Budget::new(&mut choices, gpu, jobs);
         let geometries = [&mut first[..passes]].into_iter().chain(others.chunks_mut(passes));
         let (mut most, mut blocks_across) = (Needs::default(), 0);
         for (task, passes) in planned.zip(geometries) {
@@ -98,12 +98,12 @@ pub(super) struct Key {
     is_src_aligned: bool,
     dst_misalignments: [usize; 4],
     made: Range<usize>,
-    may_overlap: bool,
+    jobs: usize,
 }
 
 impl Key {
     #[inline]
-    pub(super) fn new(task: &Task<'_>, made: &Range<usize>, may_overlap: bool) -> Self {
+    pub(super) fn new(task: &Task<'_>, made: &Range<usize>, jobs: usize) -> Self {
         let &Task { src, dst, mapping, area, kind, filter, antialias, .. } = task;
         Self {
             mapping,
@@ -117,7 +117,7 @@ impl Key {
             is_src_aligned: src.is_aligned(),
             dst_misalignments: choices::misalignments(std::slice::from_ref(task)),
             made: made.clone(),
-            may_overlap,
+            jobs,
         }
     }
 }

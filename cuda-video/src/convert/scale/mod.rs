@@ -15,6 +15,7 @@ use crate::program::abi::{Pass, ScaleChoices, ScaleJob, ScaleParameter};
 use crate::program::{Cache, Gpu, Jobs, Plan, SCALE};
 use crate::sync::Mutex;
 use arrangement::{Arrangement, Changes, Key};
+use tuning::TUNING;
 
 const MAX_ARRANGEMENTS: usize = 8;
 
@@ -34,20 +35,23 @@ pub(super) fn launches(task: &Task<'_>) -> &'static [Range<usize>] {
 pub(super) struct Planner(Mutex<Cache<Key, Arrangement, MAX_ARRANGEMENTS>>);
 
 impl Planner {
-    /// Plans one launch for tasks of one kind. `made` is its range of passes, from [`launches`]. `may_overlap` says
-    /// whether the launch is likely to share the GPU with others.
+    /// Plans one launch for tasks of one kind. `made` is its range of passes, from [`launches`]. `overlap` is how
+    /// many single launches are likely to share the GPU.
     pub(super) fn plan<'t, 'a>(
         &self,
         tasks: &'t [Task<'a>],
         made: &Range<usize>,
         gpu: Gpu,
-        may_overlap: bool,
+        overlap: usize,
     ) -> Plan<ScaleChoices, ScaleParameter, impl Jobs<ScaleParameter> + use<'t, 'a>> {
-        let arrange = || Arrangement::new(tasks, made, gpu, may_overlap);
+        // A batch is always a barrier.
+        let jobs = match tasks.len() {
+            1 => overlap.min(TUNING.overlapping_launches),
+            jobs => jobs,
+        };
+        let arrange = || Arrangement::new(tasks, made, gpu, jobs);
         let (Arrangement { choices, first, size }, changes) = match tasks {
-            [task] => {
-                (self.recall(Key::new(task, made, may_overlap), || arrange().0), Changes::default())
-            }
+            [task] => (self.recall(Key::new(task, made, jobs), || arrange().0), Changes::default()),
             _ => arrange(),
         };
         let (passes, is_recoloured) = (pass_count(&tasks[0]), choices.colour.src_transfers != 0);

@@ -44,12 +44,7 @@ impl Needs {
 
 impl Budget {
     /// Chooses the slots per lane and the blocks per multiprocessor. `choices` must have its `slot_taps` already.
-    pub(super) fn new(
-        choices: &mut ScaleChoices,
-        gpu: Gpu,
-        jobs: usize,
-        may_overlap: bool,
-    ) -> Self {
+    pub(super) fn new(choices: &mut ScaleChoices, gpu: Gpu, jobs: usize) -> Self {
         let fixed = size_of::<ScaleJob>().next_multiple_of(LINE as usize) as u32;
         let block_bytes = |blocks: u32| {
             (gpu.shared_bytes / blocks - Gpu::RESERVED_SHARED_BYTES - fixed).cast_signed()
@@ -64,7 +59,6 @@ impl Budget {
         }
         choices.gpu = gpu.choices(blocks);
 
-        let jobs = if may_overlap { jobs.max(TUNING.overlapping_launches) } else { jobs };
         Self {
             block_bytes: block_bytes(blocks),
             most_block_bytes: gpu.block_shared_bytes - fixed,

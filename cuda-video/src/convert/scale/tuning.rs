@@ -32,7 +32,7 @@ pub(super) struct Tuning {
     pub(super) least_chunk_rows: i32,
     /// What it costs to start a run, in source rows.
     pub(super) start_rows: f32,
-    /// How many single launches are taken to share the GPU, where they can overlap.
+    /// The most single launches that are taken to share the GPU.
     pub(super) overlapping_launches: usize,
 }
 

@@ -281,10 +281,11 @@ impl Surfaces {
     fn unmap(&mut self) -> Result<()> {
         let Some(Mapped { address, .. }) = self.mapped else { return Ok(()) };
         self.stream.synchronize()?;
-        self.mapped = None;
         let Nvdec { api, context } = &self.nvdec;
+        let current = context.enter()?;
+        self.mapped = None;
         // SAFETY: the picture is mapped, and the copy from it is over.
-        unsafe { cuvid!(context.enter()?, api, cuvidUnmapVideoFrame64(self.handle.0, address)) }
+        unsafe { cuvid!(current, api, cuvidUnmapVideoFrame64(self.handle.0, address)) }
     }
 
     /// Fails if `surface` is out of range, as the parser may still count on more surfaces after a refused sequence.
@@ -299,11 +300,18 @@ impl Surfaces {
 
 impl Drop for Surfaces {
     fn drop(&mut self) {
-        // If the copy cannot be waited for, the decoder leaks rather than vanish under it.
-        log(self.unmap().and_then(|()| {
-            let Nvdec { api, context } = &self.nvdec;
-            // SAFETY: nothing is mapped, and the handle is not used again.
-            unsafe { cuvid!(context.enter()?, api, cuvidDestroyDecoder(self.handle.0)) }
-        }));
+        let Nvdec { api, context } = &self.nvdec;
+        context.release(|current| {
+            if let Some(Mapped { address, .. }) = self.mapped {
+                // Both waits fail only if the context is lost, with the decoder in it.
+                self.stream.synchronize().or_else(|_| context.synchronize())?;
+                // SAFETY: the picture is mapped, and the copy from it is over.
+                log(unsafe {
+                    cuvid!(current, api, cuvidUnmapVideoFrame64(self.handle.0, address))
+                });
+            }
+            // SAFETY: no copy reads its surfaces, and the handle is not used again.
+            unsafe { cuvid!(current, api, cuvidDestroyDecoder(self.handle.0)) }
+        });
     }
 }

@@ -34,8 +34,8 @@ pub(crate) fn detached<T: Send>(
     py: Python<'_>,
     work: impl FnOnce() -> cuda_video::Result<T> + Send,
 ) -> PyResult<T> {
-    let outcome = py.detach(work);
-    match source::take_exception() {
+    let (outcome, exception) = source::catching(|| py.detach(work));
+    match exception {
         // Such as `KeyboardInterrupt`, which is no fault of the file.
         Some(interruption) if !interruption.is_instance_of::<PyException>(py) => Err(interruption),
         cause => outcome.map_err(raise).inspect_err(|error| error.set_cause(py, cause)),

@@ -16,7 +16,9 @@ use crate::error::{invalid, raise};
 
 thread_local! {
     static IS_IN_FILE_OBJECT: Cell<bool> = const { Cell::new(false) };
-    /// The latest that a file object's method has raised.
+    /// Whether Python calls us on this thread. A worker of ours would never take its `EXCEPTION`, and that holds the file.
+    static IS_CALLER: Cell<bool> = const { Cell::new(false) };
+    /// The latest exception that a file object's method has raised.
     static EXCEPTION: Cell<Option<PyErr>> = const { Cell::new(None) };
 }
 
@@ -25,8 +27,12 @@ pub(crate) fn is_in_file_object() -> bool {
     IS_IN_FILE_OBJECT.get()
 }
 
-pub(crate) fn take_exception() -> Option<PyErr> {
-    EXCEPTION.take()
+/// Runs `work`, and also returns the last exception that a file object raised meanwhile on this thread.
+pub(crate) fn catching<T>(work: impl FnOnce() -> T) -> (T, Option<PyErr>) {
+    let was_caller = IS_CALLER.replace(true);
+    let outcome = work();
+    IS_CALLER.set(was_caller);
+    (outcome, EXCEPTION.take())
 }
 
 /// A file is opened only when it is read, as a loader may have millions.
@@ -105,7 +111,7 @@ impl FileObject {
                     true => io::Error::new(io::ErrorKind::OutOfMemory, error.to_string()),
                     false => io::Error::other(error.to_string()),
                 };
-                EXCEPTION.set(Some(error));
+                EXCEPTION.set(IS_CALLER.get().then_some(error));
                 failure
             })
         });

@@ -55,6 +55,24 @@ def test_a_file_object_that_holds_its_own_reader_is_collected(clip, device, read
     assert not any(type(it) is Upload for it in gc.get_objects())
 
 
+def test_a_file_object_that_failed_is_collected(clip, device):
+    class Failing(io.BytesIO):
+        is_broken = False
+
+        def read(self, size):
+            if self.is_broken:
+                raise ConnectionError("gone")
+            return super().read(size)
+
+    file = Failing(clip.read_bytes())
+    video, file.is_broken = Video(file, device=device), True
+    with pytest.raises(cuda_video.InputError, match="ConnectionError: gone"):
+        video.read([30], width=8, height=8)
+    del file, video
+    gc.collect()
+    assert not any(type(it) is Failing for it in gc.get_objects())
+
+
 @pytest.mark.parametrize("slots", [(), ("__weakref__",)])
 def test_a_file_object_lives_as_long_as_what_reads_it(clip, device, numbers, slots):
     class Remote:

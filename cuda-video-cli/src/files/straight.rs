@@ -81,13 +81,15 @@ impl Walkable for Straight {
         if is_anchor {
             self.anchor = Anchor { timestamp, index: self.count, time: start };
         }
-        // The last frame is taken to last as long as the one before.
+        // Unless the container says otherwise, the last frame lasts as long as the one before.
         let usual =
             Some(start - self.time).filter(|gap| !gap.is_zero()).unwrap_or(self.rate.time_of(1));
         (self.count, self.time) = (self.count + 1, start);
         self.upcoming = self.looks_ahead.then(|| self.file.next()).flatten();
         let next = self.upcoming.as_ref().and_then(|it| it.as_ref().ok()).map(Frame::timestamp);
-        let end = next.map_or(start.saturating_add(usual), |next| self.time_of(next).0);
+        let stated = self.file.last_duration().filter(|_| !self.ignores_timestamps);
+        let own_end = start.saturating_add(stated.unwrap_or(usual));
+        let end = next.map_or(own_end, |next| self.time_of(next).0);
         Ok(Some(start..end))
     }
 

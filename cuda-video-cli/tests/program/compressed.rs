@@ -179,6 +179,18 @@ mod ffmpeg {
 
         #[test]
         #[ignore = "needs FFmpeg"]
+        fn a_held_last_frame_is_repeated_from_a_pipe_as_from_a_file() {
+            let folder = Folder::new();
+            ffmpeg(&folder, "-f lavfi -i testsrc2=s=64x64:r=5:d=1 -final_delay 300 a.gif");
+            folder.succeed("convert a.gif file.rgb --format rgb --fps 5");
+            folder.pipe("convert - pipe.rgb --format rgb --fps 5", &folder.read("a.gif"));
+            // Four frames of a fifth of a second, and one of three seconds.
+            let frames = ["file.rgb", "pipe.rgb"].map(|it| folder.read(it).len() / (64 * 64 * 3));
+            assert_eq!(frames, [19; 2]);
+        }
+
+        #[test]
+        #[ignore = "needs FFmpeg"]
         fn reading_on_past_a_cut_says_why_the_frames_ended() {
             let folder = Folder::new();
             ffmpeg(&folder, &format!("{PATTERN} -g 1 a.mkv"));

@@ -21,6 +21,8 @@ pub(crate) struct Recipe {
     pub(crate) is_indexed: bool,
     /// How many threads libavcodec uses. Zero means one for each core.
     pub(crate) cpu_threads: usize,
+    /// For MJPEG, how many whole pictures a packet has unless it is cut off.
+    pub(super) jpegs_per_packet: Option<usize>,
     #[cfg(feature = "ffmpeg")]
     pub(super) setup: Setup,
 }
@@ -62,6 +64,7 @@ impl Recipe {
             forced,
             is_indexed: false,
             cpu_threads: 0,
+            jpegs_per_packet: (codec == Codec::Mjpeg).then_some(1),
             #[cfg(feature = "ffmpeg")]
             setup: Setup::default(),
         }
@@ -79,6 +82,7 @@ impl Recipe {
             colour: plain
                 .colour
                 .or(demuxer.track().colour().with_aspect(demuxer.track().pixel_aspect)),
+            jpegs_per_packet: demuxer.jpegs_per_packet,
             #[cfg(feature = "ffmpeg")]
             setup: Setup::of(demuxer)?,
             ..plain

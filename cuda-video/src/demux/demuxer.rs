@@ -54,6 +54,8 @@ pub struct Demuxer {
     /// The order of MJPEG's fields, if only its first picture gives that.
     #[cfg(feature = "ffmpeg")]
     pub(crate) field_order: Option<crate::FieldOrder>,
+    /// For MJPEG, how many whole pictures a packet has unless it is cut off.
+    pub(crate) jpegs_per_packet: Option<usize>,
 }
 
 impl Demuxer {
@@ -114,6 +116,10 @@ impl Demuxer {
                 headers::jpeg::field_order(data, height)
                     .filter(|_| codec == Codec::Mjpeg && !is_stated)
             }),
+            jpegs_per_packet: (tracks[chosen].codec == Codec::Mjpeg).then(|| {
+                let data = packets.iter().flatten().map(|(_, data)| &data[..]);
+                headers::jpeg::usual_pictures(data.filter(|it| !it.is_empty()))
+            }),
             input,
             tracks,
             chosen,
@@ -138,7 +144,8 @@ impl Demuxer {
     }
 
     /// Frames a second, by all the frames' times: the stated rate or a usual one if each
-    /// time fits that within a millisecond, and otherwise the mean. A clip that was cut among its B-frames keeps its rate.
+    /// time fits that within a millisecond, and otherwise the mean. A clip that was cut among its B-frames, after 16
+    /// frames or more, keeps its rate.
     ///
     /// The first call goes through the whole index, or through the file if it has none. A
     /// [stream](Input::stream) has only [the rate at its start](Track::frame_rate).
@@ -189,6 +196,12 @@ impl Demuxer {
             self.ahead.clear();
         }
         packet.map(Some).map_err(explain)
+    }
+
+    /// How long the last frame is shown, if the last packet has been read and the container says.
+    pub(crate) fn last_duration(&self) -> Option<Duration> {
+        let nanoseconds = self.container.last_duration().filter(|&it| self.has_ended && it > 0)?;
+        duration_of(nanoseconds).ok()
     }
 
     pub(crate) fn is_seekable(&self) -> bool {

@@ -159,6 +159,13 @@ impl VideoFile {
         self.frames.backend
     }
 
+    /// How long the last frame is shown, if the frames have ended and the container says. Every other frame lasts until
+    /// the next one's timestamp.
+    pub fn last_duration(&self) -> Option<Duration> {
+        let Sequential { splitter, has_ended, losses, .. } = &self.frames;
+        splitter.demuxer.last_duration().filter(|_| *has_ended && losses.early_end.is_none())
+    }
+
     /// What has been lost so far. Iterate [by reference](Iterator::by_ref) to ask at the end.
     pub fn losses(&self) -> &Losses {
         &self.frames.losses

@@ -102,13 +102,13 @@ impl Video {
         self.index.frames.len()
     }
 
-    /// From its first frame to the end of its last.
+    /// The time from its first frame to the end of its last.
     pub fn duration(&self) -> Duration {
         self.index.timeline.duration()
     }
 
     /// Frames a second: a usual rate if every frame's time fits it, and otherwise the mean. A clip that was cut among its
-    /// B-frames keeps its rate. A stream with no times has the rate that its headers give, or else 25.
+    /// B-frames, after 16 frames or more, keeps its rate. A stream with no times has the rate that its headers give, or else 25.
     pub fn frame_rate(&self) -> Ratio {
         self.index.timeline.rate()
     }

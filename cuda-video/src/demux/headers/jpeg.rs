@@ -1,9 +1,11 @@
-//! The segments at the start of a JPEG picture (ITU-T T.81, annex B).
+//! The segments of a JPEG picture (ITU-T T.81, annex B).
 
 use super::{Headers, Picture};
 use crate::video::{FieldOrder, Range, Rect};
 
 const BASELINE: u8 = 0xc0;
+const START_OF_IMAGE: u8 = 0xd8;
+const END_OF_IMAGE: u8 = 0xd9;
 const SCAN: u8 = 0xda;
 const APPLICATION_0: u8 = 0xe0;
 const APPLICATION_1: u8 = 0xe1;
@@ -16,9 +18,41 @@ pub(super) fn scan(headers: &mut Headers, data: &[u8]) -> Picture {
     headers.sequence.visible = baseline_size(data);
     headers.sequence.beyond_nvdec = match headers.sequence.visible {
         None => Some("JPEG other than baseline YCbCr"),
-        Some(_) => polarity(data).map(|_| "interlaced MJPEG"),
+        Some(_) if polarity(data).is_some() || whole_pictures(data) > 1 => Some("interlaced MJPEG"),
+        Some(_) => None,
     };
     Picture { is_reference: false, ..Picture::key_if(true) }
+}
+
+/// How many pictures of a packet reach their end marker: one, or two fields of the same size.
+pub(crate) fn whole_pictures(packet: &[u8]) -> usize {
+    let Some(rest) = after_picture(packet) else { return 0 };
+    let second = memchr::memmem::find(rest, &[0xff, START_OF_IMAGE]).map(|at| &rest[at..]);
+    let second = second.filter(|it| baseline_size(it) == baseline_size(packet));
+    1 + usize::from(second.and_then(after_picture).is_some())
+}
+
+/// How many whole pictures a stream's packets should have, by its first few. Some cameras never write an end marker.
+pub(in crate::demux) fn usual_pictures<'a>(packets: impl Iterator<Item = &'a [u8]>) -> usize {
+    // The added 1 decides for a lone picture that is cut off.
+    let mut counts: Vec<_> = packets.take(5).map(whole_pictures).chain([1]).collect();
+    counts.sort_unstable();
+    counts[counts.len() / 2]
+}
+
+/// What follows the first picture's end marker. Segments are stepped over, as a thumbnail in one has its own marker.
+fn after_picture(mut data: &[u8]) -> Option<&[u8]> {
+    loop {
+        data = &data[memchr::memchr(0xff, data)? + 1..];
+        match *data {
+            [END_OF_IMAGE, ref rest @ ..] => return Some(rest),
+            // Restart markers and the start marker have no length.
+            [BASELINE..=0xcf | SCAN..=COMMENT, high, low, ..] => {
+                data = data.get(1 + usize::from(u16::from_be_bytes([high, low]))..)?;
+            }
+            _ => {}
+        }
+    }
 }
 
 /// Which field comes first, if the picture is one field of a frame of this `height`.

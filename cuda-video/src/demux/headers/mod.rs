@@ -9,7 +9,7 @@ mod av1;
 mod bits;
 mod h264;
 mod hevc;
-pub(super) mod jpeg;
+pub(crate) mod jpeg;
 mod mpeg;
 pub(super) mod nal;
 mod order;

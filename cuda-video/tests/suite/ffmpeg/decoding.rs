@@ -354,61 +354,11 @@ fn mjpeg_has_the_range_that_its_comment_gives() {
 
 #[test]
 #[ignore = "needs FFmpeg"]
-fn mjpegs_fields_go_where_their_marks_say() {
-    const PACKET_BYTES: usize = 32 * 32;
-    let studio = Studio::new();
-    let field = |colour: &str, polarity: u8| {
-        let flat = format!("-f lavfi -i color={colour}:s=32x16 -frames:v 1 -pix_fmt yuvj422p");
-        let plain = fs::read(studio.ffmpeg(&flat, "field.jpg")).unwrap();
-        [&plain[..2], b"\xff\xe0\0\x07AVI1", &[polarity], &plain[2..]].concat()
-    };
-    let (top, bottom) = (field("black", 1), field("white", 2));
-    with_rig(|rig| {
-        for (fields, order) in
-            [([&top, &bottom], FieldOrder::TopFirst), ([&bottom, &top], FieldOrder::BottomFirst)]
-        {
-            // FFmpeg writes no such file, so it is given the packet as a grey picture, and the codec is then renamed.
-            let mut packet = fields.map(Vec::as_slice).concat();
-            assert!(packet.len() <= PACKET_BYTES);
-            packet.resize(PACKET_BYTES, 0);
-            studio.write("packet.raw", packet);
-            let wrap = "-f rawvideo -pix_fmt gray -s 32x32 -i packet.raw -c copy -tag:v Y800";
-            let mut bytes = fs::read(studio.ffmpeg(wrap, "a.avi")).unwrap();
-            while let Some(at) = bytes.windows(4).position(|it| it == b"Y800") {
-                bytes[at..at + 4].copy_from_slice(b"MJPG");
-            }
-            let (frames, error) = read(rig, Input::bytes(bytes), Default::default());
-            assert_eq!((frames[0].info().tags().field_order, error), (Some(order), None));
-            assert_eq!([0, 32].map(|at| planar(&frames[0])[at]), [0, 255], "{order}");
-        }
-    });
-}
-
-#[test]
-#[ignore = "needs FFmpeg"]
 fn an_hevc_picture_that_is_one_field_is_not_called_interlaced() {
     let studio = Studio::new();
     let path = studio.clip(SIZE, &format!("{HEVC}:interlace=tff"), "a.h265");
     with_rig(|rig| {
         let orders = check_file(rig, &path, 0).into_iter().map(|it| it.info().tags().field_order);
         assert_eq!(orders.collect::<Vec<_>>(), [Some(FieldOrder::Progressive); FRAMES]);
-    });
-}
-
-#[test]
-#[ignore = "needs FFmpeg"]
-fn a_jpeg_that_is_cut_off_is_damaged() {
-    let studio = Studio::new();
-    let pictures = packets_of(&studio.clip(SIZE, MJPEG, "a.mkv")).unwrap();
-    with_rig(|rig| {
-        let options = DecoderOptions::default();
-        let mut decoder =
-            Decoder::with_backend(&rig.gpu, Codec::Mjpeg, options, backend()).unwrap();
-        for (picture, parts) in pictures.iter().zip([1, 2, 1]) {
-            decoder.send(Packet::new(&picture.data[..picture.data.len() / parts], None)).unwrap();
-        }
-        decoder.flush().unwrap();
-        let damaged = std::iter::from_fn(|| decoder.receive()).map(|it| it.is_damaged());
-        assert_eq!(damaged.collect::<Vec<_>>(), [false, true, false]);
     });
 }

@@ -24,6 +24,7 @@ mod loader;
 #[cfg(feature = "ffmpeg")]
 mod media;
 #[cfg(feature = "ffmpeg")]
+mod motion_jpeg;
 mod peaks;
 mod quirks;
 #[cfg(feature = "ffmpeg")]

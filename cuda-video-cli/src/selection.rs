@@ -49,13 +49,13 @@ impl Selection {
         self.every.is_some() || self.fps.is_some() || !self.select.is_empty()
     }
 
-    /// From one frame that it takes to the next, if that is always the same.
+    /// The step in index between the frames that it takes, if that is constant.
     pub(crate) fn step(&self) -> Option<u64> {
         (self.fps.is_none() && self.select.is_empty())
             .then(|| self.every.map_or(1, NonZeroU64::get))
     }
 
-    /// Without `--frames`.
+    /// The same selection without `--frames`.
     pub(crate) fn unlimited(&self) -> Self {
         Self { frames: None, ..self.clone() }
     }
@@ -73,7 +73,7 @@ impl Selection {
         self.duration.is_some() || self.most_frames().is_some()
     }
 
-    /// That of `--frames`.
+    /// The most frames that `--frames` allows.
     pub(crate) fn limit(&self) -> u64 {
         self.frames.map_or(u64::MAX, NonZeroU64::get)
     }

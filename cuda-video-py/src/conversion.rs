@@ -23,7 +23,7 @@ pub(crate) struct Conversion {
     std: [f32; 3],
 }
 
-/// By NumPy's names.
+/// The data types of a tensor, under NumPy's names.
 pub(crate) const DATA_TYPES: [(&str, DataType); 3] =
     [("float32", DataType::F32), ("float16", DataType::F16), ("uint8", DataType::U8)];
 

@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 /// One CUDA release's runtime and NVRTC wheels for x86-64 Linux.
 pub(crate) struct Release {
     pub(crate) version: &'static str,
-    /// In the syntax of pip's requirements files.
+    /// The wheels, in the syntax of pip's requirements files.
     requirements: &'static str,
     /// The folders inside the wheels that hold `include` and `lib`.
     roots: &'static [&'static str],

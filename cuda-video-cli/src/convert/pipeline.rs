@@ -51,7 +51,7 @@ enum Supply {
 /// What is done with each frame.
 pub(super) struct Work {
     pub(super) options: ConvertOptions,
-    /// For one picture, if the output is an array.
+    /// The tensor of one picture, if the output is an array.
     pub(super) tensor: Option<TensorInfo>,
     pub(super) overlays: Vec<Overlay>,
     /// The cores that this input may use for compressing pictures.

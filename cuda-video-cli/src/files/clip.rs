@@ -25,7 +25,7 @@ impl Clip {
         kept.overridden(Tags { field_order, ..Tags::default() })
     }
 
-    /// With these tags in place of its own.
+    /// The same clip, with these tags in place of its own.
     pub(crate) fn overridden(self, tags: Tags) -> cuda_video::Result<Self> {
         Ok(Self { info: self.info.with_tags(tags.or(self.info.tags()))?, ..self })
     }

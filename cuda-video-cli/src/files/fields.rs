@@ -19,7 +19,7 @@ pub(crate) struct Deinterlacing {
 }
 
 impl Deinterlacing {
-    /// For each interlaced frame.
+    /// How many pictures each interlaced frame gives.
     pub(super) fn pictures(self) -> u32 {
         if self.rate == FieldRate::Field { 2 } else { 1 }
     }
@@ -29,7 +29,7 @@ pub(super) struct Fields {
     asked: Deinterlacing,
     deinterlacer: Deinterlacer,
     stream: Stream,
-    /// From a first field to a second.
+    /// The time from a frame's first field to its second.
     period: Duration,
     /// For each picture that the deinterlacer owes, the times at which it is to be given.
     owed: VecDeque<Vec<Duration>>,

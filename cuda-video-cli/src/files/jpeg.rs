@@ -26,7 +26,7 @@ const LIMITED_RANGE: &[u8] = b"\xff\xfe\x00\x0cCS=ITU601";
 /// Each block of 8×8 takes at least a bit.
 const MOST_PIXELS_PER_BYTE: usize = 8 * 64;
 
-/// Those that are written.
+/// The formats that are written as they are.
 pub(super) const FORMATS: [Format; 4] = [Format::I420, Format::Y42b, Format::Y444, Format::Gray8];
 
 /// What every reader takes a JPEG's samples for.

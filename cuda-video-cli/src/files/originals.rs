@@ -16,7 +16,7 @@ use super::pattern::Pattern;
 pub(crate) struct Originals {
     hasher: BuildHasherDefault<DefaultHasher>,
     hashes: HashSet<u64>,
-    /// Those of a run's other inputs.
+    /// The files of the run's other inputs.
     pub(super) others: Option<Arc<Self>>,
 }
 

@@ -135,7 +135,7 @@ impl Packed {
             || read_line(&mut self.reader)?.strip_suffix(b"\n") == Some(y4m::FRAME.as_bytes()))
     }
 
-    /// With the marker that it usually has.
+    /// A frame's size in the file, with Y4M's shortest marker.
     fn frame_bytes(&self) -> u64 {
         (self.layout.size() + if self.kind == Kind::Y4m { y4m::FRAME.len() + 1 } else { 0 }) as u64
     }

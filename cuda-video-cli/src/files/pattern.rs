@@ -33,7 +33,7 @@ impl Pattern {
         })
     }
 
-    /// With its fixed parts changed.
+    /// The same pattern, with `change` applied to the text around its number.
     pub(super) fn map(&self, change: impl Fn(&str) -> String) -> Self {
         let [folder, before, after] =
             [&*self.folder.to_string_lossy(), &self.before, &self.after].map(change);

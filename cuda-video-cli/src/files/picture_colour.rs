@@ -15,7 +15,7 @@ const PRIMARIES_TOLERANCE: f64 = 0.003;
 /// Of light, from 0 to 1: half an 8-bit code near white.
 const CURVE_TOLERANCE: f32 = 0.004;
 
-/// From a value to its light, both from 0 to 1.
+/// Maps a value to its light, both from 0 to 1.
 type Curve = fn(f32) -> f32;
 
 const CURVES: [(Transfer, Curve); 6] = [

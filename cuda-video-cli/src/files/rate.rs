@@ -15,7 +15,7 @@ pub(crate) trait Rate: Copy {
     /// How many frames begin before `time`.
     fn frames_before(self, time: Duration) -> u64;
 
-    /// That of every `step`th frame.
+    /// The rate that is left when only every `step`th frame is taken.
     fn divided(self, step: u64) -> Self;
 }
 

@@ -107,7 +107,7 @@ impl Staging {
         Ok(())
     }
 
-    /// With no links in it.
+    /// The target's path, with the links in its folder's path resolved.
     fn resolved(&self, target: &Path) -> PathBuf {
         self.parent.join(target.file_name().unwrap_or_default())
     }

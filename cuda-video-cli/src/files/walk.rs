@@ -18,7 +18,7 @@ pub(super) trait Walkable: Send {
     /// Moves to the next frame, if there is one, and returns when it is on show.
     fn advance(&mut self) -> Result<Option<Range<Duration>>>;
 
-    /// That frame. It need not be taken.
+    /// Takes the frame that `advance` last reached. A frame may also be passed over.
     fn take(&mut self, uploader: &Uploader) -> Result<Frame>;
 
     /// What has been passed over so far.

@@ -8,7 +8,7 @@ use anyhow::Result;
 const COLOURS: [&str; 7] =
     ["#0072b2", "#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#777"];
 const ROW: usize = 17;
-/// Of a label and its bar together.
+/// The width of a label and its bar together.
 const WIDTH: usize = 345;
 
 pub(super) struct Chart {
@@ -21,7 +21,7 @@ pub(super) struct Chart {
 
 pub(super) struct Bar {
     pub(super) label: String,
-    /// Of the full length.
+    /// The bar's length, as a share of the full one.
     pub(super) share: f64,
     pub(super) figure: String,
     /// Which colour it has.

@@ -20,7 +20,7 @@ const HEADLINES: [(&str, &str); 5] = [
 struct Case<'a> {
     name: &'a str,
     limit: f64,
-    /// In the order of the series.
+    /// A time for each series, in their order.
     times: Vec<Option<f64>>,
 }
 

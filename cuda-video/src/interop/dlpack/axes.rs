@@ -17,7 +17,7 @@ const PLANAR: [Format; 5] =
 #[derive(Clone, Copy)]
 pub(super) struct Axis {
     pub(super) length: usize,
-    /// In bytes.
+    /// The bytes from one index to the next.
     pub(super) stride: usize,
 }
 

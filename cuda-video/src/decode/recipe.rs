@@ -6,6 +6,7 @@ use super::nvdec::Hardware;
 use super::software::{Setup, Software};
 use super::{Backend, Codec, Demuxer};
 use crate::demux::colour::Colour;
+use crate::demux::headers::jpeg::Framing;
 use crate::frame::Supply;
 use crate::{Context, Error, ErrorKind, Result, Tags};
 
@@ -21,8 +22,8 @@ pub(crate) struct Recipe {
     pub(crate) is_indexed: bool,
     /// How many threads libavcodec uses. Zero means one for each core.
     pub(crate) cpu_threads: usize,
-    /// For MJPEG, how many whole pictures a packet has unless it is cut off.
-    pub(super) jpegs_per_packet: Option<usize>,
+    /// How to tell that a packet is cut off, if the codec is MJPEG.
+    pub(super) jpeg_framing: Option<Framing>,
     #[cfg(feature = "ffmpeg")]
     pub(super) setup: Setup,
 }
@@ -64,7 +65,7 @@ impl Recipe {
             forced,
             is_indexed: false,
             cpu_threads: 0,
-            jpegs_per_packet: (codec == Codec::Mjpeg).then_some(1),
+            jpeg_framing: (codec == Codec::Mjpeg).then(Framing::default),
             #[cfg(feature = "ffmpeg")]
             setup: Setup::default(),
         }
@@ -82,7 +83,7 @@ impl Recipe {
             colour: plain
                 .colour
                 .or(demuxer.track().colour().with_aspect(demuxer.track().pixel_aspect)),
-            jpegs_per_packet: demuxer.jpegs_per_packet,
+            jpeg_framing: demuxer.jpeg_framing,
             #[cfg(feature = "ffmpeg")]
             setup: Setup::of(demuxer)?,
             ..plain

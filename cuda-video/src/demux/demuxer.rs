@@ -54,8 +54,8 @@ pub struct Demuxer {
     /// The order of MJPEG's fields, if only its first picture gives that.
     #[cfg(feature = "ffmpeg")]
     pub(crate) field_order: Option<crate::FieldOrder>,
-    /// For MJPEG, how many whole pictures a packet has unless it is cut off.
-    pub(crate) jpegs_per_packet: Option<usize>,
+    /// How to tell that a packet is cut off, if the codec is MJPEG.
+    pub(crate) jpeg_framing: Option<headers::jpeg::Framing>,
 }
 
 impl Demuxer {
@@ -116,9 +116,9 @@ impl Demuxer {
                 headers::jpeg::field_order(data, height)
                     .filter(|_| codec == Codec::Mjpeg && !is_stated)
             }),
-            jpegs_per_packet: (tracks[chosen].codec == Codec::Mjpeg).then(|| {
+            jpeg_framing: (tracks[chosen].codec == Codec::Mjpeg).then(|| {
                 let data = packets.iter().flatten().map(|(_, data)| &data[..]);
-                headers::jpeg::usual_pictures(data.filter(|it| !it.is_empty()))
+                headers::jpeg::Framing::of(data, tracks[chosen].height, has_ended)
             }),
             input,
             tracks,

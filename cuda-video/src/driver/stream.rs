@@ -232,7 +232,7 @@ impl Stream {
     pub fn synchronize(&self) -> Result<()> {
         let fence = {
             let queue = self.queue()?;
-            // The next launch will have nothing to overlap, and should not be planned as if it had.
+            // Launches on either side of a wait do not share the GPU, so they must not count as one train.
             queue.interrupt();
             queue.fence(Waiter::Cpu)?
         };

@@ -6,7 +6,8 @@ use super::engine::{Coded, Engine, Event, Stated};
 use super::ledger::{Ledger, Output, Record, SERIAL_STEP};
 use super::recipe::{Recipe, Resources, Spares};
 use crate::demux::gate::{Gate, Verdict};
-use crate::demux::headers::{Picture, Scanner, jpeg};
+use crate::demux::headers::jpeg::Cut;
+use crate::demux::headers::{Picture, Scanner};
 use crate::demux::{Codec, Demuxer, Packet, PictureId};
 use crate::video::tag;
 use crate::{Context, Error, ErrorKind, Frame, Result, Tags};
@@ -191,14 +192,13 @@ impl Decoder {
             self.note_loss();
         }
         let (mut rest, mut has_picture, mut part) = (packet, false, 0);
-        match self.recipe.jpegs_per_packet {
-            Some(due) if bytes == 0 || jpeg::whole_pictures(packet.data) >= due => {}
+        match self.recipe.jpeg_framing.as_mut().and_then(|it| it.check(packet.data)) {
             // libavcodec would weave a lone field with the next packet's.
-            Some(2) => {
+            Some(Cut::Field) => {
                 self.note_loss();
                 return Ok(());
             }
-            Some(_) => rest.is_damaged = true,
+            Some(Cut::Frame) => rest.is_damaged = true,
             None => {}
         }
         for data in parts {

@@ -24,20 +24,61 @@ pub(super) fn scan(headers: &mut Headers, data: &[u8]) -> Picture {
     Picture { is_reference: false, ..Picture::key_if(true) }
 }
 
+/// What a stream's packets hold unless they are cut off.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Framing {
+    /// Whether pictures end in a marker. Some cameras never write one.
+    has_end_markers: bool,
+    /// The size of a field, if a packet has two.
+    field_size: Option<Rect>,
+}
+
+/// What a packet lacks.
+pub(crate) enum Cut {
+    /// The end of a frame.
+    Frame,
+    /// Some or all of a field.
+    Field,
+}
+
+impl Framing {
+    /// Goes by most of a stream's first packets. `height` is a frame's, and `is_all` says that there are no more.
+    pub(in crate::demux) fn of<'a>(
+        packets: impl Iterator<Item = &'a [u8]>,
+        height: u32,
+        is_all: bool,
+    ) -> Self {
+        let mut sample: Vec<_> = packets.filter(|it| !it.is_empty()).take(5).collect();
+        sample.sort_by_cached_key(|it| whole_pictures(it));
+        let usual = sample.get(sample.len() / 2).copied().unwrap_or_default();
+        let pictures = whole_pictures(usual);
+        Self {
+            // A lone picture is more likely cut off than from such a camera.
+            has_end_markers: pictures > 0 || (is_all && sample.len() == 1),
+            field_size: size_of_field(usual, height).filter(|_| pictures == 2),
+        }
+    }
+
+    /// Checks the next packet. One end marker shows that the stream has them.
+    pub(crate) fn check(&mut self, packet: &[u8]) -> Option<Cut> {
+        let pictures = whole_pictures(packet);
+        self.has_end_markers |= pictures > 0;
+        match (pictures, self.field_size) {
+            _ if packet.is_empty() => None,
+            (0, Some(_)) => Some(Cut::Field),
+            (1, Some(field)) if baseline_size(packet) == Some(field) => Some(Cut::Field),
+            (0, None) if self.has_end_markers => Some(Cut::Frame),
+            _ => None,
+        }
+    }
+}
+
 /// How many pictures of a packet reach their end marker: one, or two fields of the same size.
-pub(crate) fn whole_pictures(packet: &[u8]) -> usize {
+fn whole_pictures(packet: &[u8]) -> usize {
     let Some(rest) = after_picture(packet) else { return 0 };
     let second = memchr::memmem::find(rest, &[0xff, START_OF_IMAGE]).map(|at| &rest[at..]);
     let second = second.filter(|it| baseline_size(it) == baseline_size(packet));
     1 + usize::from(second.and_then(after_picture).is_some())
-}
-
-/// How many whole pictures a stream's packets should have, by its first few. Some cameras never write an end marker.
-pub(in crate::demux) fn usual_pictures<'a>(packets: impl Iterator<Item = &'a [u8]>) -> usize {
-    // The added 1 decides for a lone picture that is cut off.
-    let mut counts: Vec<_> = packets.take(5).map(whole_pictures).chain([1]).collect();
-    counts.sort_unstable();
-    counts[counts.len() / 2]
 }
 
 /// What follows the first picture's end marker. Segments are stepped over, as a thumbnail in one has its own marker.
@@ -58,7 +99,12 @@ fn after_picture(mut data: &[u8]) -> Option<&[u8]> {
 /// Which field comes first, if the picture is one field of a frame of this `height`.
 #[cfg(feature = "ffmpeg")]
 pub(in crate::demux) fn field_order(data: &[u8], height: u32) -> Option<FieldOrder> {
-    polarity(data).filter(|_| baseline_size(data).is_some_and(|it| it.height <= height.div_ceil(2)))
+    size_of_field(data, height).and_then(|_| polarity(data))
+}
+
+/// The picture's size, if that is small enough for a field of a frame of this `height`.
+fn size_of_field(data: &[u8], height: u32) -> Option<Rect> {
+    baseline_size(data).filter(|it| it.height <= height.div_ceil(2))
 }
 
 /// The turn that Exif asks for, as MP4's matrix would have it.

@@ -91,6 +91,18 @@ fn a_frame_that_lacks_any_of_a_field_is_missing_and_the_next_are_right() {
 
 #[test]
 #[ignore = "needs FFmpeg"]
+fn whole_frames_may_follow_fields() {
+    let studio = Studio::new();
+    let (pair, frame) = (&fields(&studio, true).concat(), &picture(&studio, "white", SIDE, None));
+    with_rig(|rig| {
+        let (frames, error) = read(rig, avi_of(&studio, &[pair, pair, frame]), Default::default());
+        let rows: Vec<_> = frames.iter().map(top_two_rows).collect();
+        assert_eq!((rows, error), (vec![[0, 255], [0, 255], [255, 255]], None));
+    });
+}
+
+#[test]
+#[ignore = "needs FFmpeg"]
 fn a_missing_end_marker_is_damage_unless_it_is_the_rule() {
     let studio = Studio::new();
     let whole = &picture(&studio, "white", SIDE, None)[..];
@@ -109,14 +121,19 @@ fn a_packet_that_is_cut_off_is_damaged() {
     let studio = Studio::new();
     let pictures = packets_of(&studio.clip(SIZE, MJPEG, "a.mkv")).unwrap();
     with_rig(|rig| {
-        let options = DecoderOptions::default();
-        let mut decoder =
-            Decoder::with_backend(&rig.gpu, Codec::Mjpeg, options, backend()).unwrap();
-        for (picture, parts) in pictures.iter().zip([1, 2, 1]) {
-            decoder.send(Packet::new(&picture.data[..picture.data.len() / parts], None)).unwrap();
+        // The second camera writes no end markers.
+        for (lost, expected) in [([0, 999, 0], [false, true, false]), ([2; 3], [false; 3])] {
+            let options = DecoderOptions::default();
+            let mut decoder =
+                Decoder::with_backend(&rig.gpu, Codec::Mjpeg, options, backend()).unwrap();
+            for (picture, lost) in pictures.iter().zip(lost) {
+                decoder
+                    .send(Packet::new(&picture.data[..picture.data.len() - lost], None))
+                    .unwrap();
+            }
+            decoder.flush().unwrap();
+            let damaged = std::iter::from_fn(|| decoder.receive()).map(|it| it.is_damaged());
+            assert_eq!(damaged.collect::<Vec<_>>(), expected);
         }
-        decoder.flush().unwrap();
-        let damaged = std::iter::from_fn(|| decoder.receive()).map(|it| it.is_damaged());
-        assert_eq!(damaged.collect::<Vec<_>>(), [false, true, false]);
     });
 }

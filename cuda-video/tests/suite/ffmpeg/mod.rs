@@ -25,6 +25,7 @@ mod loader;
 mod media;
 #[cfg(feature = "ffmpeg")]
 mod motion_jpeg;
+#[cfg(feature = "ffmpeg")]
 mod peaks;
 mod quirks;
 #[cfg(feature = "ffmpeg")]

@@ -1,6 +1,6 @@
 //! Shows that the random programs can fail. In a copy of the workspace, each kind of wait is made to depend
-//! on `CUDA_VIDEO_WITHOUT` not naming it. They run on the emulator, which sees a race whatever its timing. The program
-//! stays as `target/waits/suite`, to try single tests on a GPU.
+//! on `CUDA_VIDEO_WITHOUT` not naming it. With `CUDA_VIDEO_TEST_DEVICE=gpu` they run on the GPU. The program
+//! stays as `target/waits/suite`, for a GPU machine that has no Rust.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ const TEST: &str = "programs::random_programs_give_their_sequential_results";
 
 /// A name, a file under `cuda-video/src/`, the code that waits, and the same with `KEPT` as a switch.
 /// They are applied in this order.
-const WAITS: [[&str; 4]; 14] = [
+const WAITS: [[&str; 4]; 15] = [
     [
         "read-after-write",
         "frame/fences.rs",
@@ -94,6 +94,12 @@ const WAITS: [[&str; 4]; 14] = [
         "queue.interrupt();",
         "if KEPT { queue.interrupt(); }",
     ],
+    [
+        "end-in-order",
+        "program/table.rs",
+        "template.specialise(choices)",
+        r#"template.specialise(choices).replace("griddepcontrol.wait;", if KEPT { "griddepcontrol.wait;" } else { "" })"#,
+    ],
 ];
 
 /// The random programs need only so many of those. The rest are left to the sequences.
@@ -114,6 +120,10 @@ const SEQUENCES: [[&str; 2]; 6] = [
         "overlap::a_launch_does_not_overlap_the_work_on_memory_that_was_released_on_its_stream",
     ],
 ];
+
+/// The emulator runs no PTX, so this one fails only on a GPU.
+const SEQUENCE_ON_GPU: [&str; 2] =
+    ["end-in-order", "overlap::a_launch_that_overlaps_does_not_end_first"];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     let (target, output) = (sh.current_dir().join("target"), sh.create_dir("target/waits")?);
@@ -164,7 +174,6 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     let passes_without = |name, test| -> Result<bool> {
         Ok(cmd!(sh, "{program} --exact {test}")
             .env(SWITCH, name)
-            .env_remove("CUDA_VIDEO_TEST_DEVICE")
             .ignore_status()
             .output()?
             .status
@@ -175,7 +184,8 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         ensure!(!passes_without(name, TEST)?, "the programs pass without the {name} wait");
         eprintln!("without the {name} wait, the programs fail");
     }
-    for [name, test] in SEQUENCES {
+    let is_on_gpu = sh.var("CUDA_VIDEO_TEST_DEVICE").is_ok_and(|it| it == "gpu");
+    for [name, test] in SEQUENCES.into_iter().chain(is_on_gpu.then_some(SEQUENCE_ON_GPU)) {
         ensure!(!passes_without(name, test)?, "{test} passes without the {name} wait");
         eprintln!("without the {name} wait, {test} fails");
     }

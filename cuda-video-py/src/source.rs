@@ -16,7 +16,8 @@ use crate::error::{invalid, raise};
 
 thread_local! {
     static IS_IN_FILE_OBJECT: Cell<bool> = const { Cell::new(false) };
-    /// Whether Python calls us on this thread. A worker of ours would never take its `EXCEPTION`, and that holds the file.
+    /// Whether this thread is inside [`catching`]. Elsewhere nothing would take `EXCEPTION`, whose traceback keeps the
+    /// file alive.
     static IS_CALLER: Cell<bool> = const { Cell::new(false) };
     /// The latest exception that a file object's method has raised.
     static EXCEPTION: Cell<Option<PyErr>> = const { Cell::new(None) };

@@ -2,6 +2,8 @@
 //!
 //! A launch that does not overlap is a barrier: all the work before it ends before it starts, and so before any later
 //! launch starts. The stream remembers its last barrier, and the last work that was not one of our launches.
+//!
+//! A *train* is a barrier and the overlapping launches that follow it. They share the GPU, so the scaler plans for that.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
@@ -14,9 +16,9 @@ pub(super) struct Overlap {
     /// The ticket that was drawn after the last work that is not one of our launches. `u64::MAX` if other code can
     /// queue work on the stream unseen.
     interruption: AtomicU64,
-    /// How many launches there have been from the last barrier on, and in `earlier_train` from the one before it. Only
-    /// speed depends on these, so threads may lose one another's counts.
+    /// The launches in the current train. Only speed depends on this, so threads may lose one another's counts.
     train: AtomicUsize,
+    /// The launches in the train before that.
     earlier_train: AtomicUsize,
 }
 
@@ -38,7 +40,7 @@ impl Overlap {
         self.train.store(self.train.load(Ordering::Relaxed).saturating_add(1), Ordering::Relaxed);
     }
 
-    /// How many launches have lately come between two barriers. A program that takes turns at three destinations has 3.
+    /// The length of the longer of the last two trains. A program that takes turns at three destinations has 3.
     pub(super) fn usual_train(&self) -> usize {
         self.train.load(Ordering::Relaxed).max(self.earlier_train.load(Ordering::Relaxed))
     }

@@ -232,7 +232,7 @@ impl Stream {
     pub fn synchronize(&self) -> Result<()> {
         let fence = {
             let queue = self.queue()?;
-            // Launches on either side of a wait do not share the GPU, so they must not count as one train.
+            // Launches on either side of a wait do not share the GPU, so the scaler must not plan as if they did.
             queue.interrupt();
             queue.fence(Waiter::Cpu)?
         };

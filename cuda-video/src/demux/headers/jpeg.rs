@@ -42,7 +42,8 @@ pub(crate) enum Cut {
 }
 
 impl Framing {
-    /// Goes by most of a stream's first packets. `height` is a frame's, and `is_all` says that there are no more.
+    /// Infers the framing from a stream's first packets. The median one decides, as any may be cut off. `height` is a
+    /// frame's, and `is_all` says that the stream has no more packets.
     pub(in crate::demux) fn of<'a>(
         packets: impl Iterator<Item = &'a [u8]>,
         height: u32,
@@ -53,7 +54,7 @@ impl Framing {
         let usual = sample.get(sample.len() / 2).copied().unwrap_or_default();
         let pictures = whole_pictures(usual);
         Self {
-            // A lone picture is more likely cut off than from such a camera.
+            // A file's only picture is more likely cut off than from a camera that writes no markers.
             has_end_markers: pictures > 0 || (is_all && sample.len() == 1),
             field_size: size_of_field(usual, height).filter(|_| pictures == 2),
         }
@@ -87,7 +88,7 @@ fn after_picture(mut data: &[u8]) -> Option<&[u8]> {
         data = &data[memchr::memchr(0xff, data)? + 1..];
         match *data {
             [END_OF_IMAGE, ref rest @ ..] => return Some(rest),
-            // Restart markers and the start marker have no length.
+            // These markers have a length. Those between the two ranges, for restarts and the picture's ends, do not.
             [BASELINE..=0xcf | SCAN..=COMMENT, high, low, ..] => {
                 data = data.get(1 + usize::from(u16::from_be_bytes([high, low]))..)?;
             }
